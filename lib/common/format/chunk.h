@@ -3,10 +3,10 @@
 //
 // A chunk is a compressed block of a trace file that can be decoded on its own.
 // A host chunk (host_chunk.h) holds the threads' events, such as scopes, and a
-// record chunk (record_chunk.h) holds all other records. The writer gets a
-// ChunkBody from either, passes it to EncodeChunk(), and compresses the result
-// with FramePacker (frame.h). The literal numbers in chunk.cc are the schema's
-// field numbers.
+// record chunk (record_chunk.h) holds all other records. The code that writes a
+// trace gets a ChunkBody from either kind, passes it to EncodeChunk(), and
+// compresses the result with FramePacker (frame.h). The literal numbers in
+// chunk.cc are the schema's field numbers.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 

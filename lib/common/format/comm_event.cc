@@ -36,7 +36,8 @@ Message Encode(absl::Span<const CommEvent> rows,
   };
   column([](const CommEvent& row) { return row.kind; });
   // MPI point-to-point messages, which are the most common rows, do not need
-  // the columns collective, nccl, member and members.
+  // the columns collective, nccl, member and members. Skipping a pair of
+  // columns advances `field` past their numbers.
   const bool only_mpi_p2p = absl::c_all_of(rows, [](const CommEvent& row) {
     return row.collective == Collective::kUnknown && !row.nccl &&
            (row.member & row.members) == kNoId;

@@ -34,7 +34,7 @@ enum class Collective : uint8_t {  // NOLINT(*-enum-initial-value)
   kScan,
   kUneven,      // Sizes differ by peer, as in MPI_Alltoallv.
   kNeighbours,  // MPI_Neighbor_*.
-  kSetUp,       // Creates a communicator, window or file, or is a fence.
+  kSetUp,       // Creates a communicator, MPI_Win or file, or is a fence.
   kInit,
   kFinalize,
   kLast = kFinalize
@@ -78,9 +78,9 @@ struct CommEvent {
 
   // Whether `bytes` counts towards the data that a call transferred. An MPI
   // receive counts when it completes, because only then is its size known, and
-  // only if it names the call to charge. An NCCL receive has no completion
-  // event, so it counts when it is posted. Barriers and the collectives from
-  // kSetUp on carry no data.
+  // only if its `name` gives the call to which the bytes are attributed. An
+  // NCCL receive has no completion event, so it counts when it is posted.
+  // Barriers and the collectives from kSetUp on carry no data.
   [[nodiscard]] bool is_transfer() const {
     switch (kind) {
       case Kind::kSend:
@@ -130,7 +130,8 @@ struct CommEvent {
   bool nccl = false;        // True for NCCL, false for MPI.
   bool bytes_known = true;  // Only the reader sets this to false.
   // For kReceived, the call to which the bytes are attributed. For kCollective,
-  // the members' world ranks as a RankList. For kPolls, the polling function.
+  // the members' world ranks as the text of a RankList (rank_list.h). For
+  // kPolls, the polling function.
   NameId name = kNoId;
   // The other rank, or the root of a collective. It is a rank in the
   // communicator if `member` is set, and otherwise a world rank.
@@ -150,7 +151,7 @@ struct CommEvent {
 };
 
 // The operation that an NCCL kernel performed, according to another tool's
-// trace. Visitors receive this record before the kernel itself.
+// trace. A reader::Visitor receives this record before the kernel itself.
 struct NcclKernel {
   Span span;
   GPUPROF_FIELD(3, uint32_t, device) = 0;
@@ -168,7 +169,8 @@ inline uint64_t IdOrMinusOne(uint32_t id) {
 }
 
 // Encodes `rows` as an Exchanges message. `map_name` translates a row's name
-// into the chunk's id for that name.
+// into the id that the name has in the chunk (block of the trace) being
+// written.
 Message Encode(absl::Span<const CommEvent> rows,
                absl::FunctionRef<NameId(NameId)> map_name);
 // The approximate encoded size of one row.

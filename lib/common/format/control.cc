@@ -103,7 +103,8 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
     out.PresentBytes(12, Encode(range).bytes());
   }
   for (const auto& [work, kernel, scope] : status.open_work) {
-    // Such an entry only says that records may be missing, and names no work.
+    // A kUnrecorded entry only says that records may be missing, and names no
+    // work.
     if (work.state == OpenWork::State::kUnrecorded) continue;
     out.PresentBytes(13, Message()
                              .Number(1, work.stream_id.device)

@@ -35,7 +35,8 @@ struct ThreadEvents {
   Message comm_events;
 };
 
-// Add the chunk's contents in any order, and then call Finish().
+// Used by the code that writes a .gpuprof file, above all the recorder. Add the
+// chunk's contents in any order, and then call Finish().
 class HostChunk {
  public:
   // Every chunk defines event type 0 as the end of a scope.

@@ -60,7 +60,8 @@ inline constexpr Precision kPrecisions[] = {
 struct Operation {
   absl::string_view name;
   int flops;  // Floating-point operations per lane.
-  // False for the instructions on pairs, which exist from Blackwell on.
+  // False for the instructions that operate on a pair of values, which exist
+  // from Blackwell on.
   bool on_all_gpus;
 };
 inline constexpr Operation kOperations[] = {

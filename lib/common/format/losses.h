@@ -1,7 +1,8 @@
-// The counters of records that are missing from a trace. To add a counter, add
-// its field to Losses in proto/trace.proto and a row to GPUPROF_LOSS_COUNTERS.
-// The encoder, the decoder, the overview report and the warnings are all
-// generated from that row.
+// The loss counters, each of which counts one kind of record that is missing
+// from a trace. To add a loss counter, add its field to Losses in
+// proto/trace.proto and a row to GPUPROF_LOSS_COUNTERS. The encoder, the
+// decoder, the overview report and the warnings are all generated from that
+// row.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_LOSSES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_LOSSES_H_
 
@@ -12,7 +13,8 @@
 
 namespace gpuprof::format {
 
-// Which traces have a loss counter. For any other trace the count is unknown.
+// The traces for which a given loss counter is meaningful. For any other trace
+// its count is unknown, and not zero.
 enum class LossKind {
   kRecording,     // Traces that gpuprof recorded.
   kGpuRecording,  // Traces that gpuprof recorded, if they include GPU work.

@@ -34,9 +34,10 @@ inline absl::string_view WithoutSerialNumbers(absl::string_view text) {
   return text;
 }
 
-// Whether the range is an operator and not a record_function() scope. The text
-// does not say, so this goes by an autograd sequence number or a namespace. The
-// operators "detach" and "record_param_comms" have neither.
+// Whether the range is an operator and not a record_function() scope. PyTorch
+// names both in the same way, so a range counts as an operator if it has an
+// autograd sequence number ("seq = ") or a namespace ("aten::"). The operators
+// "detach" and "record_param_comms" have neither, and are recognized by name.
 inline bool IsOperator(absl::string_view name, absl::string_view rest) {
   return absl::StartsWith(rest, kSeqKey) || absl::StrContains(name, "::") ||
          name == "detach" || name == "record_param_comms";

@@ -13,7 +13,7 @@
 
 namespace gpuprof::format {
 
-// A parsed list. It stores the ranges without expanding them.
+// A parsed list. It stores items such as "0-3" without expanding them.
 class RankList {
  public:
   // Returns std::nullopt if `text` is malformed.

@@ -31,7 +31,7 @@ class RecordChunk {
  public:
   // After this call, API calls, kernels and copies are only summed by name, and
   // CUDA's other timed records are dropped. Records that declare
-  // kKeptWithTotals, such as samples and counters, are still kept.
+  // kKeptWithTotals, such as CPU samples and hardware counters, are still kept.
   void KeepOnlyTotals() { totals_only_ = true; }
 
   // Returns the chunk's id for `name`, which is valid until Clear().
@@ -67,13 +67,13 @@ class RecordChunk {
   void Add(const NamedOpenWork& named);
   // Adds a telemetry sample, such as a GPU's power and utilization.
   void Add(const Sample& sample);
-  // Returns the frame's row in the chunk's table of frames, which is valid
-  // until Clear(). Equal frames share a row.
+  // Returns the stack frame's row in the chunk's table of frames, which is
+  // valid until Clear(). Equal frames share a row.
   uint32_t AddFrame(const Frame& frame);
   // Sets the description that accompanies the telemetry samples of a GPU.
   void Describe(const PhysicalGpu& gpu) { telemetry_.Describe(gpu); }
 
-  // Whether this chunk or an earlier one has a context, or GPU work, on
+  // Whether this chunk or an earlier one has a CUDA context, or GPU work, on
   // `device`.
   [[nodiscard]] bool HasHadContext(uint32_t device) const {
     return device < had_context_.size() && had_context_[device];
@@ -108,8 +108,9 @@ class RecordChunk {
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
   }
 
-  // Adds the record to the totals, if its kind has any. Returns false if the
-  // record must also be stored after KeepOnlyTotals().
+  // Used after KeepOnlyTotals(). Adds an API call, kernel or copy to the sums
+  // in `totals_`. Returns true if the record itself is to be dropped, and false
+  // if its type declares kKeptWithTotals.
   template <typename Record>
   bool AddToTotals(const Record& record) {
     const auto add = [&](Total::Kind kind, NameId name, uint64_t bytes = 0) {

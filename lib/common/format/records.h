@@ -1,6 +1,7 @@
-// The records of a trace as plain structs. Sources pass them to the recorder,
-// and the reader passes them to visitors. proto/trace.proto is the reference
-// for the fields, and fields.h explains GPUPROF_FIELD.
+// The records of a trace as plain structs. Sources of records, such as CUPTI,
+// pass them to the recorder, and the reader passes them to visitors
+// (reader/model/model.h). proto/trace.proto is the reference for the fields,
+// and fields.h explains GPUPROF_FIELD.
 //
 // Times are in nanoseconds. A `tid` is an OS thread id. A `device` is a
 // Device::id, or kNoId for the host or no device. Members that are declared
@@ -55,9 +56,10 @@ struct Process {
   // Written as several files, of which the oldest may have been deleted.
   GPUPROF_FIELD(9, bool, rotated) = false;
   GPUPROF_FIELD(10, std::string, name);  // From the option process_name.
-  // The number of the first recorded step.
+  // The number of the first recorded step, an iteration of the main loop.
   GPUPROF_FIELD(11, uint64_t, first_step) = 0;
-  // The trace has Totals instead of most events (option detail_ranks).
+  // The trace has Totals instead of most events, because the option
+  // detail_ranks does not list this rank.
   GPUPROF_FIELD(12, bool, totals_only) = false;
   // The process has used MPI or NCCL.
   GPUPROF_FIELD(13, bool, communicates) = false;
@@ -133,6 +135,8 @@ struct Label {
 // A named interval on the host. Unlike a scope, a range need not nest, and may
 // end on another thread.
 struct Range {
+  // The first two give the type of `number`. kBeganAsScope marks a scope that
+  // turned out not to nest (EventKind::kScopeMoved).
   enum Flag : uint32_t { kHasInteger = 1, kHasReal = 2, kBeganAsScope = 4 };
 
   int64_t id = 0;  // Identifies the range across chunks.
@@ -187,8 +191,9 @@ struct Device {
   GPUPROF_FIELD(11, uint32_t, blocks_per_multiprocessor) = 0;
   GPUPROF_FIELD(12, uint32_t, registers_per_multiprocessor) = 0;
   GPUPROF_FIELD(13, uint32_t, shared_bytes_per_multiprocessor) = 0;
-  // These two are not stored, because gpuprof itself records the limits only
-  // through CUPTI. Importers set them if another tool's file says otherwise.
+  // These two are not stored, because gpuprof itself records the limits above
+  // only through CUPTI, and so only for NVIDIA GPUs. Importers set them if
+  // another tool's file says otherwise.
   Vendor vendor = Vendor::kNvidia;
   uint32_t warp_size = 32;
 };

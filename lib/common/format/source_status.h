@@ -21,8 +21,8 @@ inline constexpr char kOsSource[] = "os";
 inline constexpr char kMetricsSource[] = "metrics";
 inline constexpr char kGpuSampleSource[] = "gpu-samples";
 inline constexpr char kPcSampleSource[] = "pc-samples";
-// The option gpu_detail turns these two off. "cuda-calls" is off at the level
-// "kernels", and "cuda-details" at both levels below "full".
+// These two show what the option gpu_detail left out. "cuda-calls" is off if
+// its value is "kernels", and "cuda-details" is off for any value but "full".
 inline constexpr char kCudaCallSource[] = "cuda-calls";
 inline constexpr char kCudaDetailSource[] = "cuda-details";
 // Not a source of records. Its state is kFailed once a write has failed.

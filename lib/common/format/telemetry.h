@@ -1,6 +1,6 @@
 // Telemetry: periodic samples of GPU metrics from NVML and of host metrics from
-// the kernel, and the description of the sampled GPUs. proto/trace.proto is the
-// reference for the fields.
+// the Linux kernel, and the description of the sampled GPUs. proto/trace.proto
+// is the reference for the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_H_
 

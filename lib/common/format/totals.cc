@@ -18,7 +18,8 @@ uint32_t TotalsTable::RowOf(const CommEvent& comm_event, uint32_t parent,
   key.request = 0;
   key.sequence = 0;
   key.bytes = SizeClassOf(comm_event.bytes);
-  // An NCCL peer is a rank in its communicator, so only NCCL rows keep that id.
+  // An NCCL peer is a rank in its communicator, so an NCCL row needs the
+  // communicator's id to identify the peer. Other rows drop that id.
   if (!key.nccl) key.communicator = 0;
   const auto [entry, added] = comm_rows_.try_emplace(
       {parent, timed, key.kind, key.collective, key.name, key.peer, key.member,

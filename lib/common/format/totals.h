@@ -1,6 +1,6 @@
 // Totals are the aggregates that a rank records instead of individual events
-// when the option detail_ranks excludes it. proto/trace.proto is the reference
-// for the fields.
+// when the option detail_ranks is set and does not list that rank.
+// proto/trace.proto is the reference for the fields.
 //
 // They are written with each chunk, a self-contained block of the trace. A
 // scope is a named interval that nests on its thread, and a range is one that

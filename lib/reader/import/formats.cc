@@ -57,7 +57,8 @@ ProcessSources RejectUtf16(const OpenContext& /*context*/) {
 }
 
 // The first match wins. Formats with a signature come before those detected by
-// heuristics. The nvidia-smi log must be last: it is also the fallback.
+// heuristics. The nvidia-smi log must be last: DetectForeignFormat returns the
+// last entry for `assume_smi_log`.
 constexpr ForeignFormat kFormats[] = {
     {IsDatabase, OpenDatabase},
     {nsys::IsReport, nsys::RefuseReport},

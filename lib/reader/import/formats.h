@@ -21,7 +21,8 @@ struct ForeignFormat {
 
 // Returns null for a .gpuprof trace and for an unrecognized file. With
 // `assume_smi_log`, an unrecognized file is taken to be a log of nvidia-smi
-// without a header line.
+// without a header line. Callers set it when the user names the log's columns
+// with --columns.
 const ForeignFormat* DetectForeignFormat(const std::string& path,
                                          bool assume_smi_log = false);
 

@@ -9,7 +9,8 @@ namespace gpuprof::reader {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{1} << 20;
-// The share of the progress bar for parsing. The rest is for dispatching.
+// The share of the progress bar for parsing. The rest is for passing the parsed
+// events to the reports.
 constexpr double kParsingShare = 0.75;
 
 }  // namespace

@@ -31,7 +31,8 @@ void Archive::TransferBytes(void* data, size_t size) {
   offset_ += buffer_.copy(bytes, size, offset_);
 }
 
-// The first time that an id is transferred, the name's description follows it.
+// The first time that an id is transferred, the name's text and attributes
+// follow it, so that the receiver can add the name to its own table.
 void Archive::Transfer(NameId& id) {
   TransferBytes(&id, sizeof(id));
   if (id == format::kNoId) return;

@@ -17,7 +17,9 @@ namespace {
 
 constexpr std::chrono::milliseconds kProgressInterval(100);
 
-// The summary and the `finish` callback of each process that a task read.
+// The summary and the `finish` callback of each process that a task read. A
+// task (JobFiles::Task) is the files that one thread reads together, such as
+// one process's trace.
 using TaskResult = absl::StatusOr<
     std::vector<std::pair<ProcessSummary, std::function<void()>>>>;
 
@@ -58,8 +60,9 @@ class TaskQueue {
 
   void Start(std::function<TaskResult(Progress&)> read) {
     Running& running = running_.emplace_back();
-    // With both policies, the task runs on the caller's thread if no new thread
-    // can be created.
+    // A task gets its own thread only to read in parallel or to let the caller
+    // report progress, and never in gpuprof-mpi. `async | deferred` falls back
+    // to the caller's thread if no new thread can be created.
     const std::launch policy =
         request_.transport == nullptr &&
                 (request_.threads > 1 || request_.on_progress)

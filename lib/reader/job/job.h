@@ -42,8 +42,8 @@ struct JobRequest {
   // Called periodically on the caller's thread, with the fraction that is done.
   std::function<void(double)> on_progress;
   // Connects the ranks of gpuprof-mpi, the version of the tool that reads a job
-  // on many MPI ranks, and is otherwise null. With a transport, each rank reads
-  // on a single thread.
+  // on many MPI ranks. It is null in plain gpuprof. With a transport, each rank
+  // reads on a single thread.
   Transport* transport = nullptr;
 };
 

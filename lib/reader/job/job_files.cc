@@ -26,8 +26,8 @@ using Files = std::map<std::string, const ForeignFormat*>;
 // How far to search below a folder. JAX needs 3, for plugins/profile/DATE.
 constexpr int kMaxDepth = 3;
 
-// JAX saves each profile both as JSON and as an XPlane, of which only the
-// XPlane is read.
+// Whether `path` is the JSON copy of a profile. JAX saves each profile both as
+// JSON and as a .xplane.pb file, of which only the latter is read.
 bool DuplicatesXPlane(absl::string_view path) {
   std::error_code ignored;
   return absl::ConsumeSuffix(&path, ".trace.json.gz") &&
@@ -124,8 +124,9 @@ Files OtherFilesOfRun(const fs::path& path, const Files& found) {
     // run.gpuprof. If not, it may still be `stem` with another number.
     const bool is_derived = format::IsFileOfTrace(name, unnumbered);
     const fs::path other = path.parent_path() / file;
-    // A later snapshot of the same process is a separate incident, and is not
-    // added.
+    // A file with the same trace id as `path` that is not a rotated part is
+    // another snapshot (saved copy) of that process's trace. It was taken on
+    // another occasion, and is not added.
     if ((!is_derived && unnumbered != stem) ||
         !runs.contains(RunIdOfFile(other)) ||
         (trace == file && format::TraceIdOfFile(other) == own_trace)) {
@@ -144,7 +145,8 @@ Files OtherFilesOfRun(const fs::path& path, const Files& found) {
 }
 
 // If `path` exists, the rank files and parts of that name are not read. This
-// adds a message about them to `skipped`.
+// adds a message about them to `skipped`, unless they are all in `taken`, the
+// files that are read anyway.
 void ReportShadowedFiles(const std::string& path, const Files& taken,
                          std::vector<std::string>& skipped) {
   for (const auto& [member, format] : MemberFiles(path)) {
@@ -349,7 +351,8 @@ std::vector<JobFiles::Task> JobFiles::TakeTasks() {
     return std::tie(a.process.rank, a.process.host, a.process.start_ns) <
            std::tie(b.process.rank, b.process.host, b.process.start_ns);
   });
-  // NCCL splits can be resolved only here, where all processes are known.
+  // The members of a communicator from ncclCommSplit follow from the calls of
+  // all processes, so they can be worked out only here.
   std::vector<std::vector<format::NcclSplit>> splits;
   splits.reserve(traces.size());
   for (native::Trace& trace : traces) {

@@ -2,7 +2,8 @@
 // each file, and groups the files into tasks for ReadJob.
 //
 // A process's trace may be a rank file (run.rank3.gpuprof), and may be rotated
-// into parts (run.part000001.gpuprof); see common/format/file_names.h. A run
+// into parts (run.part000001.gpuprof); see common/format/file_names.h. A base
+// name, such as run.gpuprof, stands for all of its rank files and parts. A run
 // id, stored in each file, is shared by all processes of one `gpuprof run`.
 #ifndef GPUPROF_LIB_READER_JOB_JOB_FILES_H_
 #define GPUPROF_LIB_READER_JOB_JOB_FILES_H_
@@ -40,12 +41,14 @@ class JobFiles {
   };
 
   // With `allow_headerless`, a file of unknown format that the user named
-  // directly is read as an nvidia-smi or dcgmi log without a header.
+  // directly is read as an nvidia-smi or dcgmi log without a header. It is set
+  // when the user gives --columns.
   explicit JobFiles(bool allow_headerless = false)
       : allow_headerless_(allow_headerless) {}
 
-  // Opens a task that another rank of gpuprof-mpi found. `context` must outlive
-  // the result.
+  // Opens a task that rank 0 of gpuprof-mpi, the MPI version of the tool, found
+  // and assigned to this rank. `files` and `trace_id` are those of the Task.
+  // `context` must outlive the result.
   static ProcessSources Reopen(const std::vector<std::string>& files,
                                std::optional<uint64_t> trace_id,
                                const OpenContext& context);
@@ -79,8 +82,7 @@ class JobFiles {
       const std::map<std::string, const ForeignFormat*>& files);
 
   bool allow_headerless_;
-  // The user's only path, if it is a folder or a base name: a name such as
-  // run.gpuprof that stands for rank files or rotated parts. Only then are the
+  // The user's only path, if it is a folder or a base name. Only then are the
   // traces of earlier runs skipped.
   std::string collection_;
   native::Catalog catalog_;

@@ -53,8 +53,8 @@ ProcessSources ReceiveResults(Transport& transport, size_t rank,
   return sources;
 }
 
-// Runs on a worker. Sends the status and the list of processes of one task, and
-// then the summary and the visitors' state for each process.
+// Runs on a rank other than 0. Sends the status and the list of processes of
+// one task, and then the summary and the visitors' state for each process.
 void AnalyzeAndSend(ProcessSources sources, const JobRequest& request,
                     const NameTable& names, const VisitorFactory& factory,
                     Archive& archive) {

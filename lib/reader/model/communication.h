@@ -1,5 +1,5 @@
-// Decides from a name whether GPU work is communication. Reports and rules see
-// the result in GpuWork::kind.
+// Decides from a name whether GPU work is communication. The analyses see the
+// result in GpuWork::kind (model.h).
 #ifndef GPUPROF_LIB_READER_MODEL_COMMUNICATION_H_
 #define GPUPROF_LIB_READER_MODEL_COMMUNICATION_H_
 

@@ -45,7 +45,9 @@ class IntervalPlayer {
   // Intervals must come in order of their begin times. Of two intervals that
   // begin together, the longer must come first.
   void Begin(const Interval& interval);
-  // Each of these three dispatches one instant event.
+  // Each of these three dispatches one instant event: a named mark, the
+  // boundary between two steps, or a new value of one of the program's
+  // counters.
   void Mark(NameId name, uint32_t tid, int64_t time_ns);
   void Step(uint32_t tid, int64_t time_ns);
   void Counter(NameId counter, uint32_t tid, int64_t time_ns, double value);

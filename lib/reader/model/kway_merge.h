@@ -18,8 +18,9 @@ class KWayMerge {
  public:
   // The time of an input that has no more records.
   static constexpr int64_t kEnd = INT64_MAX;
-  // Orders records with the same time, so that a scope begins before the API
-  // call inside it, and a call comes before the GPU work that it launched.
+  // Orders records with the same time, so that a scope (a named interval on a
+  // thread) begins before the API call inside it, and a call comes before the
+  // GPU work that it launched.
   enum Priority : uint8_t { kScopes, kCalls, kOthers, kWork };
 
   // Adds an input whose first record is at `first_ns`. `advance` dispatches one

@@ -8,7 +8,9 @@ namespace {
 
 using format::CopyKind;
 
-// If more calls than this share an id, they are not duplicates of one call.
+// Calls share a correlation id when one call was recorded at several levels,
+// such as runtime and driver. More calls than this cannot be such duplicates,
+// so the extra ones are not stored.
 constexpr size_t kMaxCallsPerId = 8;
 
 bool Encloses(const format::ApiCall& outer, const format::ApiCall& is_inner) {
@@ -109,8 +111,9 @@ void LaunchTable::DispatchWork(GpuWork work) {
     if (outermost != entry.calls.end()) {
       launch = outermost->call;
       work.launch = &launch;
-      // Clock error can put work before its launch. The call has then not been
-      // dispatched, so look at the operator that is open now.
+      // A kernel is communication if it was launched inside a PyTorch operator
+      // that communicates. Clock error can put work before its launch. The call
+      // has then not been dispatched, so look at the operator that is open now.
       if (work.kernel != nullptr &&
           (entry.communicates ? *entry.communicates
                               : IsInCommunicationOperator(launch.tid))) {

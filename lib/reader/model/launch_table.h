@@ -14,9 +14,10 @@
 
 namespace gpuprof::reader {
 
-// The caller adds each call and each piece of work once when it loads them, and
-// dispatches each once in time order. An entry is freed after all of its
-// records have been dispatched.
+// A file reader owns one table for each process. It passes each call and each
+// piece of work to the table twice: to AddCall() or AddWork() when it loads the
+// record, and later to Dispatch(), in time order. An entry is freed after all
+// of its records have been dispatched.
 class LaunchTable {
  public:
   using Work = absl::InlinedVector<LaunchedWork, 1>;

@@ -150,12 +150,15 @@ struct ProcessSummary {
   uint64_t invalid_host_records = 0;  // Host records without valid times.
   uint64_t unread_events = 0;   // Events of kinds that gpuprof does not read.
   uint64_t missing_chunks = 0;  // Damaged, or never written.
-  // Discarded by the ring buffer or by file rotation.
+  // The oldest chunks, discarded on purpose to bound the size of a trace that
+  // is kept in memory (ring buffer) or split into several files (rotation).
   uint64_t evicted_chunks = 0;
   // After eviction, the time from the start to the first remaining event.
   int64_t kept_from_ns = 0;
-  std::string snapshot_reason;  // Why the snapshot was taken, if it is one.
-  uint64_t damaged_bytes = 0;   // Bytes of the file that had to be skipped.
+  // If the file is a snapshot, a saved copy of the trace so far, why it was
+  // taken.
+  std::string snapshot_reason;
+  uint64_t damaged_bytes = 0;  // Bytes of the file that had to be skipped.
   // The first error that made part of the trace unreadable.
   absl::Status damage;
   // Every state that each source of records, such as CUPTI, was in at some
@@ -179,9 +182,10 @@ class Visitor {
   // Called once, after the last record.
   virtual void EndProcess(const ProcessSummary& /*summary*/) {}
 
-  // Transfers the visitor's results between the ranks of gpuprof-mpi. On the
-  // rank that read the process, it is called after EndProcess to write them.
-  // The visitor on rank 0 gets only this call, to read them, and no events.
+  // Transfers the visitor's results between the ranks of gpuprof-mpi, the MPI
+  // version of the tool. On the rank that read the process, it is called after
+  // EndProcess to write them. The visitor on rank 0 gets only this call, to
+  // read them, and no events.
   virtual void Serialize(Archive& /*archive*/) {}
 
   // Gives a thread's name. It may be called repeatedly for the same thread.
@@ -214,8 +218,8 @@ class Visitor {
   // Passes a kernel, copy, memset or whole graph.
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
   // Passes sums of events, which a rank writes instead of the events if the
-  // option detail_ranks excludes it. They cover about one flush interval (1 s
-  // by default), starting at `time_ns`.
+  // option detail_ranks is set and does not list that rank. They cover the time
+  // between two writes of the trace (1 s by default), starting at `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
                         int64_t /*time_ns*/) {}
   // Reports that recording was stopped or that chunks are missing. The time

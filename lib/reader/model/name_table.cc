@@ -15,8 +15,9 @@
 namespace gpuprof::reader {
 namespace {
 
-// Uses libiberty, whose demangler is limited only by the stack. That of the C++
-// runtime gives up at 1024 characters, which CUTLASS and PyTorch names exceed.
+// Uses libiberty, whose demangler is limited only by the stack. The C++
+// runtime's demangler gives up at 1024 characters, which CUTLASS and PyTorch
+// names exceed.
 std::string Demangle(const std::string& name) {
   constexpr size_t kMaxLength = 16384;
   // Without the check for "_Z", a kernel called "f" would become "float".
@@ -34,8 +35,9 @@ NameId NameTable::Append(absl::string_view name, std::optional<NameId> domain) {
   if (offset == 0) blocks_[block].resize(size_t{1} << block);
   Entry& entry = blocks_[block][offset] = {std::string(name), domain};
   entry.is_operator = domain && At(*domain).name == format::kOperatorDomain;
-  // Only operators and kernels, which have no domain, can be communication. An
-  // NVTX range that happens to be called "all_reduce" is not.
+  // Only PyTorch operators and kernels can be communication, and a kernel's
+  // name has no domain. An NVTX range that happens to be called "all_reduce" is
+  // not.
   if (entry.is_operator || !domain) {
     entry.communication = IsCommunicationName(name, communication_patterns_);
     entry.nccl = entry.communication && IsNcclKernelName(name);

@@ -2,8 +2,8 @@
 // the form in which reports show them. The reader's NameIds index this table.
 //
 // A job is all processes of one run. The caller of ReadJob creates the table,
-// and all file readers share it. A domain is the namespace of a name, as in
-// NVTX.
+// and all file readers share it. A scope is a named interval on a thread, and a
+// domain is the namespace of a name, as in NVTX.
 #ifndef GPUPROF_LIB_READER_MODEL_NAME_TABLE_H_
 #define GPUPROF_LIB_READER_MODEL_NAME_TABLE_H_
 
@@ -98,13 +98,15 @@ class NameTable {
   }
   [[nodiscard]] bool IsNcclKernel(NameId id) const { return At(id).nccl; }
   // Whether a kernel or operator communicates, judging by its name alone. For
-  // work that has run, use GpuWork::kind.
+  // work that has run, use GpuWork::kind, which also considers the operator
+  // that launched it.
   [[nodiscard]] bool IsCommunication(NameId id) const {
     return At(id).communication;
   }
 
   // Whether this is the special counter with which a program sets the number of
-  // its next step (docs/api.md). Reports and the HTML page hide that counter.
+  // its next step, an iteration of its main loop (docs/api.md). Reports and the
+  // HTML page hide that counter.
   [[nodiscard]] bool SetsStepNumber(NameId id) const {
     return At(id).name == "next step";
   }

@@ -12,9 +12,10 @@
 
 namespace gpuprof::reader {
 
-// ProcessSource::Replay adds one to the visitors of each process, and
+// ProcessSource::Replay adds an instance to the visitors of each process, and
 // VisitorList::operators() returns it. An operator is recorded as a scope, a
-// named interval on its thread. Other scopes inherit their parent's answer.
+// named interval on its thread. A scope that is not an operator communicates if
+// its parent does.
 class OpenOperators final : public Visitor {
  public:
   explicit OpenOperators(const NameTable& names) : names_(names) {}

@@ -56,8 +56,8 @@ struct ProcessSource {
   format::ClockPair clock;  // Relates the trace's times to Unix time.
   // Dispatches all records, but not EndProcess. It may be called only once.
   std::function<ProcessSummary(const VisitorList&)> read;
-  // True if another rank of gpuprof-mpi reads the process. The visitors then
-  // get only Serialize, and no EndProcess.
+  // True if another rank of gpuprof-mpi, the MPI version of the tool, reads the
+  // process. The visitors then get only Serialize, and no EndProcess.
   bool read_elsewhere = false;
 };
 

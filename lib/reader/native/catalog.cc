@@ -36,9 +36,9 @@ void SortChunks(Trace& trace) {
                chunks.end());
 }
 
-// Updates the rank and the communication fields of `trace.process` from the
-// newest readable chunk. The first chunk may predate MPI_Init, and then lacks
-// them.
+// Updates the rank, the world size and the MPI and NCCL fields of
+// `trace.process` from the newest readable chunk. The first chunk may predate
+// MPI_Init, and then lacks them.
 void UpdateRankInfo(Trace& trace) {
   constexpr size_t kMaxTries = 4;
   ChunkLoader loader(trace.files);

@@ -13,7 +13,8 @@ namespace {
 // Protobuf's wire types, which are the low three bits of a field's tag.
 enum : uint32_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
-// The limit on everything in a chunk except its names and labels.
+// The limit on everything in a chunk except its names and their labels
+// (attributes such as an NVTX color).
 constexpr size_t kMaxEventBytes = size_t{16} << 20;
 // The limit on strings and submessages, each of which is an allocation.
 constexpr size_t kMaxEntries = size_t{1} << 20;
@@ -57,7 +58,8 @@ absl::Status CheckLimits(absl::string_view trace) {
   const auto count = [&](int /*number*/, absl::string_view /*bytes*/) {
     ++entries;
   };
-  // Of the tables in GpuEvents, only Telemetry nests repeated submessages.
+  // Of the tables in GpuEvents, only Telemetry nests repeated submessages. Its
+  // field `board` describes a physical GPU, and has one for each link.
   const auto count_table = [&](int number, absl::string_view table) {
     ++entries;
     if (number != proto::GpuEvents::kTelemetryFieldNumber) return;

@@ -43,7 +43,9 @@ std::vector<CommEvent> DecodeCommEvents(const proto::Exchanges& in,
         !cursor.GetOrZero(in.bytes_unknown()) &&
         (rows.back().kind != CommEvent::Kind::kCollective ||
          rows.back().collective != format::Collective::kUnknown);
-    // A kPolls row needs a name, and stores nanoseconds in `bytes`.
+    // A kPolls row sums up the calls of a function such as MPI_Test that found
+    // nothing. It needs that function's name, and stores their time in
+    // nanoseconds in `bytes`.
     cursor.Require(rows.back().kind != CommEvent::Kind::kPolls ||
                    (name != kNoId && rows.back().bytes <= kMaxTimeNs));
   }

@@ -14,11 +14,13 @@
 
 namespace gpuprof::reader::native {
 
+// Exchanges is the schema's name for a table of CommEvents, each of which
+// describes one send, receive, collective or the like.
 std::vector<format::CommEvent> DecodeCommEvents(const proto::Exchanges& in,
                                                 ColumnCursor& cursor);
 
 // Totals are the per-chunk sums that a rank writes instead of individual events
-// when the option detail_ranks excludes it.
+// when the option detail_ranks is set and does not list that rank.
 std::vector<format::Total> DecodeTotals(const proto::Totals& in,
                                         ColumnCursor& cursor);
 

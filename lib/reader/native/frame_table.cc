@@ -83,6 +83,8 @@ class FrameTree {
   }
 
   // Appends a frame that is called from `row.frame`, and moves `row` to it.
+  // `is_user` says that the frame counts as the user's code, so that `line`
+  // becomes the row's user_line.
   void AddFrame(Row& row, NameId function, NameId line, bool is_user) {
     frames_->push_back(
         {.caller = row.frame, .function = function, .line = line});

@@ -148,7 +148,8 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
 absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
                                             NameTable& names) {
   ColumnCursor cursor(chunk, names);
-  // Whether the chunk lists the source `name` in that state.
+  // Whether the chunk says that the source of records `name`, such as CUPTI,
+  // was in `state`.
   const auto has_source = [&](const char* name, proto::Source::State state) {
     return absl::c_any_of(chunk.sources(), [&](const proto::Source& source) {
       return source.name() == name && source.state() == state;

@@ -20,6 +20,7 @@ namespace gpuprof::reader::native {
 struct HostChunk {
   // The chunk without its events and names: only the fields sources, window,
   // losses, clock and original, from which the process's summary is made.
+  // proto/trace.proto describes them.
   proto::Chunk metadata;
   HostEvents events;
 };

@@ -1,6 +1,7 @@
 // Converts between ProcessSummary and proto::Original. A .gpuprof file written
 // by `gpuprof export` stores the summary of its source trace in that message,
-// so that reports on the export show the same recorded time and warnings.
+// so that reports on the exported file show the same recorded time and
+// warnings.
 //
 // The schema calls the summary's intervals `stretches`, and its warnings
 // `caveats`.

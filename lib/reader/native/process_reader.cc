@@ -139,8 +139,9 @@ class ProcessReader {
   void LoadHostChunk() {
     const size_t index = hosts_.back().chunk;
     const ChunkRef& ref = trace_.chunks[index];
-    // sequence - index is the number of chunks missing before this chunk. If it
-    // has changed since the previous host chunk, there is a gap.
+    // Sequence numbers count all chunks written, and `index` only those found.
+    // So sequence - index is the number of chunks missing before this chunk. If
+    // it has changed since the previous host chunk, there is a gap.
     const uint64_t missing = ref.header.sequence - index;
     after_gap_ |= std::exchange(num_missing_, missing) != missing;
     hosts_.pop_back();
@@ -224,8 +225,9 @@ class ProcessReader {
                        std::clamp<int64_t>(time_ns, 0, kMaxTimeNs));
   }
 
-  // Counts a readable chunk and adds its metadata to the summary. The window
-  // and the loss counts are cumulative, so those of the newest chunk are used.
+  // Counts a readable chunk and adds its metadata to the summary. The window's
+  // index and times and the loss counts are cumulative, so those of the newest
+  // chunk are used.
   void AddMetadata(const ChunkRef& ref, const proto::Chunk& chunk) {
     ++chunks_read_;
     for (const proto::Source& source : chunk.sources()) {
@@ -247,7 +249,9 @@ class ProcessReader {
   }
 
   // Counts the chunks that are missing directly before the first chunk of a
-  // file. The ring buffer evicted these between two snapshots.
+  // file. With a ring buffer, the trace stays in memory and drops its oldest
+  // chunks, and each file is a snapshot (saved copy) of it. So these chunks
+  // were evicted between two snapshots, and not lost.
   [[nodiscard]] uint64_t ChunksBetweenSnapshots() const {
     uint64_t count = 0;
     for (size_t i = 1; i < trace_.chunks.size(); ++i) {

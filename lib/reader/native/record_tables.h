@@ -29,7 +29,8 @@ struct ChunkRecords : format::RecordTables<std::vector> {
 
 // Returns the provisional rows of the OpenWork table: GPU work for which the
 // recorder was still waiting. They are valid only in a trace's last record
-// chunk. Returns no rows if the table is invalid.
+// chunk, because any later chunk supersedes them. Returns no rows if the table
+// is invalid.
 std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,
                                                     NameTable& names);
 

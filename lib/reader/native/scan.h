@@ -20,8 +20,9 @@ namespace gpuprof::reader::native {
 
 // The header and the location of one chunk.
 struct ChunkRef {
-  // Whether this is a host or record chunk. Other chunks may lack the
-  // description of their process.
+  // Whether this is a host or record chunk. Other chunks, such as the end
+  // marker of a saved copy of the trace, may lack the description of their
+  // process.
   [[nodiscard]] bool has_events() const {
     return header.content == format::Content::kHost ||
            header.content == format::Content::kGpu;

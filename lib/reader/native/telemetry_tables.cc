@@ -5,7 +5,8 @@ namespace {
 
 using format::Link;
 
-// The limit on samples in a chunk. Two stored bytes expand to about fifty.
+// The limit on samples in a chunk. It bounds memory use: a sample can take two
+// bytes in the file, but about fifty once decoded.
 constexpr size_t kMaxSamples = size_t{1} << 20;
 
 format::PhysicalGpu DecodeGpu(uint32_t index, const proto::Board& in,

@@ -3,9 +3,9 @@
 // them, so visitors always see one end for each begin.
 //
 // A host chunk is a self-contained block of a trace with the threads' events,
-// and a ThreadSegment is one thread's part of it. A scope is a named interval
-// that nests on its thread. A window is a period of recording, from a start()
-// to its stop().
+// and a ThreadSegment is one thread's part of it. A track is the state kept
+// here for one thread. A scope is a named interval that nests on its thread. A
+// window is a period of recording, from a start() to its stop().
 #ifndef GPUPROF_LIB_READER_NATIVE_THREAD_TRACKS_H_
 #define GPUPROF_LIB_READER_NATIVE_THREAD_TRACKS_H_
 

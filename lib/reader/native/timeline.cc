@@ -62,8 +62,8 @@ void Timeline::LeaveAllOpen() {
 }
 
 void Timeline::AddBreak(int64_t until_ns) {
-  // The middle of the unrecorded time is farthest from the records on both
-  // sides.
+  // Schedule OnBreak for the middle of the unrecorded time, so that it falls
+  // between the records on both sides even if their clocks are slightly off.
   merge_.Add(std::midpoint(host_last_ns_, until_ns), KWayMerge::kScopes,
              [this] {
                visitors_.Dispatch(&Visitor::OnBreak);

@@ -63,7 +63,8 @@ class Timeline {
   void AddRanges(const std::vector<format::Range>& ranges);
   void PushRange(int64_t time_ns, const format::Range& range,
                  RangeChange change);
-  // Ends all of `open_ranges_` at the end of the latest host chunk.
+  // Ends all of `open_ranges_` at the end of the latest host chunk. `change` is
+  // kLost or kLeftOpen.
   void CloseOpenRanges(RangeChange change);
   void DeliverRanges(RangeEvents& events, int64_t time_ns);
   // Dispatches the thread events and ranges before `time_ns`.

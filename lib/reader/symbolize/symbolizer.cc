@@ -41,7 +41,8 @@ std::vector<SourceLocation> Symbolizer::Symbolize(absl::string_view path,
   if (cached.binary != nullptr) {
     locations = cached.binary->Symbolize(address);
   } else {
-    // The binary is missing or was rebuilt. Scripts match this row name.
+    // The binary is missing or was rebuilt. Reports show this text as the
+    // function's name, and scripts match it.
     locations = {{absl::StartsWith(path, "/")
                       ? absl::StrCat("(", format::FileName(path),
                                      ": binary missing or rebuilt)")

@@ -92,7 +92,8 @@ std::optional<CopyKind> CopyKindOfEvent(absl::string_view name) {
   return std::nullopt;
 }
 
-// Waits and markers appear on a stream, but do not keep the device busy.
+// Whether the event is a synchronization or a marker. These appear on a stream,
+// but do not keep the device busy.
 bool IsWaitOrMarker(absl::string_view name) {
   return absl::StartsWith(name, "EVENT_") ||
          absl::StartsWith(name, "NOTIFY_") || name == "<barrier packet>" ||

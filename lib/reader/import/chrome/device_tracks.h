@@ -4,8 +4,8 @@
 // all events are read.
 //
 // A track is the events with one pid and tid, which a viewer draws as one row.
-// A scope is a named interval on a CPU thread. EventConverter::Finish is the
-// caller.
+// A scope is a named interval on a CPU thread. The summary is the
+// ProcessSummary in `trace`. EventConverter::Finish is the caller.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_DEVICE_TRACKS_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_DEVICE_TRACKS_H_
 

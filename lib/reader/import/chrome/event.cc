@@ -115,7 +115,8 @@ bool ReadKnown(JsonScanner& json, absl::string_view key, Event& event) {
 }
 
 // Reads an argument when "args" precedes "ph". The event may turn out to be a
-// counter, so a number is stored both as an argument and as a series.
+// counter event (phase "C"), so a number is stored both as an ordinary argument
+// and in `event.series`.
 void ReadBeforePhase(JsonScanner& json, const std::string& key, Event& event) {
   if (json.Peek() != '-' && !absl::ascii_isdigit(json.Peek())) {
     if (!ReadKnown(json, key, event)) ReadSeries(json, key, event);
@@ -128,6 +129,9 @@ void ReadBeforePhase(JsonScanner& json, const std::string& key, Event& event) {
   ReadSeries(as_series, key, event);
 }
 
+// Reads one member of "args". In a counter event (phase "C"), every member is a
+// value for `event.series`. In other events only the hardware counters of a
+// kernel are, and unknown keys are skipped.
 void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
   if (event.phase.empty()) {
     ReadBeforePhase(json, std::string(key), event);

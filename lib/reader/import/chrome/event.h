@@ -39,7 +39,8 @@ struct Event {
     std::array<uint32_t, 3> block = {};
     std::optional<uint32_t> step;
     uint32_t graph = 0;
-    // The event had not ended; its end is when it was last seen.
+    // Set by gpuprof's own export if the event had not ended. Its end is then
+    // when it was last seen.
     bool unfinished = false;
     // The remaining fields are for the "[memory]" events of PyTorch's
     // allocator. `allocated` is in bytes, and is negative for a free. `in_use`

@@ -107,7 +107,9 @@ absl::string_view DomainOf(const Event& event) {
 }
 
 // Interns the event's name. A scope's name is qualified by its domain, which is
-// the category unless gpuprof's export stored the real domain.
+// the category unless gpuprof's export stored the real domain. A mark (an
+// instant event) without a stored domain, and any name in the default domain,
+// is not qualified.
 NameId InternName(const Event& event, bool is_mark, NameTable& names) {
   const bool plain = event.domain ? *event.domain == kDefaultDomain : is_mark;
   return plain ? names.Intern(event.name)
@@ -144,7 +146,8 @@ void EventConverter::Add(const Event& event) {
                       {"trace", "gpu_user_annotation", "cpu_instant_event"}) &&
              !AddXlaWork(event)) {
     // The three categories that are ignored hold Kineto's span for the whole
-    // trace, copies of host scopes on GPU tracks, and its internal instants.
+    // trace, copies of host scopes on GPU tracks, and Kineto's internal
+    // instants.
     AddHostEvent(event);
   }
 }

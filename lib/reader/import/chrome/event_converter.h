@@ -4,7 +4,8 @@
 //
 // json_trace.cc uses one converter for each file. A scope is a named interval
 // that nests on its thread, and a range is one that need not nest. A domain is
-// the namespace of such a name.
+// the namespace of such a name. A track is the events with one pid and tid, and
+// a step is one iteration of the program's main loop.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_EVENT_CONVERTER_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_EVENT_CONVERTER_H_
 
@@ -86,7 +87,8 @@ class EventConverter {
   absl::flat_hash_map<std::array<std::string, 3>, std::vector<size_t>>
       open_ranges_;
   absl::flat_hash_map<std::string, uint32_t> xla_gpus_;  // GPU by pid.
-  // The name of the first XLA GPU that had events outside its streams.
+  // The name of the first XLA GPU that had events outside its streams. Those
+  // events are skipped, with a warning if the file has no other GPU work.
   std::string skipped_xla_gpu_;
   ProcessGroups groups_;
   MergedFile merged_;

@@ -1,7 +1,8 @@
-// A streaming JSON parser for real traces. A library cannot be used, because
-// libraries reject the invalid escapes that Kineto wrote (it left backslashes
-// unescaped) and raw bytes in names. Also, a trace can be larger than memory,
-// and a truncated trace must still yield the events before the cut.
+// A streaming JSON parser for real traces. A JSON library cannot be used,
+// because libraries reject the invalid escapes that Kineto, PyTorch's profiler,
+// wrote (it left backslashes unescaped) and raw bytes in names. Also, a trace
+// can be larger than memory, and a truncated trace must still yield the events
+// before the cut.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_JSON_SCANNER_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_JSON_SCANNER_H_
 

@@ -192,7 +192,8 @@ std::string ReadProcessKey(const std::string& path) {
   JsonScanner json(WithoutByteOrderMark(input.Read(kStartBytes)));
   NameTable names;
   in_memory::Trace start;
-  // The prefix usually ends in mid-event. Only the pid and rank are needed.
+  // The first kStartBytes usually end in mid-event, so the error is ignored.
+  // Only the pid and rank are needed.
   Parser(json, names, start).Run().IgnoreError();
   const format::Process& process = start.summary.process;
   return process.pid == 0

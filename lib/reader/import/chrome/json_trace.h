@@ -2,7 +2,8 @@
 // PyTorch's profiler (Kineto), JAX and gpuprof's own export.
 //
 // A recording window is one period in which the profiler was on. formats.cc
-// calls MayBeTrace and Open, and JobFiles calls the other two.
+// calls MayBeTrace and Open, and JobFiles (reader/job/job_files.h) calls
+// ReadProcessKey and OpenWindows.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_
 

@@ -63,7 +63,8 @@ class Splitter {
   // Returns the process of the API call that launched `work`. Among calls with
   // its correlation id, prefers those that do not start after the work, and
   // then the nearest in the file. Work without such a call is assigned to the
-  // same process as the previous work.
+  // same process as the previous work. `calls_before` is the number of API
+  // calls that precede the work in the file, or 0 if that is unknown.
   Trace& LaunchOwner(const format::Span& work, int64_t calls_before) {
     const auto found = calls_.find(work.correlation);
     if (found == calls_.end()) {

@@ -1,5 +1,5 @@
-// Splits a Chrome trace into which the traces of several ranks were merged back
-// into one in_memory::Trace for each process.
+// A Chrome trace may be the merged traces of several ranks. This splits such a
+// file into one in_memory::Trace for each process.
 //
 // EventConverter fills in the MergedFile while it reads the events.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_MERGED_FILE_H_

@@ -29,7 +29,8 @@ std::vector<uint32_t> SortedIndices(const std::deque<Record>& records,
 }
 
 // Orders host events by begin time, then by kind, and then longest first, so
-// that a scope comes before the scopes nested in it.
+// that a scope (a named interval on a thread) comes before the scopes nested in
+// it.
 inline auto HostSortKey(const Trace::HostEvent& event) {
   return std::tuple(event.begin_ns, event.kind, -event.end_ns);
 }

@@ -195,8 +195,9 @@ ProcessSource MakeSource(std::unique_ptr<Trace> trace,
       absl::c_any_of(trace->kernels, [&](const format::Kernel& kernel) {
         return context.names.IsNcclKernel(kernel.name);
       });
-  // Without a base time, timestamps are taken as Unix times only if they are
-  // after the year 2001. Otherwise the wall-clock time is unknown.
+  // Without a base time (Trace::base_ns), timestamps are taken as Unix times
+  // only if they are after the year 2001. Otherwise the wall-clock time is
+  // unknown.
   constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
   ProcessSource source = {summary.process,
                           trace->base_ns != 0 || trace->first_ns > kYear2001Ns

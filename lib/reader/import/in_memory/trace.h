@@ -1,6 +1,7 @@
 // One process's trace, held entirely in memory. The importers of formats whose
 // events are not sorted by time fill a Trace in any order. MakeSource then
-// sorts the events and dispatches them to the event model.
+// sorts the events and dispatches them to the visitors of the event model
+// (reader/model/model.h).
 #ifndef GPUPROF_LIB_READER_IMPORT_IN_MEMORY_TRACE_H_
 #define GPUPROF_LIB_READER_IMPORT_IN_MEMORY_TRACE_H_
 
@@ -23,7 +24,8 @@ namespace gpuprof::reader::in_memory {
 // common/format/record_kinds.h: `kernels`, `copies`, `calls` and so on.
 struct Trace : format::RecordTables<std::deque> {
   // An event on a CPU thread. Scopes nest within their thread. Ranges can
-  // overlap, and can end on another thread. Marks and steps are instants.
+  // overlap, and can end on another thread. A mark is a named instant. kStep is
+  // the instant between two steps, the iterations of the program's main loop.
   struct HostEvent {
     enum Kind : uint8_t { kScope, kRange, kMark, kStep };
     // The `end_ns` of a scope or range whose end is not in the file.
@@ -61,6 +63,8 @@ struct Trace : format::RecordTables<std::deque> {
   // Whether no span has been included yet.
   [[nodiscard]] bool empty() const { return first_ns > last_ns; }
 
+  // An imported file is one period of recording, and does not say how many
+  // records its tool dropped.
   ProcessSummary summary = {
       .finished = true, .windows = 1, .counts_drops = false};
   // Unix time = base_ns + event time. Zero if the file gives no base time.

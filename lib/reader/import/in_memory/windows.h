@@ -15,8 +15,9 @@
 namespace gpuprof::reader::in_memory {
 
 // Returns one source for each process. Two traces are windows of one process if
-// they have the same rank, pid, host and base time, do not overlap in time, and
-// have increasing step numbers. Any other trace is a process of its own.
+// they have the same rank, pid, host and Trace::base_ns, do not overlap in
+// time, and have increasing step numbers. Any other trace is a process of its
+// own.
 std::vector<ProcessSource> JoinWindows(
     std::vector<std::unique_ptr<Trace>> traces, const OpenContext& context);
 

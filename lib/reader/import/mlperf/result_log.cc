@@ -123,7 +123,8 @@ class LogReader {
     bool is_open = false;
   };
 
-  // Classifies the record by its key, because many logs get event_type wrong.
+  // Classifies the record by its key, because many logs get the JSON member
+  // "event_type" wrong.
   void Add(const Record& record) {
     absl::string_view name = record.key;
     const int64_t time_ns = record.time_ns;
@@ -151,6 +152,8 @@ class LogReader {
     if (phase.is_open && phase.epoch == record.epoch) return;
     if (phase.is_open) MarkUnfinished(phase, record.time_ns);
     phase = {out_.host.size(), record.epoch, true};
+    // Only an epoch is a step. It takes the log's epoch number if that is
+    // valid.
     const bool is_numbered = record.epoch && *record.epoch >= 0 &&
                              std::cmp_less(*record.epoch, format::kNoId);
     const uint32_t step = name != "epoch" ? format::kNoId
@@ -180,7 +183,8 @@ class LogReader {
                      : absl::StrCat("run (", record.status, ")"));
   }
 
-  // Ends a phase that has no stop record at `last_ns`, and marks it unfinished.
+  // For a phase that has no stop record: ends it at `last_ns`, and flags it as
+  // unfinished.
   void MarkUnfinished(Phase& phase, int64_t last_ns) {
     HostEvent& event = out_.host[phase.index];
     event.end_ns = std::max(event.begin_ns, last_ns);

@@ -81,7 +81,9 @@ class TableReader {
       // has all the columns. Any other line is the program's own output.
       if (indices_.empty() && row.size() == headings_.size()) units_ = row;
     } else if (HasOpenQuote(line) && GetCell(row, "rule name").empty()) {
-      // Only the description of a rule may continue on the next line.
+      // An unclosed quote means that the row was truncated. The exception is a
+      // row with one of Nsight Compute's advice rules, whose description may
+      // continue on the next line.
       ++bad_rows_;
     } else {
       AddValues(row, FindOrAddLaunch(row, *pid, *id));
@@ -139,7 +141,8 @@ class TableReader {
       }
       has_values_ = true;
       auto& metrics = process.samples[value.launch.second].values;
-      // Several sections may list the same metric. Keep the first value.
+      // Several of Nsight Compute's sections may list the same metric. Keep the
+      // first value.
       if (absl::c_none_of(metrics, [&value](const auto& earlier) {
             return earlier.first == value.metric;
           })) {
@@ -165,6 +168,8 @@ class TableReader {
     return {pid, entry->second};
   }
 
+  // Queues the values in `row`. A row of the details page has one, under
+  // "Metric Value". A row of the raw page has one in each metric's column.
   void AddValues(const Cells& row, const LaunchRef& launch) {
     const auto add = [&](absl::string_view label, absl::string_view unit,
                          absl::string_view text) {
@@ -197,9 +202,9 @@ class TableReader {
   std::map<uint32_t, Launches> processes_;
 };
 
-// Sends each launch's counters to the visitors. The table has no timestamps, so
-// a kernel's duration, the metric `duration`, is sent as a Total (a count and a
-// sum without a start time) and not as an event.
+// Sends each launch's hardware counters to the visitors. The table has no
+// timestamps, so a kernel's duration, the metric `duration`, is sent as a Total
+// (a count and a sum without a start time) and not as an event.
 void DispatchLaunches(const Launches& launches, NameId duration,
                       const VisitorList& visitors) {
   constexpr double kMaxDurationNs = 1e17;

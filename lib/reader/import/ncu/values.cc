@@ -85,7 +85,8 @@ void NumberParser::Observe(absl::string_view cell) {
   }
   const int for_comma = cell[last] == ',' ? 1 : -1;
   // A separator that occurs twice separates thousands. Otherwise the last one
-  // is the decimal separator, unless the number has the form of "1,024".
+  // is the decimal separator, unless the number has the form of "1,024", which
+  // is ambiguous and does not vote.
   if (cell.find(cell[last]) != last) {
     votes_for_comma_ -= for_comma;
   } else if (cell.size() - last != 4 || cell[0] == '0' || last > 3) {

@@ -8,8 +8,8 @@
 
 namespace gpuprof::reader::nsys {
 
-// Adds them to the summary. Missing GPU work goes into `sources`, as a failure
-// of CUPTI, and anything else into `warnings`.
+// Adds those reasons to `summary`. Missing GPU work goes into `sources`, as a
+// failure of CUPTI, and anything else into `warnings`.
 void ReadDiagnostics(sqlite::Database& database, ProcessSummary& summary);
 
 }  // namespace gpuprof::reader::nsys

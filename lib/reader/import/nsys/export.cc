@@ -67,8 +67,8 @@ format::Process DescribeProcess(Database& database, int64_t global_process) {
   const Cursor world = database.Select(
       "MPI_COMMUNICATORS", "WHERE size IS NOT NULL ORDER BY size DESC");
   if (!world.done()) process.world_size = world.Get("size");
-  // Assume that the process communicates. Checking would take a pass over the
-  // tables.
+  // Assume that the process uses MPI or NCCL. Checking would take a pass over
+  // the tables.
   process.communicates = true;
   return process;
 }
@@ -84,8 +84,8 @@ ProcessSummary ReadProcess(Database& database, int64_t global_process,
   AddGpuTables(tables);
   AddProbeTables(tables);
   tables.DispatchAll(opening.progress);
-  // The recorded time is the extent of the events. The session may be far
-  // longer, because an export can hold just a slice of it.
+  // The recorded time is the extent of the events. The profiling session may be
+  // far longer, because an export can hold just a part of it.
   if (tables.first_ns <= tables.last_ns) {
     summary.recorded_ns = tables.last_ns - tables.first_ns;
     summary.intervals = {{tables.first_ns, summary.recorded_ns}};

@@ -2,8 +2,8 @@
 // memsets, graph launches, synchronizations, allocations and page faults.
 //
 // The export is an SQLite file. ProcessTables (process_tables.h) holds the
-// state of the process being read. This file registers queries with it, and
-// their handlers run later, when it merges all rows in time order.
+// state of the process being read. This file registers queries with it. Their
+// handlers run later, when ProcessTables merges all rows in time order.
 
 #include "absl/strings/match.h"
 #include "reader/import/nsys/process_tables.h"
@@ -135,8 +135,8 @@ format::Allocation ReadAllocation(const Cursor& row) {
           .bytes = row.Get<uint64_t>("bytes")};
 }
 
-// Reads a row of either table of page faults. Only that of GPU faults has the
-// column numberOfPageFaults.
+// Reads a row of the table of CPU page faults or of GPU page faults. Only the
+// table of GPU faults has the column numberOfPageFaults.
 format::PageEvent ReadPageFault(const Cursor& row) {
   const std::optional<int64_t> faults = row.TryGet("numberOfPageFaults");
   return {.kind = faults ? format::PageEventKind::kGpuFault

@@ -2,9 +2,9 @@
 // calls and the profiler's own overhead.
 //
 // The export is an SQLite file. ProcessTables (process_tables.h) holds the
-// state of the process being read. This file registers queries with it, and
-// their handlers run later, when it merges all rows in time order. A push/pop
-// range becomes a scope, which nests on its thread.
+// state of the process being read. This file registers queries with it. Their
+// handlers run later, when ProcessTables merges all rows in time order. A
+// push/pop range becomes a scope, which nests on its thread.
 
 #include "reader/import/nsys/process_tables.h"
 
@@ -71,7 +71,7 @@ std::optional<format::ApiCall> ReadCall(ProcessTables& tables,
 // Selects the process's CUDA calls. The event classes 0 and 1 are CUPTI's
 // records. Nsight Systems may wrap one in a record of its own, with the same
 // correlation id, which includes the time to take a backtrace. Such wrappers
-// are left out.
+// are left out. `order` is the SQL that follows ORDER BY.
 Cursor SelectCalls(ProcessTables& tables, absl::string_view order) {
   const std::string where = tables.Where("globalTid");
   return tables.database.Select(
@@ -84,6 +84,8 @@ Cursor SelectCalls(ProcessTables& tables, absl::string_view order) {
                    order));
 }
 
+// Registers the CUDA calls twice: by correlation id, so that GPU work finds its
+// launch call, and by time, to dispatch them.
 void AddCalls(ProcessTables& tables) {
   const auto add = [&tables](const Cursor& row) {
     if (const auto call = ReadCall(tables, row)) tables.launches.AddCall(*call);

@@ -5,8 +5,8 @@
 // A scope is a named interval on a thread, and a CommEvent
 // (common/format/comm_event.h) describes one send, receive or collective. The
 // export is an SQLite file. ProcessTables (process_tables.h) holds the state of
-// the process being read. This file registers queries with it, and their
-// handlers run later, when it merges all rows in time order.
+// the process being read. This file registers queries with it. Their handlers
+// run later, when ProcessTables merges all rows in time order.
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -49,11 +49,11 @@ Collective CollectiveNamed(absl::string_view function) {
   return Collective::kUnknown;
 }
 
-// Returns the size in bytes of one rank's block, or nullopt if it is unknown.
-// Where each of the n ranks receives a block, the column "size" is n x block,
-// or (n - 1) x block with MPI_IN_PLACE. The export does not record
-// MPI_IN_PLACE, so the block is known only if exactly one of n and n - 1
-// divides the size.
+// Returns the size in bytes of a block, the data that a collective moves for
+// one rank, or nullopt if it is unknown. Where each of the n ranks receives a
+// block, the column "size" is n x block, or (n - 1) x block with MPI_IN_PLACE.
+// The export does not record MPI_IN_PLACE, so the block is known only if
+// exactly one of n and n - 1 divides the size.
 std::optional<int64_t> BlockBytes(const CommEvent& collective,
                                   const Cursor& row) {
   const std::optional<int64_t> size = row.TryGet("size");
@@ -176,8 +176,8 @@ class MpiCalls {
     const auto known = communicators_.find(
         {row.Get<int64_t>("commHandle"), row.Get<int64_t>("commUid")});
     if (known != communicators_.end()) return known->second;
-    // An id derived from this rank keeps the events from matching another
-    // rank's.
+    // The communicator gets an id that is derived from this process's rank, so
+    // that its events never match those of another rank.
     return {.member = 0,
             .members = 0,
             .communicator = uint64_t{tables_.summary.process.rank.value_or(0)}
@@ -187,7 +187,8 @@ class MpiCalls {
   // Adds a row of MPI_COMMUNICATORS. The first is MPI_COMM_WORLD, and a row
   // without a size keeps its parent's members. The communicators from one
   // MPI_Comm_split share their commUid and differ in their first rank, so the
-  // id is a hash of the parent's id and both of those.
+  // id is a hash of the parent's id, the commUid and that first rank
+  // (groupRoot).
   void AddCommunicator(const Cursor& row) {
     const auto parent = by_handle_.find(row.Get<int64_t>("parentHandle"));
     CommEvent comm = parent == by_handle_.end() ? CommEvent() : parent->second;

@@ -2,8 +2,8 @@
 // of an Nsight Systems export.
 //
 // The export is an SQLite file. ProcessTables (process_tables.h) holds the
-// state of the process being read. This file registers queries with it, and
-// their handlers run later, when it merges all rows in time order.
+// state of the process being read. This file registers queries with it. Their
+// handlers run later, when ProcessTables merges all rows in time order.
 #include <memory>
 #include <vector>
 

@@ -1,6 +1,8 @@
 // The state for reading one process from an Nsight Systems export. The files
 // *_tables.cc each register sorted queries here. DispatchAll() then merges
-// their rows by start time and sends them to the visitors.
+// their rows by start time and sends them to the visitors
+// (reader/model/model.h). The export is an SQLite file, and export.cc creates
+// one ProcessTables for each process in it.
 #ifndef GPUPROF_LIB_READER_IMPORT_NSYS_PROCESS_TABLES_H_
 #define GPUPROF_LIB_READER_IMPORT_NSYS_PROCESS_TABLES_H_
 
@@ -78,8 +80,8 @@ struct ProcessTables {
   using RowHandler = std::function<void(const sqlite::Cursor&)>;
 
   // Registers `rows`, which must be sorted by the column "start". DispatchAll()
-  // calls `handler` for each row in time order. `turn` breaks ties between
-  // queries.
+  // calls `handler` for each row in time order. `turn` orders the rows of
+  // different queries that have the same time.
   void AddByTime(sqlite::Cursor rows, KWayMerge::Priority turn,
                  RowHandler handler);
   // Registers `rows`, which must be sorted by "correlationId", as one side of

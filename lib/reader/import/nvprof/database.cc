@@ -250,7 +250,8 @@ class Loader {
   }
 
   // Adds a unified-memory record: a migration as a copy, and anything else as a
-  // page event. For the kinds that are instants, "start" is also the end.
+  // page event. The last argument of event() names the column with the end
+  // time, which is "start" for the kinds that are instants.
   void AddUvmCounter(const Cursor& row) {
     const uint32_t from = row.Get("srcId");
     const uint32_t to = row.Get("dstId");
@@ -312,6 +313,7 @@ class Loader {
     }
   }
 
+  // `time` names the column that holds the time of the allocation or free.
   void AddAllocation(const Cursor& row, absl::string_view time, bool is_free) {
     if (const std::optional<format::Span> span = ReadSpan(row, time, time)) {
       out_.allocations.push_back(
@@ -320,9 +322,11 @@ class Loader {
     }
   }
 
-  // The file gives neither a counter's name nor its type. A metric's value is a
-  // blob of 8 bytes, which is read as a double if that is a normal number, and
-  // otherwise as an integer. An integer's bits would be a subnormal double.
+  // Adds one hardware counter of a kernel launch. `kind` is "metric" or
+  // "event", nvprof's two kinds of hardware counter. The file gives neither the
+  // counter's name nor its type. A metric's value is a blob of 8 bytes, which
+  // is read as a double if that is a normal number, and otherwise as an
+  // integer. An integer's bits would be a subnormal double.
   void AddCounter(const Cursor& row, absl::string_view kind) {
     auto value = static_cast<double>(row.Get<int64_t>("value"));
     if (kind == "metric") {
@@ -338,8 +342,9 @@ class Loader {
         value);
   }
 
-  // To collect counters, nvprof serializes and replays the kernels, so the
-  // timeline shows the profiler and not the program. Keep only the counters.
+  // To collect hardware counters, nvprof serializes and replays the kernels, so
+  // the timeline shows the profiler and not the program. Keep only the
+  // counters.
   void ReplaceTimelineByCounters() {
     for (const format::Kernel& kernel : out_.kernels) {
       out_.measurements.push_back({kernel.span, kernel.stream_id.device,
@@ -360,7 +365,7 @@ class Loader {
   in_memory::Trace& out_;
   absl::flat_hash_map<int64_t, std::string> strings_;
   absl::flat_hash_map<std::pair<bool, uint32_t>, NameId> call_names_;
-  // Each kernel's counter names and values, by correlation id.
+  // The names and values of each kernel's hardware counters, by correlation id.
   absl::flat_hash_map<int64_t, std::vector<std::pair<NameId, double>>>
       counters_;
   // For each open NVTX range's id, its index in Trace::host.

@@ -13,7 +13,8 @@
 namespace gpuprof::reader::nvprof {
 namespace {
 
-// Returns the nanoseconds or bytes in one `unit`, or nullopt for another unit.
+// Returns the nanoseconds or bytes in one `unit`, or nullopt for an unknown
+// unit. `kilo` is the number of bytes in a KB, 1000 or 1024.
 std::optional<int64_t> UnitScale(absl::string_view unit, int64_t kilo = 1024) {
   int64_t scale = 1;
   for (const absl::string_view name : {"ns", "us", "ms", "s"}) {
@@ -128,8 +129,9 @@ std::pair<std::string, absl::string_view> TextTable::SplitUnit(
           unit};
 }
 
-// A KB is 1000 bytes in early versions of nvprof, and 1024 in later ones. Tests
-// which makes size = throughput x duration hold, within 0.2%.
+// A KB is 1000 bytes in early versions of nvprof, and 1024 in later ones. Sets
+// `is_decimal_` if only 1000 makes size = throughput x duration hold in the
+// current row, within 0.2%.
 void TextTable::DetectKilobyte() {
   if (Text("Throughput").empty()) return;
   const auto fits = [this](int64_t kilo) {

@@ -31,7 +31,8 @@ class TraceBuilder {
  private:
   // Returns the device id in a cell such as "Tesla V100 (0)", or kNoId for an
   // empty cell. nvprof truncates long names, which drops the id. Such a device
-  // gets a provisional id for its context.
+  // gets a provisional id, one for each CUDA context. `context` is the cell
+  // with the context's id, or "".
   uint32_t ParseDevice(absl::string_view cell, absl::string_view context);
   // Replaces the provisional device ids in all records.
   void AssignDeviceIds();

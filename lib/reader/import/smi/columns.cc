@@ -18,7 +18,7 @@ using enum format::Metric;
 using enum Column::Role;
 using format::MetricUnit;
 
-// A heading that one of the tools prints. See Column for the other fields.
+// A heading that nvidia-smi or dcgmi prints. See Column for the other fields.
 struct KnownColumn {
   absl::string_view names;  // Synonyms, separated by spaces.
   Column::Role role;
@@ -227,8 +227,9 @@ std::optional<Layout> Layout::FromHeader(absl::string_view line) {
       MakeLayout(SplitCells(line, csv_separator), csv_separator, kQuery);
   if (HasMetrics(query)) return query;
 
-  // The headers of both dmon tools begin with "#". A spreadsheet may have made
-  // the "#" a cell of its own, or kept the whole header in one cell.
+  // The headers of `nvidia-smi dmon` and `dcgmi dmon` begin with "#". A
+  // spreadsheet may have made the "#" a cell of its own, or kept the whole
+  // header in one cell.
   Cells headings = SplitCells(line, separator);
   if (separator != ' ' &&
       absl::c_count(headings, "") + 1 == std::ssize(headings)) {

@@ -48,8 +48,8 @@ struct Column {
 struct Layout {
   // Returns nullopt unless `line` is the header of a known kind of log.
   static std::optional<Layout> FromHeader(absl::string_view line);
-  // Parses the comma-separated names of the option --columns. The layout has no
-  // separator.
+  // Parses the comma-separated names of the option --columns, for a log without
+  // a header. The result's `separator` is 0.
   static absl::StatusOr<Layout> FromNames(absl::string_view names);
 
   [[nodiscard]] bool Has(Column::Role role) const;

@@ -45,8 +45,9 @@ std::vector<int64_t> SortedIntervals(const TimedRows& rows) {
 }
 
 // Whether rows that seem to be from one GPU are really from several. nvidia-smi
-// prints a row for each GPU and then sleeps, so the 40th percentile of the
-// intervals is then short, and far below the 95th.
+// prints a row for each GPU and then sleeps, so with several GPUs at least half
+// of the intervals are short. The test is that the 40th percentile is short,
+// and far below the 95th. `intervals` must be sorted.
 bool ComesInBursts(const std::vector<int64_t>& intervals) {
   constexpr int64_t kBurstNs = 50'000'000;
   if (intervals.size() < 3) return false;
@@ -55,9 +56,10 @@ bool ComesInBursts(const std::vector<int64_t>& intervals) {
          short_ns * 5 < intervals[intervals.size() * 19 / 20];
 }
 
-// Adds one GPU's rows as telemetry samples. If `has_times` says that the
-// intervals are known, each sample covers the time since the previous row,
-// except after a pause. Otherwise a sample has no duration.
+// Adds one GPU's rows as telemetry samples. `has_times` is true if the log has
+// timestamps or the user gave --interval. Each sample then covers the time
+// since the previous row, except after a pause. Otherwise a sample has no
+// duration.
 void AddSamples(const TimedRows& rows, bool has_times, in_memory::Trace& out) {
   std::vector<int64_t> intervals = SortedIntervals(rows);
   std::erase(intervals, 0);

@@ -18,7 +18,8 @@ using format::Metric;
 
 constexpr int64_t kMaxGpus = 4096;
 
-// Several columns may give the same throttling flag. Keeps the maximum.
+// Several columns may give the same throttling flag. Keeps the maximum of
+// `share`, the fraction of the time in which the flag was set.
 void SetFlag(format::Sample& sample, Metric metric, double share) {
   for (format::Sample::Value& value : sample.values) {
     if (value.metric != metric) continue;
@@ -104,6 +105,8 @@ void LogParser::ParseLine(absl::string_view line) {
     return;
   }
   const Cells cells = SplitRow(line);
+  // In a dcgmi log, "ID" begins the header's second line, and an entity that
+  // starts with "GPU-" is a MIG instance.
   if (layout_->Has(Column::kEntity) && !cells.empty()) {
     if (absl::EqualsIgnoreCase(cells[0], "ID")) return;
     if (absl::StartsWith(cells[0], "GPU-")) {
@@ -122,8 +125,8 @@ void LogParser::ParseLine(absl::string_view line) {
   }
 }
 
-// The message names the GPU as "GPU1: 0000:41:00.0:", or in old drivers by its
-// bus id alone.
+// nvidia-smi's error message names the GPU as "GPU1: 0000:41:00.0:", or in old
+// drivers by its bus id alone.
 bool LogParser::ParseLostGpu(absl::string_view line) {
   // A spreadsheet may have put quotes or separators before the message.
   constexpr absl::string_view kMessage =

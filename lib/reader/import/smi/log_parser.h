@@ -46,7 +46,8 @@ class LogParser {
 
  private:
   [[nodiscard]] Cells SplitRow(absl::string_view line) const;
-  // An error's message completes the sentence 'the line "..." '.
+  // Appends a Row to `rows`. An error's message, such as "is truncated", is
+  // worded to follow a quotation of the line in `first_error`.
   absl::Status AddRow(const Cells& cells);
   // If `line` is nvidia-smi's error about a lost GPU, records the loss and
   // returns true.

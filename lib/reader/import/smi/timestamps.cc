@@ -102,7 +102,9 @@ std::optional<int64_t> ConsumeZone(absl::string_view& text) {
   if (sign == absl::string_view::npos || sign < text.find(':')) {
     return std::nullopt;
   }
-  // Midnight in a zone that is ahead comes before midnight in UTC.
+  // Parsing the zone alone gives midnight of 1 January 1970 in that zone. That
+  // is before midnight in UTC for a zone that is ahead, so the offset is its
+  // negative.
   const std::optional<int64_t> midnight_ns =
       ParseTime(std::string(text.substr(sign)), {"%Ez"});
   if (!midnight_ns) return std::nullopt;
@@ -174,7 +176,8 @@ std::optional<Timestamp> Timestamp::Parse(absl::string_view text) {
 }
 
 std::vector<int64_t> ResolveTimes(const std::vector<Timestamp>& timestamps) {
-  // Try both date orders, and sum the absolute steps between rows for each.
+  // Try both date orders, month first and day first. For each, sum the absolute
+  // time differences between consecutive rows.
   std::array<std::vector<int64_t>, 2> times;
   std::array<double, 2> distance = {};
   for (size_t order = 0; order < 2; ++order) {
@@ -193,14 +196,15 @@ std::vector<int64_t> ResolveTimes(const std::vector<Timestamp>& timestamps) {
       times[order].push_back(ns);
     }
   }
-  // Choose the order with the smaller steps, because a log advances by a day
-  // and not by a month.
+  // Choose the order with the smaller sum. At midnight a log advances by a day,
+  // which the wrong order reads as a month.
   if (distance[0] != distance[1] || times[0] == times[1]) {
     std::vector<int64_t>& chosen = times[distance[0] <= distance[1] ? 0 : 1];
     ConvertLocalTimes(timestamps, chosen);
     return chosen;
   }
-  // Both orders are equally plausible, so count from the first row.
+  // Both orders are equally plausible, so the dates are unknown. Return times
+  // relative to the first row.
   const int64_t first_ns = times[0].front();
   for (int64_t& ns : times[0]) ns -= first_ns;
   return times[0];

@@ -64,8 +64,8 @@ format::Copy ParseCopy(absl::string_view name, const Details& details) {
 }  // namespace
 
 std::optional<uint32_t> ParseGpuIndex(absl::string_view plane) {
-  // Names with these suffixes come from TensorFlow 1, which organizes its
-  // tracks differently (see chrome/device_tracks.cc).
+  // Names with these suffixes come from TensorFlow 1, which lays out its GPU
+  // streams differently (see chrome/device_tracks.cc).
   if (absl::EndsWith(plane, " Compute") || absl::EndsWith(plane, " Tensors")) {
     return std::nullopt;
   }

@@ -20,8 +20,9 @@ namespace gpuprof::reader::xplane {
 struct Details {
   enum Kind : uint8_t { kKernel, kCopy, kMemset };
 
-  // Returns whether `key`, the name of a stat or JSON argument, is one of those
-  // three. For a copy or memset, also sets `kind`.
+  // Returns whether `key`, the name of a stat or JSON argument, is
+  // "kernel_details", "memcpy_details" or "memset_details". For a copy or
+  // memset, also sets `kind`.
   bool MatchKey(absl::string_view key) {
     if (key == "memcpy_details" || key == "memset_details") {
       kind = key == "memcpy_details" ? kCopy : kMemset;

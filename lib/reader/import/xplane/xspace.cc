@@ -89,8 +89,9 @@ class PlaneReader {
   }
 
   // Converts an event's picoseconds to nanoseconds, and extends the trace to
-  // include the event. `round_end` rounds down the end time instead of the
-  // duration, so that scopes that nest in picoseconds still nest afterwards.
+  // include the event. `round_end` is set for host events. It rounds down the
+  // end time instead of the duration, so that events that nest in picoseconds
+  // still nest afterwards.
   std::optional<format::Span> MakeSpan(const Line& line, const Event& event,
                                        bool round_end) {
     constexpr int64_t kPsPerNs = 1000;
