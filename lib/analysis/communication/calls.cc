@@ -23,7 +23,9 @@ constexpr size_t kMaxScopeTimes = 16;
 
 NameId TopScopes::LargestExcessOver(const TopScopes& other,
                                     NameId busy_scope) const {
-  // If the busy scope is not the longest, the delay predates this interval.
+  // `scopes` covers only the time since the previous call. If `busy_scope` is
+  // not the longest there, it stands for an earlier delay, about which `scopes`
+  // says nothing.
   if (scopes[0] != busy_scope) return busy_scope;
   NameId result = busy_scope;
   float max_ns = 0;
@@ -106,10 +108,10 @@ TopScopes CommCalls::TopScopesOf(const Thread& thread) {
   return top;
 }
 
-// Picks the busy scope for a call that begins at `time_ns`, and resets the
-// scope times. A delay also makes the next few calls late, so the previous busy
-// scope competes with a weight of (its duration - the time since it was
-// picked).
+// Picks CallSite::busy_scope for a call that begins at `time_ns`, and resets
+// the scope times. It is normally the longest scope since the previous call. A
+// delay also makes the next few calls late, so the previous busy scope competes
+// with a weight of (its duration - the time since it was picked).
 NameId CommCalls::UpdateBusyScope(Thread& thread, int64_t time_ns) {
   int64_t threshold_ns =
       thread.busiest.ns - (time_ns - thread.busiest_until_ns);
@@ -277,8 +279,8 @@ void CommCalls::Dispatch(const CommCall& call) const {
 }
 
 void CommCalls::DispatchTransfer(Transfer transfer) const {
-  // Received bytes count under the call that the event names, not under the
-  // call that completed the receive.
+  // Received bytes count under the receive function that the event names, such
+  // as MPI_Irecv, not under the call that completed it, such as MPI_Wait.
   if (transfer.event.kind == CommEvent::Kind::kReceived) {
     transfer.site.call = transfer.event.name;
   }

@@ -117,7 +117,7 @@ class CommCalls final : public reader::Visitor {
   void SubscribeToTimes(std::function<void(const MpiTime&)> subscriber) {
     on_time_.push_back(std::move(subscriber));
   }
-  // Reports the transfers that begin in the selected time range.
+  // Reports the transfers that begin between --from and --to.
   void SubscribeToTransfers(std::function<void(const Transfer&)> subscriber) {
     on_transfer_.push_back(std::move(subscriber));
   }
@@ -138,8 +138,8 @@ class CommCalls final : public reader::Visitor {
                 int64_t time_ns) override;
 
  private:
-  // What a scope name stands for. The time of a kIgnored scope is attributed to
-  // the enclosing scope.
+  // What a scope name stands for. PyTorch's own scopes are kIgnored, and their
+  // time is attributed to the enclosing scope.
   enum class Role : uint8_t { kScope, kMpiCall, kNcclCall, kIgnored };
   struct ScopeTime {
     format::NameId scope = format::kNoId;
@@ -173,7 +173,7 @@ class CommCalls final : public reader::Visitor {
   void OnScopeEnd(Thread& thread, const reader::ThreadEvent& event);
   void OnCommEvent(uint32_t tid, Thread& thread, const format::CommEvent& event,
                    int64_t time_ns);
-  // Notifies all three kinds of subscriber of a call.
+  // Passes `call` to the subscribers of calls, of times and of transfers.
   void Dispatch(const CommCall& call) const;
   void OnCommTotal(const format::Total& total, const CallSite& site);
   void DispatchTransfer(Transfer transfer) const;

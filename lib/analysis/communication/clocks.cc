@@ -18,8 +18,8 @@ using format::kNoId;
 // The processes of one host convert their cycle counters separately, but their
 // timestamps differ by less than this.
 constexpr int64_t kMaxHostSkewNs = 20'000;
-// A smaller step is not reported as a jump, because a line also ends when the
-// drift changes.
+// A smaller discontinuity between two lines of a ClockModel is not reported as
+// a jump of the clock, because a line also ends when the drift changes.
 constexpr int64_t kMinStepNs = 1'000'000;
 
 // A bound on, or an estimate of, a clock's offset against its parent.
@@ -36,9 +36,11 @@ struct Observation {
 };
 
 // Returns the cost of fitting one clock directly against another. The costs are
-// so far apart that a chain of good links beats a single worse one. Two edges
-// each way may be just MPI_Init and MPI_Finalize, which are accurate only to
-// milliseconds. Edges in one direction bound the offset on one side only.
+// so far apart that a chain of good links beats a single worse one.
+// `edges_each_way` counts the Edges between the two clocks, in the direction
+// that has fewer. Two edges each way may be just MPI_Init and MPI_Finalize,
+// which are accurate only to milliseconds. Edges in one direction bound the
+// offset on one side only.
 uint64_t LinkCost(uint64_t edges_each_way) {
   return edges_each_way > 2 ? 1 : edges_each_way > 0 ? 1 << 10 : 1 << 30;
 }

@@ -45,8 +45,8 @@ class Clocks {
   }
   // The maximum error between any two of the clocks that could be measured.
   [[nodiscard]] int64_t bound_ns() const { return bound_ns_; }
-  // An error means that the temporary file of the sort failed, and that the
-  // models lack observations.
+  // An error means that the temporary file in which the messages' times are
+  // sorted failed, so that the models rest on only some of them.
   [[nodiscard]] const absl::Status& status() const { return status_; }
 
   // Returns one sentence about the accuracy, for a table's notes.

@@ -14,8 +14,8 @@ using format::kNoId;
 
 constexpr size_t kMaxAwaited = 64;  // Operations listed per thread.
 constexpr size_t kMaxSentences = 8;
-// The limit on the members visited over all collectives. A forged trace can
-// claim a communicator of any size.
+// The limit on the communicator members that Explain() visits, over all
+// collectives. A forged trace can claim a communicator of any size.
 constexpr uint64_t kMaxMembers = 1 << 22;
 // A thread that is still polling records its polls more often than this.
 constexpr int64_t kMaxPollGapNs = 500'000'000;
@@ -274,8 +274,9 @@ void HangDetector::EndProcess(const reader::ProcessSummary& summary) {
   const auto states = calls_.FinalStates();
   const bool uses_comm = absl::c_any_of(
       states, [](const auto& entry) { return entry.second.has_communicated; });
-  // A trace that lists no recorded intervals comes from another tool. It ends
-  // wherever its user chose, so its end is no sign of a hang.
+  // A trace that does not list the intervals in which recording was on comes
+  // from another tool. It ends wherever its user chose, so its end is no sign
+  // of a hang.
   if (summary.intervals.empty() || !summary.process.rank ||
       (!uses_comm && this_rank_.progress.empty())) {
     return;

@@ -19,7 +19,8 @@ using reader::ThreadEvent;
 constexpr size_t kFlushInterval = size_t{1} << 16;
 constexpr size_t kMaxDeferred = size_t{1} << 20;
 
-// Converts a limit of the filter to a timestamp, without overflow.
+// Converts --from or --to, which count from the start of the process, to a
+// timestamp, without overflow. Returns `fallback` if the option is not set.
 int64_t AbsoluteTime(const Selection& selection,
                      std::optional<int64_t> since_start, int64_t fallback) {
   if (!since_start) return fallback;
@@ -174,7 +175,8 @@ void JobTimes::OnApiCall(const format::ApiCall& call,
 
 void JobTimes::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
   if (!context_.selection().WantsTime(time_ns)) return;
-  // For each total, whether it is the filter's scope or lies inside it.
+  // For each total, whether it is the scope that --scope names or lies inside
+  // it.
   std::vector<bool> inside;
   for (const Total& total : totals) {
     const bool is_scope = total.kind == Total::Kind::kScope;

@@ -64,7 +64,8 @@ class JobTimes final : public JobTracker {
  public:
   explicit JobTimes(ProcessContext& context);
 
-  // Valid after merging. Omits processes that never entered the filter's scope.
+  // Valid after merging. Omits processes that never entered the scope that
+  // --scope names.
   [[nodiscard]] const std::vector<ProcessTimes>& processes() const {
     return processes_;
   }
@@ -130,7 +131,8 @@ class JobTimes final : public JobTracker {
   [[nodiscard]] int64_t ThreadSum(Activity activity) const;
 
   const ProcessContext& context_;
-  const std::string& scope_;  // The filter's scope, or empty.
+  // The name given with --scope, or empty.
+  const std::string& scope_;
   CommCalls& calls_;
   NameCache<Activity> activities_;
   std::vector<ProcessTimes> processes_;

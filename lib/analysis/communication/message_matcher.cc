@@ -149,8 +149,8 @@ void MessageMatcher::OnCall(const CommCall& call) {
 
 void MessageMatcher::OnNccl(const NcclOperation& operation) {
   const CommEvent& event = operation.event;
-  // Only collectives are matched. A SendRecv kernel without details is kept,
-  // because it may belong to an all-to-all.
+  // Only collectives are matched. A SendRecv kernel of which only the name is
+  // known is kept, because it may belong to an all-to-all.
   if (!operation.on_gpu || operation.is_mixed ||
       (operation.has_details &&
        (event.kind != Kind::kCollective || event.communicator == 0))) {

@@ -79,8 +79,10 @@ struct Endpoint {
   // `sequence` was not recorded but counted from the trace, so it is right only
   // if the trace is complete.
   bool is_inferred = false;
-  bool has_ended = false;    // The waiting call returned.
-  bool is_selected = false;  // The waiting call passes the filter.
+  bool has_ended = false;  // The waiting call returned.
+  // The waiting call began between --from and --to. An NCCL kernel must also be
+  // on a GPU that --device selects.
+  bool is_selected = false;
   bool shares_call = false;  // The waiting call has other events too.
 };
 
@@ -126,8 +128,9 @@ class MessageMatcher final : public JobTracker {
   [[nodiscard]] Endpoint MakeEndpoint(const format::CommEvent& event,
                                       const CommCall& call) const;
   // Assigns a sequence number if the trace has none. Leaves it zero for the
-  // receives of a communicator once an unresolved wildcard has made their order
-  // unknown.
+  // receives of a communicator once one of them has an unresolved wildcard,
+  // that is, an unknown sender or tag. It is then unknown which message that
+  // receive consumed.
   void InferSequence(Endpoint& endpoint);
   // Registers a nonblocking operation until its request completes.
   void Post(uint32_t request, Endpoint endpoint);

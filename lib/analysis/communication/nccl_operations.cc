@@ -127,7 +127,8 @@ void NcclOperations::OnApiCall(
     return work.start_ns >= call.span.start_ns;
   });
   // Take only kernel launches. NCCL also makes copies when it connects to a
-  // peer.
+  // peer. For a launch outside NCCL, such as that of a CUDA graph, remember the
+  // scope in case the work turns out to include an NCCL kernel.
   if (IsInNcclLaunch(call.tid) &&
       absl::StrContains(context_.names()[call.name], "LaunchKernel")) {
     absl::c_copy(launched, std::back_inserter(groups_[call.tid].kernels));

@@ -17,7 +17,7 @@
 namespace gpuprof::analysis {
 
 // Sums each rank's MPI and NCCL transfers, and builds the matrices from the
-// sums. The matrix reports get it with context.Use<Traffic>().
+// sums. The reports that show the matrices get it with context.Use<Traffic>().
 class Traffic final : public JobTracker {
  public:
   enum Kind : uint8_t { kMessages, kOneSided, kMpiCollective, kNccl };

@@ -33,7 +33,8 @@ struct Wait {
   Cause cause;
 };
 
-// Adds the waits of each match to a WaitStates::Result.
+// Adds the waits of each match, a message or collective whose ranks' calls
+// MessageMatcher has grouped, to a WaitStates::Result.
 class WaitFinder {
  public:
   WaitFinder(const MessageMatcher& matcher, const Clocks& clocks,
@@ -59,7 +60,8 @@ class WaitFinder {
     }
   }
 
-  // Counts the longest wait of each shared call, and adds the warnings.
+  // Counts the longest wait of each call that waited for several operations,
+  // and adds the warnings.
   absl::Status Finish() {
     std::optional<std::pair<uint32_t, int64_t>> call;
     shared_waits_.ForEach([&](const Wait& wait) {
@@ -110,8 +112,8 @@ class WaitFinder {
     result_.waited_ns[wait.rank][wait.cause.kind] += wait.ns;
   }
 
-  // Records that `waiting` lost `ns` because of `late`, unless the filter
-  // excludes the waiting call.
+  // Records that `waiting` lost `ns` because of `late`, unless --from, --to or
+  // --device excludes the waiting call.
   void AddWait(const Endpoint& waiting, const Endpoint& late, Kind kind,
                int64_t ns) {
     if (ns <= 0 || !waiting.is_selected) return;
@@ -155,8 +157,9 @@ class WaitFinder {
 
   void OnCollective(Endpoints endpoints) {
     const Collective collective = endpoints.front().collective;
-    // MPI_Init and MPI_Finalize are not part of the program's work. For the
-    // other two kinds, it is not known which ranks depend on which.
+    // MPI_Init and MPI_Finalize are not part of the program's work. For a
+    // neighborhood collective or one of unknown kind, it is not known which
+    // ranks depend on which.
     if (collective == Collective::kInit ||
         collective == Collective::kFinalize ||
         collective == Collective::kUnknown ||

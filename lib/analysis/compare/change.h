@@ -1,5 +1,6 @@
 // One row of `gpuprof diff`: the time of a scope, kernel, copy or call before
-// and after a change. diff.cc computes the rows and gate.cc checks them.
+// and after a change. An instance is one execution of that scope, kernel, copy
+// or call. diff.cc computes the rows and gate.cc checks them.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_CHANGE_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_CHANGE_H_
 

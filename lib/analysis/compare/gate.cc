@@ -24,7 +24,7 @@ bool OnlyWaitsLonger(const Change& change, double limit) {
 
 // Decides which rows the gate checks, from the changes of the run as a whole.
 // Rows of kind "run" hold whole-run times, such as the recorded time or the
-// time of all steps.
+// time of all iterations of the main loop.
 class RowFilter {
  public:
   RowFilter(const std::vector<Change>& changes, double limit)

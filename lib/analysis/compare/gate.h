@@ -17,8 +17,9 @@ struct GateResult {
 };
 
 // Sets `fails` in each row. `limit` is the allowed slowdown, 0.05 for 5%. Small
-// rows, start-up calls and rows that only wait longer are exempt, unless the
-// user selected the rows with --name.
+// rows, start-up calls and rows that only wait longer for MPI or a GPU, in a
+// run that is no slower overall, are exempt, unless `selected_by_name` says
+// that the user selected the rows with --name.
 GateResult ApplyGate(double limit, bool selected_by_name,
                      std::vector<Change>& changes);
 

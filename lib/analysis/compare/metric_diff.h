@@ -9,9 +9,9 @@
 
 namespace gpuprof::analysis {
 
-// Returns one row for each kernel and metric that both sides have. The noise
-// comes from the spread between runs if `between_runs` is set, and otherwise
-// from the spread between launches.
+// Returns one row for each kernel and metric (hardware counter) that both
+// `before` and `after` have. The noise comes from the spread between runs if
+// `between_runs` is set, and otherwise from the spread between launches.
 Table DiffMetrics(absl::Span<const RunTimes> before,
                   absl::Span<const RunTimes> after, bool between_runs);
 

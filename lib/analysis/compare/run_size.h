@@ -15,7 +15,8 @@
 namespace gpuprof::analysis {
 
 struct RunSize {
-  // Reads the run. Fails if no recorded time passes the filter.
+  // Reads the run. Fails if no recorded time passes `filter`, as when no
+  // process enters the scope that --scope names.
   static absl::StatusOr<RunSize> Read(const reader::JobRequest& job,
                                       const Filter& filter);
 

@@ -14,8 +14,8 @@ namespace {
 
 using Times = RunTimes::Times;
 
-// Reads a row that has the columns of DurationHistogram. The variance of the
-// total is count x stddev^2.
+// Reads a row that has the columns of DurationHistogram. The durations are
+// taken to be independent, so the variance of their total is count x stddev^2.
 Times TimesIn(const Table& table, const Row& row) {
   const auto count =
       static_cast<int64_t>(table.IntegerIn(row, "count").value_or(0));

@@ -1,5 +1,6 @@
 // Summarizes one run for `gpuprof diff`: the time of each scope, kernel, copy
-// and call, summed over the processes. It is built from the ordinary reports.
+// and call, summed over the processes. It is built from the tables of reports
+// such as `scopes` and `kernels`.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_RUN_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_RUN_TIMES_H_
 

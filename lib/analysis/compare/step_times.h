@@ -1,5 +1,5 @@
-// An internal report for `gpuprof diff`: the durations of all steps of a job,
-// summarized in one row.
+// An internal report for `gpuprof diff`: the durations of all steps (iterations
+// of the main loop) of a job, summarized in one row.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_STEP_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_STEP_TIMES_H_
 

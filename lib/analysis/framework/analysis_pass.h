@@ -6,7 +6,7 @@
 //   Print(counter->count());
 //
 // AddReports, AddAdvice and JobAxis::AddTo add whole groups of analyzers, so
-// the page of `gpuprof report` gets all three from one pass.
+// `gpuprof report` gets its tables, its advice and its time axis from one pass.
 //
 // A job is the traces of all processes of one run. An analyzer (analyzer.h)
 // computes a result from the events of one process, and is then merged with

@@ -10,8 +10,9 @@
 
 namespace gpuprof::analysis {
 
-// Filters the counter samples, and merges and serializes the sums. A subclass
-// implements OnLaunch() and Finish(). `Sums` needs operator+= and Serialize.
+// Filters the hardware counter samples, one for each measured launch, and
+// merges and serializes the sums. A subclass implements OnLaunch() and
+// Finish(). `Sums` needs operator+= and Serialize.
 template <typename Sums>
 class KernelReport : public Report {
  public:
@@ -32,7 +33,8 @@ class KernelReport : public Report {
   std::map<NamePair, Sums>& sums() { return sums_; }
 
  private:
-  // Receives the counters of each kernel launch that passes the filter.
+  // Receives the counters of each kernel launch that --from, --to and --device
+  // select.
   virtual void OnLaunch(const format::HwCounterSample& launch) = 0;
 
   std::map<NamePair, Sums> sums_;

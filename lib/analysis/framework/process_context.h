@@ -1,7 +1,7 @@
-// The state that all analyzers (analyzer.h) of one process share: the filter,
-// the names, the clock, the devices and the trackers. A tracker is a
-// reader::Visitor that derives something which several analyzers need, such as
-// the gaps in which a GPU was idle.
+// The state that all analyzers (analyzer.h) of one process share: the user's
+// options (selection.h), the names, the clock, the devices and the trackers. A
+// tracker is a reader::Visitor that derives something which several analyzers
+// need, such as the gaps in which a GPU was idle.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_PROCESS_CONTEXT_H_
 

@@ -1,6 +1,6 @@
-// The base class of the rules behind `gpuprof advise`. A rule is an Analyzer
-// whose result is a list of findings. To add one, derive from Rule, define a
-// RuleKind for it, and list that in rules/all.h.
+// The base class of the rules, the checks behind `gpuprof advise`. A rule is an
+// Analyzer whose result is a list of findings. To add one, derive from Rule,
+// define a RuleKind for it, and list that in rules/all.h.
 #ifndef GPUPROF_LIB_ANALYSIS_FRAMEWORK_RULE_H_
 #define GPUPROF_LIB_ANALYSIS_FRAMEWORK_RULE_H_
 

@@ -33,12 +33,13 @@ struct Filter {
   // steps (the iterations of the main loop), and the efficiency and scaling
   // analyses measure only the time inside it.
   std::string scope;
-  // The step whose critical path is computed.
+  // The number of the step whose critical path is computed.
   std::optional<int64_t> step;
   // The bin width of plots over time. If unset, it is chosen to suit the trace.
   std::optional<int64_t> bin_ns;
   // Whether to match sends with receives across ranks, which takes time and
-  // temporary disk space.
+  // temporary disk space. The summary of `gpuprof run` turns it off for large
+  // traces.
   bool match_messages = true;
   // Set by AnalysisPass when it reads a job again because processes share a
   // GPU.

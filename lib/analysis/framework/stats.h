@@ -41,8 +41,9 @@ struct Stats {
 };
 
 // Adds the reports `kinds` to `pass`, and returns a function to call once after
-// the pass has run. `named_count` is how many reports the user asked for by
-// name. If it is zero, empty and redundant tables are omitted.
+// the pass has run. That function builds the tables. `named_count` is how many
+// reports the user asked for by name. If it is zero, empty and redundant tables
+// are omitted.
 std::function<Stats()> AddReports(AnalysisPass& pass,
                                   absl::Span<const ReportKind* const> kinds,
                                   size_t named_count);

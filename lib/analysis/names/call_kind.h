@@ -11,14 +11,14 @@ namespace gpuprof::analysis {
 
 enum class CallKind : uint8_t {
   kOther,
-  kSync,       // cudaDeviceSynchronize, cudaStreamSynchronize, clFinish.
-  kOtherSync,  // Waits for an event, or uses the driver API.
-  kBlockingCopy,
+  kSync,          // cudaDeviceSynchronize, cudaStreamSynchronize, clFinish.
+  kOtherSync,     // Waits for an event, or uses the driver API.
+  kBlockingCopy,  // cudaMemcpy and its relatives without "Async".
   kAsyncCopy,
-  kOpenClCopy,  // An argument decides whether it blocks.
-  kBlockingMemset,
-  kOtherCopy,  // An OpenCL map, or a synchronous memset of the driver API.
-  kAllocate,   // Excludes stream-ordered allocation from a pool.
+  kOpenClCopy,      // An argument decides whether it blocks.
+  kBlockingMemset,  // A synchronous memset of the runtime API.
+  kOtherCopy,       // An OpenCL map, or a synchronous memset of the driver API.
+  kAllocate,        // Excludes stream-ordered allocation from a pool.
   kFree,
   kGraphLaunch,
   kLoadCode,  // Loads or compiles kernels.

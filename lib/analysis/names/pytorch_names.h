@@ -7,10 +7,12 @@
 
 namespace gpuprof::analysis {
 
-// The domain of the scopes that stand for calls of Python functions.
+// The domain (name category) of the scopes that stand for calls of Python
+// functions.
 inline constexpr char kPythonDomain[] = "python_function";
 
-// Whether this is the scope that torch.profiler puts around each step.
+// Whether this is the scope that torch.profiler puts around each step, that is,
+// each training iteration.
 inline bool IsProfilerStep(absl::string_view name) {
   return absl::StartsWith(name, "ProfilerStep#");
 }

@@ -1,6 +1,6 @@
-// Tracks the cumulative energy of a process's GPUs from their telemetry
-// samples. The reports `energy-scopes` and `energy-steps` subtract two readings
-// to get the energy of an interval.
+// Tracks the cumulative energy of a process's GPUs from their telemetry, the
+// periodic samples of power and energy. The reports `energy-scopes` and
+// `energy-steps` subtract two readings to get the energy of an interval.
 #ifndef GPUPROF_LIB_ANALYSIS_TELEMETRY_ENERGY_METER_H_
 #define GPUPROF_LIB_ANALYSIS_TELEMETRY_ENERGY_METER_H_
 
@@ -13,8 +13,9 @@
 
 namespace gpuprof::analysis {
 
-// The energy of an interval is reported only if the interval spans this many
-// samples. With fewer, the interpolation at its two ends dominates the result.
+// The energy of an interval is reported only if the interval spans at least
+// this many samples. With fewer, the interpolation at its two ends dominates
+// the result.
 inline constexpr double kMinSamples = 4;
 
 // The energy that one GPU used, and how much telemetry the figure rests on.

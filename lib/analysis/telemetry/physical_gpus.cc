@@ -17,8 +17,8 @@ constexpr size_t kMaxXids = 1000;
 constexpr double kMinBusyUtilization = 0.5;
 
 // Bounds memory: once there are more than kMaxIntervals, merges neighbors into
-// intervals of up to 1/32 of the whole span, which leaves about half as many at
-// most.
+// intervals of up to 1/32 of the whole span, which leaves at most about
+// kMaxIntervals / 2 of them.
 void Coalesce(std::vector<Interval>& intervals) {
   if (intervals.size() <= kMaxIntervals) return;
   const int64_t max_length_ns =

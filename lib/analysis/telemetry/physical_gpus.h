@@ -113,7 +113,8 @@ class PhysicalGpus final : public JobTracker {
   // Returns the GPUs without the hosts, sorted by host name and index.
   [[nodiscard]] std::vector<const PhysicalGpuTotals*> Gpus() const;
   // Returns the key of this process's GPU with the given NVML index, or null if
-  // the GPU was filtered out or has no samples. Valid after EndProcess().
+  // the GPU is excluded by --device or has no samples. Valid after
+  // EndProcess().
   [[nodiscard]] const GpuKey* KeyOf(uint32_t index) const;
 
   void OnPhysicalGpu(const format::PhysicalGpu& gpu) override;

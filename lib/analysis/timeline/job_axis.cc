@@ -16,7 +16,8 @@ namespace {
 // An earlier Unix time means that the trace has no wall clock time.
 constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
 
-// The time range of one process's slices, on that process's clock.
+// The time from the first to the last of one process's slices, on that
+// process's clock.
 struct Extent final : SliceSink {
   void Add(const Slice& slice, CommEvents /*events*/) override {
     if (slices++ == 0) first_ns = last_ns = slice.start_ns;

@@ -98,7 +98,8 @@ void Slicer::OnCommEvent(Thread& thread, const ThreadEvent& event) {
   const bool is_poll = comm.kind == CommEvent::Kind::kPolls;
   if (is_poll && WantsTime(event.time_ns)) empty_polls_ += comm.poll_count();
   if (thread.scopes.depth() == 0) return;
-  // Polls are MPI calls, so they do not count as the scope's self time.
+  // Unsuccessful polls, such as MPI_Test, are MPI calls without slices, so
+  // subtract them from the scope's self time here.
   if (is_poll) {
     thread.scopes.innermost()->children_ns += comm.poll_ns();
   } else if (comm.kind != CommEvent::Kind::kReached) {
@@ -138,8 +139,8 @@ void Slicer::OnThreadEvents(uint32_t tid,
         event.kind == Kind::kStep) {
       AddInstant(tid, event);
     } else if (event.kind == Kind::kStepBegin) {
-      // In other tools' traces a step is a scope, whose begin follows this
-      // event.
+      // In other tools' traces a step (an iteration of the main loop) is a
+      // scope, whose begin follows this event.
       thread.next_step = event.integer;
     } else if (event.kind == Kind::kStepEnd) {
       thread.next_step = kNoId;

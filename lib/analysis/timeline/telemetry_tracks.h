@@ -14,7 +14,8 @@
 
 namespace gpuprof::analysis {
 
-// The name domain that sets these counters apart from the program's own.
+// The domain (name category) of these tracks' names. It sets them apart from
+// the counters, or named values, that the program itself records.
 inline constexpr char kTelemetryDomain[] = "telemetry";
 
 // Slicer owns one for each process, and passes it that process's GPUs and

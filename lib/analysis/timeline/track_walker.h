@@ -89,7 +89,8 @@ class TrackWalker final : public SliceSink {
   Track track_;
   // The stack of open slices of each row.
   std::vector<std::vector<Item>> rows_;
-  // These two heaps are used only for ranges and streams, which do not nest.
+  // These two heaps are used only for tracks of kind kRanges and kStream, whose
+  // slices do not nest.
   std::priority_queue<RowEnd, std::vector<RowEnd>, std::greater<>> busy_rows_;
   std::priority_queue<size_t, std::vector<size_t>, std::greater<>> free_rows_;
 };

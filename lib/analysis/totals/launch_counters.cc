@@ -64,7 +64,8 @@ MetricValue LaunchCounters::Flops(const metric::Precision& precision) const {
 
 MetricValue LaunchCounters::PeakFlopsPerSecond(
     const metric::Precision& precision) const {
-  // Peak = FMAs per cycle x SM clock x 2 FLOPs per FMA x lanes.
+  // Peak = FMAs per cycle x SM clock x 2 FLOPs per FMA x lanes, the number of
+  // values that one instruction operates on.
   return Product(Product((*this)[metric::FmasPerCycle(precision)],
                          (*this)[metric::kSmClock]),
                  2 * precision.lanes);
@@ -72,7 +73,8 @@ MetricValue LaunchCounters::PeakFlopsPerSecond(
 
 MetricValue LaunchCounters::RemoteBytes(absl::string_view aperture,
                                         absl::string_view operation) const {
-  // The metric exists under two cache names. Use the first that was collected.
+  // The metric exists under each of the cache names in metric::kCaches. Use the
+  // first that was collected.
   for (const absl::string_view cache : metric::kCaches) {
     const auto sectors = (*this)[metric::Sectors(cache, aperture, operation)];
     if (sectors) return *sectors * metric::kSectorBytes;

@@ -28,10 +28,12 @@ struct BasicBusyTimes {
             exposed_transfer_ns);
   }
 
-  // Adds `ns` of time during which the kinds in `running` were active.
-  // Communication and copies are "exposed" while no computation overlaps them.
-  // A graph that was recorded as a whole may contain kernels, so a copy during
-  // one is not counted as exposed.
+  // Adds `ns` of time during which the kinds in `running` were active. A
+  // communication kernel, such as NCCL's, is "exposed" while no compute kernel
+  // overlaps it. A copy to or from the host or a peer GPU is exposed only while
+  // neither a compute nor a communication kernel overlaps it. A CUDA graph that
+  // was recorded as one operation may contain kernels, so a copy during one is
+  // not counted as exposed.
   void Add(WorkKinds running, Ns ns) {
     using reader::GpuWork;
     const auto has = [running](GpuWork::Kind kind) {
@@ -109,8 +111,8 @@ class GpuUse final : public reader::Visitor {
   void Subscribe(OnInterval subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
-  // The subscriber receives the gaps that are not known to be idle. `running`
-  // is zero for them.
+  // The subscriber receives the gaps that may hide unrecorded work, and so are
+  // not known to be idle. `running` is zero for them.
   void SubscribeToUnknown(OnInterval subscriber) {
     unknown_subscribers_.push_back(std::move(subscriber));
   }

@@ -48,7 +48,8 @@ class HostTracker final : public reader::Visitor {
   void AdvanceTo(uint32_t tid, int64_t time_ns);
   void AdvanceAllTo(int64_t time_ns);
 
-  // Whether any scope so far looks like a data loader.
+  // Whether the name of any scope so far suggests that it loads input data, as
+  // "DataLoader" does.
   [[nodiscard]] bool has_loader() const { return has_loader_; }
 
   // Maps each scope that has been a Site::scope to the named scope around it.

@@ -130,8 +130,8 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
       device.before_launch.call_at_start.reset();
     }
   }
-  // The first work of a GPU, or its first after a break in the recording, ends
-  // no gap.
+  // The first work of a GPU, or its first after recording was stopped or part
+  // of the trace is missing, ends no gap.
   if (!added && span->start_ns > device.busy_until_ns &&
       !unknown_.UnknownSince(device.busy_until_ns, work.stream_id.device)) {
     PublishGap(device, work, is_first_launch);

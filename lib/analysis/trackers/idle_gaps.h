@@ -53,7 +53,8 @@ class IdleGaps final : public reader::Visitor {
 
   explicit IdleGaps(ProcessContext& context);
 
-  // The subscriber receives each gap before it receives the work that ends it.
+  // The subscriber receives each gap before its own OnGpuWork() receives the
+  // work that ends the gap.
   void Subscribe(OnGap subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }

@@ -45,7 +45,8 @@ class MemoryPool {
     uint64_t bytes = 0;
   };
 
-  // `from_ns` is the start of the selected time range.
+  // `bin_ns` is the bin width of `levels` (--bin), or nullopt to choose one.
+  // `from_ns` is the start of the selected time range (--from and --to).
   MemoryPool(std::optional<int64_t> bin_ns, int64_t from_ns)
       : levels(bin_ns), last_ns_(from_ns) {}
 

@@ -181,8 +181,8 @@ class PathHistory::Walker {
   // Moves to another launching thread if the current one appears to have waited
   // for it, as PyTorch's main thread waits for its backward thread. Returns
   // whether it moved. The signs are that this thread had no events for
-  // kMinQuietNs, that the other's last event falls at the end of that time, and
-  // that one of the two is idle.
+  // kMinQuietNs, that the other thread's last event came within the last
+  // kMaxWakeUpNs of that quiet time, and that one of the two threads is idle.
   bool TrySwitchThread(const Thread& current, const HostInterval& interval) {
     if (interval.from_ns > now_ns_ - kMinQuietNs) return false;
     // A thread that uses scopes is taken to be idle while it is outside them.

@@ -40,8 +40,8 @@ enum class PathPart : uint8_t {
 using PathTimes = absl::flat_hash_map<std::pair<PathPart, Site>, int64_t>;
 
 // reports/critical_path.cc owns one for each process. It adds the records as
-// they arrive, calls Walk() for each period to analyze, such as a step, and
-// then drops what it no longer needs.
+// they arrive, calls Walk() for each period to analyze, such as one iteration
+// of the main loop, and then drops what it no longer needs.
 class PathHistory {
  public:
   explicit PathHistory(const reader::NameTable& names)
@@ -53,7 +53,8 @@ class PathHistory {
   void Add(const reader::GpuWork& work, format::NameId name);
   void Add(const format::Sync& sync);
   // Makes later walks follow work that was launched before their `begin_ns`,
-  // instead of attributing it to kEarlierWork.
+  // instead of attributing it to kEarlierWork. The report calls this when it
+  // analyzes the whole trace, or walks one period in several pieces.
   void IncludeBacklog() { includes_backlog_ = true; }
   // Drops the records that ended before `time_ns`, to bound memory.
   void DropBefore(int64_t time_ns);

@@ -12,7 +12,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// A difference of at most span / kNoiseDivisor, or 5%, is treated as noise.
+// A difference between loads is treated as noise if it is at most 1/20 of the
+// suspected straggler's time: its GPU's busy plus idle time or, without a GPU,
+// the time of its steps.
 constexpr int64_t kNoiseDivisor = 20;
 
 // One way to identify the straggler. A load for which `measure` returns nullopt
@@ -130,9 +132,9 @@ std::vector<RankLoad> RankLoads::Get() const {
 
 absl::StatusOr<std::optional<Straggler>> Straggler::Find(
     const std::vector<RankLoad>& loads) {
-  // A process without a rank is known to belong with the first only if it is
-  // the same process, or has the same run id, which `gpuprof run` gives to all
-  // the processes that it starts.
+  // A process without a rank is known to belong with the first process in
+  // `loads` only if it is the same process, or has the same run id, which
+  // `gpuprof run` gives to all the processes that it starts.
   if (absl::c_any_of(loads, [&](const RankLoad& load) {
         const format::Process& process = load.process;
         const format::Process& first = loads.front().process;

@@ -15,7 +15,8 @@
 
 namespace gpuprof::analysis {
 
-// The load of one process on one GPU. A process without GPU work has a single
+// The load of one process on one GPU: how long it computed and communicated
+// there, and how long its steps took. A process without GPU work has a single
 // RankLoad, whose `device` and `times` are unset.
 struct RankLoad {
   void Serialize(auto& archive) {

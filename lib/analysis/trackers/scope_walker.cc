@@ -105,7 +105,8 @@ void ScopeWalker::HandleEvent(Stack& stack, const ThreadEvent& event) {
     ExcludeFromSelfTime(stack, event.integer, event.time_ns);
   } else if (event.kind == ThreadEvent::Kind::kCommEvent &&
              event.comm_event->kind == format::CommEvent::Kind::kPolls) {
-    // A run of MPI polls is recorded as one sum. Treat it as a child scope.
+    // Calls such as MPI_Test that found nothing are recorded as one sum. Treat
+    // the sum as a child scope.
     const format::Total polls = format::Total::FromPolls(*event.comm_event);
     Instance& parent = stack.instances[stack.depth];
     parent.children_ns += polls.total_ns;

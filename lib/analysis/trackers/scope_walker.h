@@ -21,7 +21,8 @@ namespace gpuprof::analysis {
 // and ops() from EndProcess() or later.
 class ScopeWalker final : public reader::Visitor {
  public:
-  // Counts of the GPU operations that pass the filter.
+  // Counts of the GPU operations (kernels, copies and so on) that the user
+  // selected with --from, --to and --device.
   struct Ops {
     void Serialize(auto& archive) { archive(all, with_call, outside_scopes); }
 
@@ -76,22 +77,29 @@ class ScopeWalker final : public reader::Visitor {
     size_t depth = 0;
   };
 
-  // The fast path of HandleEvent, which keeps its state in registers and
-  // ignores the time filter. It handles plain begins, and the ends of scopes
-  // that launched nothing. Returns the first event that it did not handle.
+  // The fast path of HandleEvent, which keeps its state in registers. It does
+  // not test times, so it is used only without --from and --to. It handles the
+  // common events: the begin of a scope that has no number attached, if `stack`
+  // need not grow for it, and the normal end of a scope that launched no GPU
+  // work. Returns the first event that it did not handle.
   const reader::ThreadEvent* HandlePlainEvents(Stack& stack,
                                                const reader::ThreadEvent* event,
                                                const reader::ThreadEvent* end);
   void HandleEvent(Stack& stack, const reader::ThreadEvent& event);
-  // Record the number attached to a scope or range in its node's totals.
+  // The program can attach a number to a scope or range, such as an NVTX
+  // payload. These update the minimum and maximum of that number in `node`.
   void RecordValue(uint32_t node, const reader::ThreadEvent& begin);
   void RecordValue(uint32_t node, const format::Range& range);
   // Adds an instance to its node's totals. For an instance that is still open,
-  // `end_ns` is when it was last seen. Its GPU work counts only if
-  // `owns_launches` is set.
+  // `end_ns` is when it was last seen. `owns_launches` says whether the GPU
+  // work that its thread launched in the meantime counts as the instance's.
+  // That is true for every scope, but for a range only if it ended on the
+  // thread that began it.
   void AddInstance(const Instance& instance, int64_t end_ns, bool is_closed,
                    bool owns_launches);
-  // Adds scopes that the recorder has already summed, and returns their node.
+  // Adds instances that the trace holds only as a sum, and returns their node.
+  // Unsuccessful MPI polls are recorded that way, and so are all scopes of a
+  // `totals_only_` process.
   uint32_t AddTotal(uint32_t parent, const format::Total& total);
   void PopScope(Stack& stack, const reader::ThreadEvent& end);
   // Excludes an interval whose events are missing from the self time of the

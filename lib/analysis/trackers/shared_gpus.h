@@ -49,8 +49,9 @@ struct SharedGpus {
   std::map<std::string, SharedGpu> by_uuid;
 };
 
-// In the first pass, this tracker detects shared GPUs. In the last pass, it
-// looks them up in Filter::shared_gpus.
+// In the first of the three passes over the job, this tracker detects shared
+// GPUs. In the last pass, it looks them up in Filter::shared_gpus. Get it with
+// context.Use<GpuSharing>().
 class GpuSharing final : public JobTracker {
  public:
   explicit GpuSharing(const ProcessContext& context) : context_(context) {}
@@ -64,7 +65,8 @@ class GpuSharing final : public JobTracker {
     const auto found = devices_.find(device);
     return found == devices_.end() ? nullptr : found->second;
   }
-  // Whether this process is the one that reports on the GPU.
+  // Whether this process is the one that reports on the GPU (see
+  // SharedGpu::reporter). Always true for a GPU that is not shared.
   [[nodiscard]] bool Reports(uint32_t device) const;
 
   void OnGpuWork(const reader::GpuWork& work) override;

@@ -37,7 +37,7 @@ class StepTracker final : public reader::Visitor {
   explicit StepTracker(const ProcessContext& context);
 
   // The subscriber receives each step when it begins, and again when it ends,
-  // if it does. Steps that begin outside the selected time range are skipped.
+  // if it does. Steps that begin before --from or after --to are skipped.
   void Subscribe(OnStep subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
@@ -87,8 +87,8 @@ class StepTracker final : public reader::Visitor {
 
   const Selection& selection_;
   NameCache<bool> is_step_scope_;
-  // Whether a counter is the one with which the program sets the number of its
-  // next step.
+  // The program sets the number of its next step by recording a counter, a
+  // named value, under a reserved name. This says whether a name is that one.
   NameCache<bool> sets_number_;
   std::optional<Step> open_;  // The step in progress.
   size_t depth_ = 0;          // The nesting depth; 1 is the open step itself.

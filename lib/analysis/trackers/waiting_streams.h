@@ -1,5 +1,5 @@
-// Finds the streams that still had unfinished work when recording ended. The
-// `hang` report and the `stuck-kernel` rule use it.
+// Finds the GPU streams that still had unfinished work when recording ended.
+// The `hang` report and the `stuck-kernel` rule use it.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_WAITING_STREAMS_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_WAITING_STREAMS_H_
 
@@ -20,7 +20,7 @@ struct WaitingStream {
     archive(process, device, stream, kernel, scope, for_ns, queued, is_stuck);
   }
 
-  // Returns text such as "the kernel step on stream 7 of GPU 0".
+  // Returns text such as "the kernel saxpy on stream 7 of GPU 0".
   [[nodiscard]] std::string Describe() const;
 
   format::Process process;

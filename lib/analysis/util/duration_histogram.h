@@ -35,7 +35,7 @@ class DurationHistogram {
     }
   }
 
-  // Adds durations that the recorder has already summed. Unless the sum is of a
+  // Adds durations that the trace holds only as a sum. Unless the sum is of a
   // single duration, quantiles and the standard deviation become unavailable. A
   // sum of MPI polls also lacks a minimum and a maximum.
   void Add(const format::Total& total);

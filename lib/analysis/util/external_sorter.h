@@ -16,8 +16,8 @@
 namespace gpuprof::analysis {
 
 // Buffers up to `max_bytes` of records. A full buffer is sorted and written to
-// the spill file as one run, and ForEach() merges the runs. `Record` needs an
-// operator<. The class is not thread-safe.
+// a temporary file (spill_file.h) as one "run", and ForEach() merges the runs.
+// `Record` needs an operator<. The class is not thread-safe.
 template <typename Record>
 class ExternalSorter {
   static_assert(std::is_trivially_copyable_v<Record>);

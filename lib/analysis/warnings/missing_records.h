@@ -23,8 +23,10 @@ struct MissingRecords {
     return report == "critical-path" && (calls || gpu_work);
   }
 
-  // These three were not recorded because of the option gpu_detail: the CUDA
-  // API calls, the records of gpu_detail=full, and unified memory activity.
+  // Records that were switched off. `calls`: the CUDA API calls, with the
+  // option gpu_detail=kernels. `details`: what only gpu_detail=full records,
+  // such as allocations. `unified_memory`: migrations and page faults, with
+  // gpu_detail=kernels or because no managed memory was detected.
   bool calls = false;
   bool details = false;
   bool unified_memory = false;

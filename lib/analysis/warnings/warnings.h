@@ -11,7 +11,8 @@
 namespace gpuprof::analysis {
 
 // Returns one line for each kind of problem, however many processes have it.
-// Ranks without a trace are reported only if `all_ranks_wanted`.
+// Ranks without a trace are reported only if `all_ranks_wanted`, which is false
+// if the user picked ranks with --rank.
 std::vector<std::string> WarningsFor(const reader::JobSummary& job,
                                      bool all_ranks_wanted);
 
