@@ -32,8 +32,9 @@ class JobOverview final : public Analyzer {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     parent_scopes_ = host_.enclosing();
-    // One load per GPU, each with the process's step time. There is none for a
-    // rank that stores only totals instead of single events.
+    // One RankLoad per GPU, each with the process's total time in steps
+    // (iterations of the main loop). There is none for a rank that stores only
+    // totals instead of single events.
     const std::vector<RankLoad> loads = rank_loads_.Get();
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;

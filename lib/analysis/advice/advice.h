@@ -19,8 +19,9 @@ namespace gpuprof::analysis {
 inline constexpr double kMinSignificantShare = 0.01;
 
 struct Advice {
-  // One row per finding, the most expensive first, except that hangs lead. The
-  // table's title summarizes the job.
+  // One row per finding, the most expensive first, except that the findings
+  // hang and stuck-kernel come before all others. The table's title summarizes
+  // the job.
   Table findings;
   std::vector<std::string> warnings;
   // Whether the title assesses the job's GPU or MPI time. If false, the title

@@ -79,9 +79,9 @@ struct JobTotals final : Analyzer {
   bool is_gpu_work_missing = false;
 };
 
-// Sets the bottleneck's kind and headline from the two kinds with the most
-// time, and removes empty parts. `predicates` maps each kind to the words that
-// follow `subject` in the headline.
+// Sets the bottleneck's kind and headline from the two values of Part::kind
+// with the most time, and removes empty parts. `predicates` maps each kind to
+// the words that follow `subject` in the headline.
 void SetHeadline(absl::string_view subject,
                  const std::map<std::string, const char*>& predicates,
                  Bottleneck& result) {
@@ -204,9 +204,9 @@ std::string CounterOrSampleHeadline(const Stats& stats) {
       ".");
 }
 
-// Uses the first of these that the job has: GPU work, MPI, telemetry (only
-// without scopes), hardware counters, CPU samples (only without scopes),
-// scopes.
+// Uses the first of these that the job has: GPU work, MPI, sampled GPU
+// utilization (only without scopes), hardware counters, CPU samples (only
+// without scopes), scopes.
 Bottleneck FindBottleneck(const JobTotals& job, const Stats& stats) {
   if (job.is_gpu_work_missing) {
     return {.sentence =

@@ -11,7 +11,7 @@
 namespace gpuprof::analysis {
 
 struct Bottleneck {
-  // One slice of the time breakdown.
+  // One part of the time breakdown.
   struct Part {
     // "compute", "communication", "copy" or "host". In a job with neither GPU
     // work nor MPI, "scope" for a part that is one named scope.
@@ -21,8 +21,8 @@ struct Bottleneck {
   };
 
   // Adds an analyzer to `pass`. Call the returned function after the pass has
-  // run, with stats that include the reports limits, samples and scopes. Those
-  // reports describe a job that has neither GPU work nor MPI.
+  // run, with stats that include the reports `limits`, `samples` and `scopes`.
+  // Those reports describe a job that has neither GPU work nor MPI.
   static std::function<Bottleneck(const Stats&)> AddTo(AnalysisPass& pass);
 
   // The Part::kind with the most time. Empty without GPU work or MPI.

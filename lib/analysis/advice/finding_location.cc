@@ -79,7 +79,7 @@ void AddToScopes(format::NameId scope, double ns,
 Row LocateFinding(const Finding& finding,
                   const HostTracker::Enclosing& enclosing,
                   const reader::NameTable& names) {
-  // The candidates for steps 1, 2 and 3 in the header.
+  // The candidates for cases 1, 2 and 3 in finding_location.h.
   Candidates sites;
   Candidates patterns;
   Candidates scopes;

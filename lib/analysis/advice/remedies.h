@@ -11,9 +11,9 @@
 
 namespace gpuprof::analysis {
 
-// Detects those features in the trace, and chooses the remedies accordingly.
-// advice.cc adds it to the same AnalysisPass as the rules, and calls For() on
-// each of their findings.
+// Detects CUDA graphs, torch.compile, pinned memory and OpenCL in the trace,
+// and chooses the remedies accordingly. advice.cc adds it to the same
+// AnalysisPass as the rules, and calls For() on each of their findings.
 class Remedies final : public Analyzer {
  public:
   explicit Remedies(ProcessContext& context);

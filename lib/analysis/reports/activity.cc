@@ -61,8 +61,8 @@ class GpuActivity final : public ProcessReport {
 
  private:
   static constexpr size_t kUnits = 3;  // SMs, tensor cores and DRAM.
-  // One time bin. For each unit, the mean of the samples, weighted by how long
-  // each overlaps the bin.
+  // One time bin. For the SMs, tensor cores and DRAM, the mean of the samples,
+  // weighted by how long each overlaps the bin.
   struct Bin {
     Bin& operator+=(const Bin& other) {
       for (size_t i = 0; i < kUnits; ++i) units[i] += other.units[i];

@@ -1,7 +1,7 @@
 // The list of the reports of `gpuprof stats`. Each report is defined in the
 // file that has its name, or the first word of its name; samples_by.cc has
-// `samples-lines`, `samples-scopes` and `samples-threads`, and waits.cc
-// `clocks`. To add a report, add it to the list below.
+// `samples-lines`, `samples-scopes` and `samples-threads`, and waits.cc also
+// has `clocks`. To add a report, add it to the list below.
 #ifndef GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 #define GPUPROF_LIB_ANALYSIS_REPORTS_ALL_H_
 

@@ -30,6 +30,7 @@ class Counters final : public Report {
   void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = {
         .title = "Counters",
         .columns = {{"name", Unit::kName, "Name"},

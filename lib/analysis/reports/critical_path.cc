@@ -5,12 +5,14 @@
 //
 // PathHistory keeps the recent records. Given an interval, it "walks" back from
 // the end along whatever each record waited for last. This file decides which
-// intervals to walk, and calls them windows:
+// intervals to walk, and calls them windows (not the recording windows from
+// start() to stop()):
 //
 // With --step or --scope, a window is one selected step. It opens and closes
 // with the step on the host, and extends to the end of the GPU work launched
-// meanwhile. That work may be dispatched later, so a closed window is walked
-// only once the records have passed its end.
+// meanwhile. Records arrive in time order, so that work may arrive after the
+// step has closed. A closed window is therefore walked only once a record later
+// than its end has arrived.
 //
 // Otherwise one window covers the whole trace, and grows as records arrive. It
 // ends with the last GPU work, or with the thread that launched last.
@@ -92,8 +94,8 @@ class CriticalPath final : public Report {
     WalkReadyWindows();
   }
 
-  // Extends the whole-trace window by the same rule, or an open step's window
-  // to the end of the work that this call launched.
+  // Extends the whole-trace window by the rule of OnThreadEvents(), or an open
+  // step's window to the end of the work that this call launched.
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> launched) override {
     now_ns_ = call.span.start_ns;
@@ -261,7 +263,9 @@ class CriticalPath final : public Report {
              std::max(current.end_ns, to_ns), last_tid_};
   }
 
-  // Opens a window when a selected step begins, and closes it when it ends.
+  // Called when a step begins, without `end_ns`, and again when it ends. Opens
+  // and closes a window for each step that --step selects, or for every step if
+  // only --scope was given.
   void OnStep(const Step& step) {
     if (!step.end_ns) open_.reset();  // Drop a step that never ended.
     if (filter().step.value_or(step.number) != step.number) return;
@@ -298,8 +302,8 @@ class CriticalPath final : public Report {
     history_.Walk(window.begin_ns, until_ns, window.tid, times_);
   }
 
-  // Walks each closed window once all its records have been dispatched, and
-  // prunes the history. If the history is full, walks all windows up to now.
+  // Walks each closed window once all its records have arrived, and prunes the
+  // history. If the history is full, walks all windows up to now.
   void WalkReadyWindows() {
     const bool is_full = history_.size() >= max_records_;
     for (; !closed_.empty() && (closed_.front().end_ns < now_ns_ || is_full);
@@ -308,7 +312,8 @@ class CriticalPath final : public Report {
     }
     // Walk the open window up to now as one piece, so that its records can be
     // dropped. Work that this piece launched still belongs to the window, so
-    // the next piece must follow it instead of counting it as "backlog".
+    // the next piece must follow it instead of counting it as "backlog", GPU
+    // work that was launched before the window.
     if (is_full && open_) {
       const Window piece = *open_;
       open_->begin_ns = walked_ns_ = now_ns_;
@@ -330,7 +335,7 @@ class CriticalPath final : public Report {
   bool is_whole_trace_;  // Neither --step nor --scope was given.
   std::optional<Window> open_;
   std::deque<Window> closed_;  // Ended on the host, but not walked yet.
-  // All records that start earlier have been dispatched.
+  // All records that start earlier have arrived.
   int64_t now_ns_ = INT64_MIN;
   int64_t walked_ns_ = INT64_MIN;  // The end of the last piece.
   // The thread that launched last or, before any launch, that ran last.

@@ -48,6 +48,7 @@ class Devices final : public ProcessReport {
   }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = TakeTable(
         "GPU utilization, from each GPU's first operation to its last",
         {{"device", Unit::kId, "GPU"},

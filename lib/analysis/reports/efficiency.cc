@@ -33,7 +33,8 @@ class Efficiency final : public JobReport {
                                {"meaning", Unit::kText, "Cause of loss"}}};
     const std::vector<ProcessTimes>& job = times_.processes();
     int64_t elapsed_ns = 0;
-    // The HTML page shows the `meaning` of a factor after "lost when".
+    // The HTML page shows a metric's `meaning` after the words "lost when", so
+    // it must fit that sentence.
     const auto add = [&](const char* metric, double value,
                          const char* meaning) {
       // The framework applies --name only to a Unit::kName column, which the
@@ -90,6 +91,9 @@ class Efficiency final : public JobReport {
                                          " of the job's ", mpi->world_size,
                                          " ranks."));
     }
+    // Ranks that --detail-ranks excludes store sums instead of single events.
+    // JobTimes leaves such a rank out if its sums would have to be split, as by
+    // --from or --to, or between threads that were in MPI at once.
     if (times_.left_out() != 0) {
       table.warnings.push_back(
           absl::StrCat("the efficiencies leave out ",

@@ -1,7 +1,8 @@
 // The report `energy-scopes`: the energy that a process's GPUs used while a
-// scope or range was open on the host. A row is one scope name, summed over the
-// job by ScopeEnergies. Only instances that span kMinSamples telemetry samples
-// are measured, and time in several instances at once counts once.
+// scope (a named, timed block) or a range (one that need not nest) was open on
+// the host. A row is one scope name, summed over the job by ScopeEnergies. Only
+// instances (executions) that span kMinSamples of the periodic GPU power
+// samples are measured, and time in several instances at once counts once.
 //
 // The energy of an instance is the difference between two readings of
 // EnergyMeter, the GPUs' cumulative energy. The meter can be read only within
@@ -32,8 +33,8 @@ class EnergyScopes final : public Report {
   }
 
   // Keeps each thread's stack of open scopes. Follow() calls the first lambda
-  // at a begin, and the second when the scope leaves the stack. Only a regular
-  // end is measured.
+  // at a begin, and the second when the scope leaves the stack. Only a scope
+  // that ends with kScopeEnd is measured, not one that was left open.
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const ThreadEvent> events) override {
     reader::ScopeStack<OpenScope>& stack = stacks_[tid];

@@ -129,6 +129,7 @@ class EnergySteps final : public Report {
   const PhysicalGpus& telemetry_;
   const EnergyMeter& meter_;
   EnergyByGpu at_begin_;  // The meter's reading when the current step began.
+  // The steps measured in this process. After Merge(), the most in any process.
   uint64_t steps_ = 0;
   StepEnergies sums_;
 };

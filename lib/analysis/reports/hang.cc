@@ -19,10 +19,10 @@ class Hang final : public ProcessReport {
         detector_(context.Use<HangDetector>()),
         streams_(context.Use<WaitingStreams>()) {}
 
-  // A row has the columns of both kinds: a thread leaves the last four missing,
-  // and a stream leaves those about calls missing. `awaited` means that other
-  // ranks wait for this one. `thread.site` is the MPI or NCCL call and the
-  // scope that the thread was in.
+  // Threads and streams share one set of columns. A thread's row leaves the
+  // last four missing, and a stream's row leaves those about calls missing.
+  // `awaited` means that other ranks wait for this one. `thread.site` is the
+  // MPI or NCCL call and the scope that the thread was in.
   Table Finish() override {
     const HangDetector::Diagnosis diagnosis = detector_.Diagnose();
     for (const HangDetector::Rank& rank : detector_.ranks()) {
@@ -47,6 +47,7 @@ class Hang final : public ProcessReport {
       }
     }
     AddStreams();
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = TakeTable("State of each rank at the end of its trace",
                             {{"host", Unit::kText, "Host"},
                              {"tid", Unit::kId},

@@ -42,8 +42,8 @@ class Idle final : public ProcessReport {
     }
   }
 
-  // Open work was not seen to finish. Its record also says until when GPU
-  // records may be missing.
+  // Open work is GPU work that was not seen to finish. Its record also says
+  // until when GPU records may be missing, which `unknown_` keeps track of.
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void OnStreamName(const format::StreamName& name) override {
@@ -67,6 +67,7 @@ class Idle final : public ProcessReport {
   }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = TakeTable(
         "Idle gaps in each stream, by cause",
         {{"device", Unit::kId, "GPU"},
@@ -84,14 +85,15 @@ class Idle final : public ProcessReport {
 
  private:
   struct Stream {
-    // The latest end of the stream's work. Unset at first, and after a break.
+    // The latest end of the stream's work. Unset at first, and by OnBreak().
     std::optional<int64_t> busy_until_ns;
     uint64_t ops = 0;
     // The next launch call began after the stream had become idle.
     int64_t host_wait_ns = 0;
     int64_t kernel_wait_ns = 0;  // Otherwise, gaps shorter than kBackToBackNs.
     int64_t other_ns = 0;        // Otherwise, such as waits for an event.
-    // The part of the last two before work whose launch call was not recorded.
+    // The part of `kernel_wait_ns` and `other_ns` that precedes work whose
+    // launch call was not recorded.
     int64_t unknown_ns = 0;
   };
 

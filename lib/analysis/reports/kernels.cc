@@ -40,8 +40,9 @@ class Kernels final : public Report {
   }
 
   // A rank that --detail-ranks excludes stores no single events, only totals: a
-  // count and a summed time for each name and flush interval. Totals do not
-  // name their GPU, so --device leaves them out.
+  // count and a summed time for each name and flush interval (the period at
+  // which the trace is written). Totals do not name their GPU, so --device
+  // leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
@@ -57,6 +58,7 @@ class Kernels final : public Report {
   void Serialize(reader::Archive& archive) override { archive(by_name_); }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
                    {{"occupancy", Unit::kShare, "Occupancy"},
                     {"occupancy_limiter", Unit::kText, "Limiter"},

@@ -27,8 +27,9 @@ Cell Classify(MetricValue compute, MetricValue memory) {
   return std::string(*compute > *memory ? "compute" : "bandwidth");
 }
 
-// The counters of one kernel, over all its measured launches. A MetricValue is
-// an optional number, which is empty if the counter was not collected.
+// The hardware counters of one kernel, over all its measured launches. A
+// MetricValue is an optional number, which is empty if the counter was not
+// collected.
 struct LimitSums {
   void Serialize(auto& archive) { archive(launches, means); }
 

@@ -49,8 +49,8 @@ std::vector<Link> LinksOf(const PhysicalGpuTotals& gpu) {
 }
 
 // Returns one link's cells, from `kind` to `neighbours`. Telemetry is keyed by
-// metric and link number, where kNoId means the whole GPU. In `link`, zero
-// means unknown.
+// metric and link number, where kNoId means the whole GPU. In the generation,
+// widths and peak rate of `link`, zero means unknown.
 Row CellsOf(const PhysicalGpuTotals& gpu, const Link& link) {
   const bool is_pcie = link.kind == Link::kPcie;
   const uint32_t number = is_pcie ? kNoId : link.number;

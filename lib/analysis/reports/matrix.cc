@@ -1,7 +1,8 @@
 // The communication matrices. In `matrix`, a row is one kind of transfer from a
 // source to a destination: copies and migrations between the host and GPUs,
 // zero-copy accesses from hardware counters, and MPI and NCCL traffic between
-// ranks (from Traffic). `matrix-nodes` sums the ranks' traffic by host.
+// ranks, which the class Traffic collects. `matrix-nodes` sums the ranks'
+// traffic by host.
 //
 // A zero-copy access is a kernel reading or writing the memory of the host or
 // of another GPU directly. The messages inside a collective are not recorded,
@@ -191,6 +192,7 @@ class NodeMatrix final : public JobReport {
                                {"count", Unit::kCount, "Count"},
                                {"bytes", Unit::kBytes, "Bytes"},
                                ModelledColumn(matrix)},
+                   // With one host, shown only on request.
                    .is_redundant = matrix.hosts.size() < 2,
                    .top_rows_by = "bytes"};
     for (const auto& [pair, amount] : matrix.pairs) {

@@ -42,7 +42,8 @@ class Mpi final : public Report {
     calls.SubscribeToTransfers([this](const Transfer& transfer) {
       if (!IsMpiTransfer(transfer)) return;
       Sums& sums = SumsFor(transfer.site);
-      // An all-to-all records one block, but sends BlockCount() of them.
+      // An all-to-all records the size of the block for one peer, but sends
+      // BlockCount() such blocks.
       sums.bytes = sums.bytes.value_or(0) +
                    WideInt{transfer.bytes} * BlockCount(transfer.event);
       sums.bytes_known &= transfer.event.bytes_known;
@@ -58,6 +59,7 @@ class Mpi final : public Report {
   void Serialize(reader::Archive& archive) override { archive(by_site_); }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     std::vector<Column> keys = {{"name", Unit::kName, "Name"}};
     if (kByScope) keys.push_back({"scope", Unit::kText, "Scope"});
     TimedRows rows(

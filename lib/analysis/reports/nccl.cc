@@ -1,8 +1,9 @@
 // The report `nccl`: the time and bandwidth of NCCL operations, summed over the
 // ranks. A row is one collective, communicator size and data size. As in
-// nccl-tests, algbw = size / kernel time, and busbw = algbw x a factor that
-// depends on the collective. The best busbw is that of the shortest kernel,
-// which waited least for other ranks.
+// NVIDIA's nccl-tests, the algorithm bandwidth algbw = size / kernel time, and
+// the bus bandwidth busbw = algbw x a factor that depends on the collective.
+// The best busbw is that of the shortest kernel, which waited least for other
+// ranks.
 #include <map>
 #include <optional>
 #include <string>

@@ -19,6 +19,7 @@
 namespace gpuprof::analysis {
 namespace {
 
+// The report `openmp`, or with kByLine `openmp-lines`.
 template <bool kByLine>
 class OpenMp final : public Report {
  public:
@@ -40,7 +41,8 @@ class OpenMp final : public Report {
   }
 
   // A rank that --detail-ranks excludes stores no single events, only totals: a
-  // count and a summed time for each name and flush interval.
+  // count and a summed time for each name and flush interval (the period at
+  // which the trace is written).
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -65,6 +67,7 @@ class OpenMp final : public Report {
       if (!kByLine) key.second.clear();
       by_key[key] += totals;
     }
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = {
         .title = kByLine ? "OpenMP by line" : "OpenMP, summed over the threads",
         .columns = Join<Column>(
@@ -99,7 +102,8 @@ class OpenMp final : public Report {
 
   // Adds a note with the waiting time as a share of the time in implicit tasks,
   // which is the threads' time in parallel regions. There is no note if an
-  // implicit task never ended, since its time is unknown.
+  // implicit task never ended, since its time is unknown, or if the waiting
+  // time exceeds the time in implicit tasks.
   static void AddWaitingNote(const auto& by_key, Table& table) {
     WideInt parallel_ns = 0;
     WideInt waiting_ns = 0;

@@ -91,9 +91,9 @@ class Overview final : public ProcessReport {
     const bool counts_drops = summary.counts_drops;
     const int64_t start_unix_ns = UnixTime(info.start_ns);
     // A loss count is unknown, not zero, if the trace could not have recorded
-    // it. Counters other than kRecording need GPU activity to have been
-    // recorded. Counters other than kGpuReading are kept by gpuprof's recorder,
-    // so other tools' traces, in which `counts_drops` is false, lack them.
+    // it. Only counts of LossKind::kRecording are known if GPU activity was not
+    // recorded. Only those of kGpuReading are known for another tool's trace
+    // (`counts_drops` is false), because gpuprof's recorder keeps the others.
     Row losses;
     for (const format::LossCounter& counter : format::kLossCounters) {
       losses.push_back(NumberIf(
@@ -120,6 +120,7 @@ class Overview final : public ProcessReport {
   }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     std::vector<Column> losses;
     for (const format::LossCounter& counter : format::kLossCounters) {
       losses.push_back({counter.column, Unit::kCount, counter.heading, true});
@@ -150,7 +151,8 @@ class Overview final : public ProcessReport {
               {"kept_from_ns", Unit::kNs, "Kept from", true},
               {"snapshot_reason", Unit::kText}}}));
     table.SetHeading("pid", "PID");
-    // With many ranks, one snapshot note per rank would bury the tables.
+    // With many ranks, one "This is a snapshot" note per rank would bury the
+    // tables.
     if (table.rows.size() > 1) table.notes.clear();
     return table;
   }
@@ -164,7 +166,8 @@ class Overview final : public ProcessReport {
     WideInt overhead_ns = 0;
   };
 
-  // Returns why GPU activity is missing or incomplete, if a source says so.
+  // Returns why GPU activity is missing or incomplete, if a source of records,
+  // such as CUPTI, stored a reason.
   static Cell GpuProblems(const reader::ProcessSummary& summary) {
     for (const format::SourceStatus& source : summary.sources) {
       if (format::DescribeSource(source.name).reports_gpu_problems &&

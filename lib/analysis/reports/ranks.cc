@@ -1,7 +1,7 @@
 // The report `ranks`: the ranks side by side. A row is one process and GPU,
 // with its step (iteration), compute and communication times, which RankLoads
 // collects as one RankLoad. Straggler::Find finds the straggler, the rank that
-// delays the others, and how long each of them waits for it.
+// delays the others, and how long each other rank waits for the straggler.
 #include <vector>
 
 #include "analysis/reports/all.h"
@@ -28,9 +28,9 @@ class Ranks final : public ProcessReport {
   void Serialize(reader::Archive& archive) override { archive(loads_); }
 
   Table Finish() override {
-    // There are three outcomes: a straggler; none; or an error that says why
-    // the ranks cannot be compared, which leaves the column `straggler`
-    // missing.
+    // Find() has three outcomes: a straggler; no straggler; or an error that
+    // says why the ranks cannot be compared, which leaves the column
+    // `straggler` missing.
     const auto found = Straggler::Find(loads_);
     const std::optional<Straggler> straggler = found.value_or(std::nullopt);
     if (!found.ok()) AddNote(std::string(found.status().message()));
@@ -58,6 +58,7 @@ class Ranks final : public ProcessReport {
           "This compares GPU work or steps; --report waits shows which rank is "
           "late in MPI.");
     }
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table =
         TakeTable("Ranks", {{"host", Unit::kText, "Host"},
                             {"device", Unit::kId, "GPU"},

@@ -8,7 +8,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// The counters of one kernel and precision, over all measured launches.
+// The hardware counters of one kernel and precision, over all measured
+// launches.
 struct RooflineSums {
   void Serialize(auto& archive) {
     archive(flops, bytes, flop_rate, bytes_per_flop, peak_flop_rate,
@@ -45,8 +46,8 @@ Row RoofCells(const RooflineSums& stats) {
   if (!flop_rate || !peak_flop_rate || !peak_bandwidth || !bytes_per_flop) {
     return Row(2);
   }
-  // That is, intensity x peak bandwidth < peak FLOP/s. The share of the
-  // bandwidth roof equals achieved bandwidth / peak bandwidth.
+  // A kernel is memory-bound if intensity x peak bandwidth < peak FLOP/s. The
+  // share of the bandwidth roof equals achieved bandwidth / peak bandwidth.
   const bool is_memory_bound =
       *peak_flop_rate * *bytes_per_flop > *peak_bandwidth;
   return {std::string(is_memory_bound ? "bandwidth" : "compute"),

@@ -5,7 +5,7 @@
 //
 // Samples that arrive while a GPU is idle are held in Device::gap_samples. When
 // the GPU's next work arrives, IdleGaps first calls OnGap(), which counts them.
-// OnGpuWork() then discards them, also if IdleGaps reported no gap.
+// OnGpuWork() then discards them, even if IdleGaps reported no gap.
 #include <array>
 #include <map>
 #include <utility>

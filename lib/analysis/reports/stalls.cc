@@ -1,6 +1,6 @@
-// The reports on warp stalls, from the PC samples of --sample-pc. A row of
-// `stalls` is one kernel and stall reason, with its count of samples. A row of
-// `stalls-lines` is one kernel, reason and source line.
+// The reports on warp stalls, from the program counter samples of --sample-pc.
+// A row of `stalls` is one kernel and stall reason, with its count of samples.
+// A row of `stalls-lines` is one kernel, reason and source line.
 #include <map>
 
 #include "analysis/reports/all.h"

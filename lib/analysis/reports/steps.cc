@@ -34,8 +34,8 @@ class Steps final : public ProcessReport {
         use_(WithoutTimeFilter(context.selection())) {
     cutter_.Subscribe([this](const Step& step) { OnStep(step); });
     // With --scope, each instance of that scope is a step. GPU times are
-    // measured for one step at a time, so an instance that overlaps another has
-    // none.
+    // measured for one step at a time, so they are unknown for an instance that
+    // begins during another.
     cutter_.SubscribeToOverlapping([this](const Step& step) {
       AddNote(
           "An instance that began during another instance has no GPU times.");
@@ -49,8 +49,8 @@ class Steps final : public ProcessReport {
     last_work_ns_ = std::max(last_work_ns_, work.span.end_ns());
   }
 
-  // Open work was not seen to finish. It makes the GPU times of the steps that
-  // it may overlap unknown.
+  // Open work is GPU work that was not seen to finish. It makes the GPU times
+  // of the steps that it may overlap unknown.
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
@@ -103,6 +103,7 @@ class Steps final : public ProcessReport {
   }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = TakeTable(
         "Steps", {{"step", Unit::kId, "Step"},
                   {"start_ns", Unit::kNs, "Start"},
@@ -142,8 +143,9 @@ class Steps final : public ProcessReport {
     }
   }
 
-  // Called at a step's begin and end. The step's GPU times are the difference
-  // between the cumulative times at those two moments.
+  // Called at a step's begin, without `end_ns`, and again at its end. The
+  // step's GPU times are the difference between the cumulative times at those
+  // two moments.
   void OnStep(const Step& step) {
     use_.AdvanceTo(step.end_ns.value_or(step.begin_ns));
     BusyTimes times = use_.Total();
@@ -159,8 +161,9 @@ class Steps final : public ProcessReport {
   }
 
   StepTracker& cutter_;
-  // Cumulative GPU busy times. This is not the shared tracker, because it must
-  // ignore --from and --to.
+  // Cumulative GPU busy times. This is a GpuUse of the report's own, not the
+  // one that context.Use() shares between reports, because it must ignore
+  // --from and --to.
   GpuUse use_;
   UnknownTimes unknown_;
   BusyTimes at_begin_;

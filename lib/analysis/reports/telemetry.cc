@@ -32,8 +32,8 @@ void AddColumns(absl::Span<const MetricColumn> columns, Table& table) {
   for (const MetricColumn& column : columns) {
     const format::MetricInfo& info = format::InfoOf(column.metric);
     Unit unit = UnitOf(column.metric);
-    // UnitOf() gives kReal for counts and flags. The maximum of a counter is a
-    // count, and the mean of a flag is a share.
+    // UnitOf() gives kReal for counts and flags. The maximum of an error count
+    // is a count, and the mean of a flag is a share.
     if (unit == Unit::kReal) {
       unit = column.is_max ? Unit::kCount : Unit::kShare;
     }
@@ -150,6 +150,7 @@ class TelemetryHost final : public TelemetryReport {
                                {"samples", Unit::kCount, "Samples"}}};
     AddColumns(kColumns, table);
     for (const auto& [key, totals] : telemetry().totals()) {
+      // A key is a host and a GPU, and the GPU is empty in a host's own entry.
       if (!key.second.empty()) continue;  // Skip the GPUs.
       table.rows.push_back({totals.host, Rounded(totals.samples)});
       AddCells(kColumns, totals, table);
@@ -180,8 +181,9 @@ class TelemetryMetrics final : public TelemetryReport {
     for (const PhysicalGpuTotals* totals : all) {
       for (const auto& [key, stats] : totals->metrics) {
         const auto [metric, link] = key;
-        // The reports `links`, `energy` and `telemetry` show these, and a mean
-        // of energies or Xid codes would be meaningless.
+        // Skip the metrics of single links, the energy and the Xid codes. The
+        // reports `links`, `energy` and `telemetry` show them, and a mean of
+        // energies or Xid codes would be meaningless.
         if (link != format::kNoId || metric == Metric::kEnergy ||
             metric == Metric::kXid) {
           continue;

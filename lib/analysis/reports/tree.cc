@@ -59,8 +59,9 @@ class Tree final : public Report {
         })) {
       return;
     }
-    // Copy the tree, renaming each step to the first step of its domain (its
-    // namespace). Siblings with equal names become one node.
+    // Copy the tree, giving every ProfilerStep#N the name of the first such
+    // scope in its domain (its namespace). Siblings with equal names become one
+    // node.
     std::map<std::string, format::NameId> first_of_domain;
     ScopeTree merged;
     merged.Add(tree_, [&](format::NameId name) {
@@ -72,7 +73,8 @@ class Tree final : public Report {
   }
 
   // Returns the children of each node and then the roots, as TreeRows() takes
-  // them: by increasing total time. Omits branches that the filter emptied.
+  // them: by increasing total time. Omits branches that have no scope between
+  // --from and --to.
   [[nodiscard]] std::vector<std::vector<uint32_t>> SortedChildren() const {
     std::vector<std::vector<uint32_t>> children(nodes_.size() + 1);
     // A child has a higher number than its parent, so this visits it first.

@@ -26,6 +26,8 @@ class UnifiedMemory final : public ProcessReport {
     ++to.migrations;
     to.bytes += copy.bytes;
     to.ns += copy.span.duration_ns;
+    // Migrations has already seen this copy, and knows how many of its bytes
+    // had gone to the same destination before.
     to.repeated_bytes += migrations_.repeated_bytes();
     if (copy.cause == format::kCauseEviction) to.evicted_bytes += copy.bytes;
     bytes_known_ &= copy.bytes_known();
@@ -52,8 +54,8 @@ class UnifiedMemory final : public ProcessReport {
     for (auto& [device, totals] : by_device_) {
       const bool is_host = device == kNoId;
       // Other tools record page events only on request, and do not say whether
-      // they did. So in their traces (`counts_drops` is false) a kind that
-      // never occurs is unknown.
+      // they did. So in their traces (`counts_drops` is false) the count of a
+      // kind of event that never occurs is unknown, not zero.
       const auto events = [&, &totals = totals](PageEventKind kind) {
         return NumberIf(summary.counts_drops || recorded_kinds_.contains(kind),
                         totals.events[kind]);
@@ -73,6 +75,7 @@ class UnifiedMemory final : public ProcessReport {
   }
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     return TakeTable("Unified memory, by destination",
                      {{"device", Unit::kId},
                       {"place", Unit::kText, "To"},

@@ -63,6 +63,7 @@ class WaitsByRank final : public WaitReport {
   using WaitReport::WaitReport;
 
   Table Finish() override {
+    // A column's final `true` hides it in the terminal if it is all zero.
     Table table = {
         .title = "Waits by rank",
         .columns = {{"rank", Unit::kId, "Rank"},
@@ -131,6 +132,7 @@ class ClockOffsets final : public WaitReport {
            NumberIf(clock.arrivals != 0, clock.min_latency_ns)});
     }
     table.notes = {clocks->Summary()};
+    // With a single clock, show the table only on request.
     table.is_redundant = table.rows.size() < 2;
     return table;
   }

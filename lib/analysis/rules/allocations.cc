@@ -53,7 +53,8 @@ class AllocationsRule final : public Rule {
       : Rule(context), call_kinds_(context.names(), KindOfCall) {
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       // A gap is an interval in which a GPU was idle. Count each gap once,
-      // however many sites share its time in allocation calls.
+      // however many sites share its time in allocation calls: the 0 tells
+      // Tally::Add() to add the time without raising the count.
       const GapCauses causes(gap, call_kinds_);
       if (!causes.allocating.empty()) ++other_.count;
       for (const auto& [site, ns] : causes.allocating) other_.Add(site, ns, 0);
@@ -72,7 +73,8 @@ class AllocationsRule final : public Rule {
     has_allocated_ = true;
     if (!has_launched_ || !has_freed_) return;
     has_launched_ = has_freed_ = false;
-    // The iteration's idle time is what `other_` has gained since the last one.
+    // The iteration's idle time is what `other_` has gained since the previous
+    // iteration.
     iterations_.push_back(other_.cost_ns -
                           std::exchange(counted_ns_, other_.cost_ns));
   }

@@ -1,7 +1,7 @@
-// The finding busy-in-nccl: NVML reports a GPU as highly utilized, but the GPU
-// spends over half its time in communication kernels with no compute running
-// ("exposed" communication). NVML counts any running kernel as utilization,
-// even one that only waits for other ranks.
+// The finding busy-in-nccl: NVML, the library behind nvidia-smi, reports a GPU
+// as highly utilized, but the GPU spends over half its time in communication
+// kernels with no compute running ("exposed" communication). NVML counts any
+// running kernel as utilization, even one that only waits for other ranks.
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"

@@ -77,7 +77,8 @@ class CommunicationRule final : public Rule {
     if (const auto hybrid = HybridEfficiency::Of(times_.processes())) {
       findings.push_back(IdleThreadsFinding(*hybrid));
     }
-    // The findings from here on are shares of the ranks' total time.
+    // A finding's share is its cost / `whole_ns`. For the findings from here
+    // on, `whole_ns` is the ranks' total time.
     const size_t first = findings.size();
     findings.push_back(HangFinding());
     if (!mpi) return findings;
@@ -113,8 +114,9 @@ class CommunicationRule final : public Rule {
     }
   }
 
-  // Returns the cost by scope, count x fastest time. Returns an empty tally if
-  // there are too few operations to report.
+  // Returns a Tally, a finding's count and its cost by scope, where cost =
+  // count x fastest time. Returns an empty tally if there are too few
+  // operations to report.
   static Tally ToTally(const SmallOpsByScope& by_scope) {
     Tally tally;
     for (const auto& [scope, small] : by_scope) {
@@ -152,9 +154,9 @@ class CommunicationRule final : public Rule {
   static Finding IdleThreadsFinding(const HybridEfficiency& hybrid) {
     const auto thread_ns = static_cast<double>(hybrid.elapsed_ns) *
                            static_cast<double>(hybrid.threads);
-    // parallel / openmp is the efficiency that the job would have with perfect
-    // OpenMP efficiency. Its excess over the actual efficiency is the share of
-    // the time that OpenMP loses.
+    // `parallel` / `openmp_parallel` is the efficiency that the job would have
+    // with perfect OpenMP efficiency. Its excess over the actual efficiency is
+    // the share of the time that OpenMP loses.
     const double lost_share =
         hybrid.openmp_parallel > 0
             ? hybrid.parallel / hybrid.openmp_parallel - hybrid.parallel
@@ -198,10 +200,11 @@ class CommunicationRule final : public Rule {
         " in collectives for the last rank to arrive",
         "Give the late ranks less work, or check their CPU binding and their "
         "node. --report waits lists each rank and scope.");
-    // Ranks that --detail-ranks excludes record only totals. They have no wait
-    // states, but their imbalance can still be estimated as ranks x (max(U) -
-    // mean(U)), where U is a rank's time outside MPI. If that is larger, it
-    // replaces the cost of load-imbalance, which is findings.back().
+    // Ranks that --detail-ranks excludes record only totals. Their waits for
+    // other ranks are not recorded, but their imbalance can still be estimated
+    // as ranks x (max(U) - mean(U)), where U is a rank's time outside MPI. That
+    // estimate replaces the cost of load-imbalance, which is findings.back(),
+    // if it is larger.
     const WideInt imbalance_ns = NearestInt(
         (static_cast<double>(mpi.max_useful_ns) - mpi.mean_useful_ns) *
         static_cast<double>(mpi.ranks));

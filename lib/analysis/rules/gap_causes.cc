@@ -6,8 +6,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// A shorter gap before a migration counts as page fault handling. The driver
-// takes less than this from one page fault to the next.
+// A gap shorter than this before a unified-memory migration counts as page
+// fault handling. The driver takes less than this from one page fault to the
+// next.
 constexpr int64_t kMaxFaultGapNs = 1'000'000;
 // The limit for a gap between two migrations, in which the host may be working
 // through the pages that it has just faulted in.
@@ -97,8 +98,9 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
     paging_ns = std::exchange(unexplained_ns, 0);
   }
   // If the host was blocked in a call when the GPU went idle, it could instead
-  // have used that time for the work that followed. So move up to that much,
-  // from the start of the call to the start of the gap, out of `host_work`.
+  // have used that time for the host work that it did during the gap. So move
+  // time from `host_work` to `serialized_ns`: at most the time from the start
+  // of the call to the start of the gap.
   if (gap.call_at_start && MayBlockHost(kind_at(gap.call_at_start->site))) {
     serialized_ns =
         Subtract(host_work, gap.from_ns - gap.call_at_start->call.start_ns);

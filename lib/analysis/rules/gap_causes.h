@@ -1,7 +1,7 @@
 // Splits a gap, an interval in which a GPU was idle, by cause. The rules that
 // explain idle time each take their own part, so that no time counts twice.
-// Each subscribes to IdleGaps, builds a GapCauses from every Gap that it
-// receives, and reads its own members.
+// Each such rule subscribes to IdleGaps, builds a GapCauses from every Gap that
+// it receives, and reads the members that belong to its findings.
 #ifndef GPUPROF_LIB_ANALYSIS_RULES_GAP_CAUSES_H_
 #define GPUPROF_LIB_ANALYSIS_RULES_GAP_CAUSES_H_
 

@@ -2,10 +2,10 @@
 // for their data. In a job with GPU work, data loading matters only if it
 // leaves a GPU idle, which starvation.cc reports.
 //
-// HostTracker reports each interval that a thread spent in one place, and sets
-// `loads_data` if the name of its scope suggests a data loader. The rule adds
-// up such intervals on the thread that runs the current step (one iteration of
-// the training loop).
+// HostTracker reports each interval that a thread spent at one site (scope,
+// PyTorch operator and CUDA call), and sets `loads_data` if the name of its
+// scope suggests a data loader. The rule adds up such intervals on the thread
+// that runs the current step (one iteration of the training loop).
 #include <optional>
 
 #include "absl/strings/str_cat.h"
@@ -23,6 +23,7 @@ class LoadingRule final : public Rule {
       : Rule(context), host_(context.Use<HostTracker>()) {
     host_.Subscribe([this](const HostInterval& interval) {
       if (interval.tid == step_tid_ && interval.site.loads_data) {
+        // The 0 adds the time without raising the count, which OnStep() sets.
         in_step_.Add({.scope = interval.site.scope},
                      interval.to_ns - interval.from_ns, 0);
       }
@@ -56,7 +57,7 @@ class LoadingRule final : public Rule {
   }
 
  private:
-  // Called when a step begins and again when it ends.
+  // Called when a step begins, without `end_ns`, and again when it ends.
   void OnStep(const Step& step) {
     // Make HostTracker report the thread's current interval up to this
     // boundary, so that its time goes to the right step.

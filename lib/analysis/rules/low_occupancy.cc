@@ -122,6 +122,7 @@ class LowOccupancyRule final : public Rule {
     return [achievable, tally, site = host_.launch_site()](int64_t ns) {
       const int64_t cost_ns = std::llround(static_cast<double>(ns) *
                                            (1 - achievable / kTargetOccupancy));
+      // The launch was counted above, so the 0 leaves the count unchanged.
       tally->Add(site, cost_ns, 0);
     };
   }

@@ -34,7 +34,8 @@ class OverlapRule final : public Rule {
         waits_(context.Use<WaitStates>()) {
     // GpuUse reports intervals of a GPU with the kinds of work that ran
     // throughout each. Charge an exposed interval to the site that launched the
-    // latest work of that kind.
+    // latest work of that kind. The 0 leaves the tally's count unchanged;
+    // OnGpuWork() does the counting.
     context.Use<GpuUse>().Subscribe([this](uint32_t device, int64_t from_ns,
                                            int64_t to_ns, WorkKinds running) {
       BusyTimes times;
@@ -95,7 +96,8 @@ class OverlapRule final : public Rule {
          "data type. --report matrix shows the bandwidths; pinned memory is "
          "the fastest."}};
     // Waiting for other ranks is a finding of its own, so subtract it from the
-    // exposed communication, and say so in `explained`.
+    // exposed communication, and say so in `explained`. explain() does both,
+    // for the finding that was added last.
     std::string explained;
     const auto explain = [&](const char* cause) {
       const WideInt waiting_ns = findings.back().tally.cost_ns;
@@ -123,7 +125,8 @@ class OverlapRule final : public Rule {
   }
 
  private:
-  // Reports the waits in NCCL where no single rank is always the last.
+  // Returns the finding late-collectives: the time that ranks waited in NCCL
+  // for a late rank. It is used if no straggler explains that time.
   Finding LateRanksFinding() {
     Finding finding =
         WaitFinding(waits_.Get(), WaitStates::kNccl, "late-collectives",

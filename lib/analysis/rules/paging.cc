@@ -25,8 +25,9 @@ class PagingRule final : public Rule {
         host_(context.Use<HostTracker>()),
         migrations_(context.Use<Migrations>()),
         call_kinds_(context.names(), KindOfCall) {
-    // A gap is delivered just before the work that ends it, so OnGpuWork()
-    // finds the right one in `gap_ns_`.
+    // IdleGaps delivers a gap, an interval in which a GPU was idle, just before
+    // the work that ends it. So OnGpuWork() finds that work's own gap in
+    // `gap_ns_`.
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
       if (gap.next.kind == reader::GpuWork::kMigration) {
         gap_ns_ = GapCauses(gap, call_kinds_).paging_ns;
@@ -38,6 +39,7 @@ class PagingRule final : public Rule {
     if (work.kernel != nullptr) {
       last_sites_[work.stream_id.device] = host_.launch_site();
     }
+    // kCauseUser, below, marks a prefetch that the program requested.
     const int64_t cost_ns = work.span.duration_ns + std::exchange(gap_ns_, 0);
     if (work.kind != reader::GpuWork::kMigration || !Wants(work) ||
         work.copy->cause == format::kCauseUser) {
@@ -70,8 +72,8 @@ class PagingRule final : public Rule {
 
   std::vector<Finding> Finish() override {
     // A GPU page fault lasts until its pages have arrived. So if the faults
-    // took longer than the migrations, use the fault time, split in the same
-    // ratio.
+    // took longer than the migrations, the cost is the fault time, split
+    // between the two findings in the ratio of their migration times.
     const WideInt migration_ns = thrashing_.cost_ns + on_demand_.cost_ns;
     if (migration_ns > 0 && fault_ns_ > migration_ns) {
       thrashing_.cost_ns =
@@ -87,8 +89,9 @@ class PagingRule final : public Rule {
             ? ""
             : absl::StrCat(" The driver detected thrashing ",
                            Counted(thrashing_events_, "time", "times"), "."));
-    // Thrashing that the driver reported is always shown. So the count must not
-    // be zero, and the finding's last field, `always_shown`, is set.
+    // Thrashing that the driver reported is always shown. A finding with a
+    // count of zero would be dropped, so raise the count, and set the finding's
+    // last field, `always_shown`.
     thrashing_.count = std::max(thrashing_.count, thrashing_events_);
     return {{"unified-memory-thrashing", thrashing_, evidence,
              "Access each page from one processor at a time. Use cudaMemAdvise "

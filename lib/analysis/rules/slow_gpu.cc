@@ -28,8 +28,9 @@ constexpr double kSlowFactor = 1.05;
 constexpr size_t kMinSlowKernels = 3;
 constexpr double kMinSlowShare = 0.8;
 
-// Returns the median. Of two middle values it takes the first in `order`, so
-// that with two GPUs the faster one is the baseline.
+// Returns the median. Of two middle values it takes the first in `order`: the
+// shorter duration or, with std::greater, the higher clock. That way, with two
+// GPUs the faster one is the baseline.
 template <typename Order = std::less<>>
 double LowerMedian(std::vector<double> values, Order order = {}) {
   absl::c_sort(values, order);

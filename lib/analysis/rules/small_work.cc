@@ -51,7 +51,7 @@ class SmallWorkRule final : public Rule {
     }
     // Other work costs nothing here, but can overlap small work. For small
     // work, count it and its gap now; the callback adds the exclusive time
-    // later.
+    // later, with a count of 0.
     if (tally == nullptr) return exclusive_.Add(work, nullptr);
     const Site site = host_.launch_site();
     tally->Add(site, gap_ns);

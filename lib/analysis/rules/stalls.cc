@@ -56,8 +56,8 @@ std::optional<StallKind> ClassifyCopy(CallKind call, const format::Copy& copy) {
   if (call == CallKind::kOpenClCopy && !copy.asynchronous) return kBlockingCopy;
   const bool is_staged =
       copy.kind == format::CopyKind::kHtoD && copy.bytes <= kMaxStagedBytes;
-  // A copy within one GPU is exempt only if the trace names both devices, as in
-  // Nsight Systems.
+  // A copy within one GPU does not block. But like Nsight Systems, count it as
+  // blocking unless the trace names both devices.
   const bool on_one_gpu = IsOnOneGpu(copy) && copy.devices_known();
   if (call == CallKind::kBlockingCopy && !is_staged && !on_one_gpu) {
     return kBlockingCopy;
@@ -159,13 +159,14 @@ class StallsRule final : public Rule {
     if (!gap.call_at_start) return;
     const int64_t serialized_ns = GapCauses(gap, call_kinds_).serialized_ns;
     Site site = gap.call_at_start->site;
-    // Also clear the site's call, to match the sites under which the calls were
-    // counted.
+    // std::exchange() also clears the site's call, because OnApiCall() and
+    // OnGpuWork() counted these calls under sites without one.
     const bool is_sync =
         call_kinds_[std::exchange(site.call, format::kNoId)] == CallKind::kSync;
     const auto& [correlation, stall] = last_copies_[gap.call_at_start->tid];
     if (is_sync || (correlation != 0 &&
                     correlation == gap.call_at_start->call.correlation)) {
+      // The call is counted already, so add the time with a count of 0.
       tallies_[is_sync ? kSync : stall].Add(site, serialized_ns, 0);
     }
   }

@@ -8,8 +8,8 @@
 //
 // low-utilization works differently. It divides each GPU's time into bins, and
 // reports those that are less than half busy. Its cost is only their
-// "unexplained" idle time, which is not due to the host because the next work
-// was already launched, or whose launch was not recorded.
+// "unexplained" idle time: the time that cannot be put down to the host,
+// because the next work was already launched or its launch was not recorded.
 #include <map>
 #include <utility>
 
@@ -158,7 +158,7 @@ class StarvationRule final : public Rule {
   }
 
  private:
-  // A slice of one GPU's timeline.
+  // One time bin of one GPU.
   struct Bin {
     Bin& operator+=(const Bin& other) {
       times += other.times;
@@ -193,7 +193,8 @@ class StarvationRule final : public Rule {
     return bins_.try_emplace(device, std::nullopt).first->second;
   }
 
-  // Adds one gap's time at `sites` to `tally`, unless that time is zero.
+  // Adds one gap's time at `sites` to `tally`, unless that time is zero. The
+  // gap counts once, so each site's time is added with a count of 0.
   void AddGap(const GapCauses::Sites& sites, Tally& tally) {
     if (SumNs(sites) == 0) return;
     ++tally.count;
@@ -238,8 +239,8 @@ class StarvationRule final : public Rule {
     const bool is_host_bound =
         SumNs(elsewhere) + causes.serialized_ns >= kMinHostBoundNs;
     AddGap(elsewhere, is_host_bound ? host_bound_ : late_launches_);
-    // A shorter rest is the normal delay between two queued operations. A
-    // longer one goes to low-utilization.
+    // An unexplained part under kBackToBackNs is the normal delay between two
+    // queued operations. A longer one goes to low-utilization.
     if (causes.unexplained_ns < kBackToBackNs) return;
     if (gap.next.launch == nullptr) {
       no_launch_ns_ += causes.unexplained_ns;
