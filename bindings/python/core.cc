@@ -40,7 +40,8 @@ nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
 }
 
 // The functions that control recording. They are private: users call the
-// wrappers in gpuprof/_recording.py. Only is_recording is exported as it is.
+// wrappers in gpuprof/_recording.py. Only is_recording is public without a
+// wrapper. warm_up starts CUPTI ahead of a recording.
 void AddControl(nb::module_& module) {
   module.def("start", [](const OptionList& pairs) {
     return CallWithOptions(gpuprof_start, pairs);
@@ -71,7 +72,8 @@ void AddControl(nb::module_& module) {
       "Whether a recording is running.");
 }
 
-// gpuprof.scope. Calling an instance on a function makes it a decorator.
+// gpuprof.scope. An instance is a context manager that times its block, and
+// also a decorator: __call__ wraps a function.
 void AddScope(nb::module_& module) {
   nb::class_<Scope>(module, "scope",
                     "Times a with block, or each call of a function, and the "

@@ -56,7 +56,7 @@ def format_flags(values: Mapping[str, object]) -> list[str]:
     for name, value in values.items():
         if value is None:
             continue
-        # The command would treat an empty value as "all".
+        # The gpuprof command would treat an empty value, as from rank=[], as "all".
         if not format_value(value):
             raise Error(f"{name} is empty; omit it to select everything")
         arguments.append(f"--{name}={format_value(value)}")
@@ -64,7 +64,10 @@ def format_flags(values: Mapping[str, object]) -> list[str]:
 
 
 def unrecorded_environment() -> dict[str, str]:
-    """Omits GPUPROF_*, so that `gpuprof run` does not record a helper process."""
+    """Returns this process's environment without GPUPROF_*, for a subprocess.
+
+    Under `gpuprof run`, those variables would cause the subprocess to be recorded too.
+    """
     return {
         name: value for name, value in os.environ.items() if not name.startswith("GPUPROF_")
     }

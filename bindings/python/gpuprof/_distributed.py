@@ -28,7 +28,7 @@ def track_rank() -> None:
         return
     _report_rank(c10d)
     # init_process_group() calls this private function to install the default group. The
-    # attribute "gpuprof" marks the wrapper, so that it is wrapped only once.
+    # attribute "gpuprof" marks the wrapper, so that the function is wrapped only once.
     update = getattr(c10d, "_update_default_pg", None)
     if update is None or hasattr(update, "gpuprof"):
         return

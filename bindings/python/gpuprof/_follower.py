@@ -26,7 +26,11 @@ _followers: dict[Path | None, subprocess.Popen[bytes]] = {}
 
 
 def follow(trace: Path | None, folder: AnyPath) -> None:
-    """Starts a follower for `trace`, unless one is running. A failure is a warning."""
+    """Starts a follower for `trace`, unless one is running. A failure is a warning.
+
+    `folder` is TensorBoard's log folder. `trace` is None if the recording has no file yet,
+    as when it goes to a ring buffer in memory. Nothing can be followed then.
+    """
     if trace in _followers:
         return
     try:

@@ -73,8 +73,8 @@ def _absolute_output(output: AnyPath | None) -> str | None:
     """
     if not output:
         return None
-    # The library expands %q{VAR} to an environment variable, so a name that starts with it
-    # may already be absolute. "%%" is a literal percent sign.
+    # libgpuprof expands %q{VAR} to the value of an environment variable, so a name that
+    # starts with that placeholder may already be absolute. "%%" is a literal percent sign.
     variable = re.match(r"%q\{(.*?)}", os.fsdecode(output))
     if variable and os.path.isabs(os.environ.get(variable[1], "")):
         return os.fspath(output)
@@ -85,9 +85,10 @@ def _absolute_output(output: AnyPath | None) -> str | None:
 
 
 def _check_torch_profiler() -> None:
-    """Tells the library whether torch.profiler is running.
+    """Tells libgpuprof whether torch.profiler is running.
 
-    If it is, gpuprof must not use CUPTI, which would take the records away from it.
+    CUPTI delivers its records to only one client. While torch.profiler runs, gpuprof must
+    not use CUPTI, or torch.profiler would lose its GPU records.
     """
     profiler = sys.modules.get("torch.autograd.profiler")
     _core.set_torch_profiler_running(bool(getattr(profiler, "_is_profiler_enabled", False)))
@@ -144,7 +145,10 @@ def flush() -> Status:
 
 
 def snapshot(path: AnyPath = "") -> Status:
-    """Saves the trace so far, or the contents of the ring buffer, as a new file."""
+    """Saves the trace so far, or the contents of the ring buffer, as a new file.
+
+    If `path` is empty, gpuprof chooses the name, and output_path() returns it.
+    """
     return _status(_core.snapshot(os.fsencode(path)))
 
 

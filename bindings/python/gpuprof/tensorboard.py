@@ -2,8 +2,8 @@
 
     python -m gpuprof.tensorboard run.gpuprof logs
 
-It follows the trace of one process until the trace is finished. A Python program can run
-it as a subprocess with gpuprof.start(tensorboard=...).
+This module reads the growing trace of one process in repeated passes, until the trace is
+finished. A Python program can run it as a subprocess with gpuprof.start(tensorboard=...).
 
 A step is one iteration of the program's main loop, and a counter is a value that the
 program samples, such as its loss. Times in _ns count from the start of the recording.
@@ -66,7 +66,8 @@ class Scalars:
         until_ns = sys.maxsize if last or process["finished"] else now_ns - _SETTLING_NS
         until_ns = _final_until(steps, events, until_ns)
         steps = [step for step in steps if step["start_ns"] < until_ns]
-        # The counter "next step" only numbers the steps, and is not a measurement.
+        # A program records the counter "next step" only to set the number of its next step,
+        # so that counter is not a measurement.
         samples = [
             event
             for event in events
@@ -154,7 +155,11 @@ def _means(samples: Iterable[Row]) -> dict[str, float]:
 
 
 def _pause(seconds: float, parent: int | None) -> bool:
-    """Sleeps. Returns True early if the parent has exited or asks for the last pass."""
+    """Sleeps. Returns True early if the parent has exited or asks for the last pass.
+
+    `parent` is the pid of the profiled program if that started this process (see
+    _follower.py), and otherwise None. It asks by writing a line to standard input.
+    """
     if parent is None:
         time.sleep(seconds)
         return False

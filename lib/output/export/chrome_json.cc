@@ -141,8 +141,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     if (const auto bytes = analysis::BytesOf(comm_events)) {
       args_.Add("bytes", *bytes);
     }
-    // An unfinished scope is written with an end and this flag. A begin event
-    // alone would last to the end of the trace, and enclose all later scopes.
+    // A scope (a named, timed block) that never ended is written with the end
+    // time at which it was last seen, and with this flag. A begin event alone
+    // would last to the end of the trace, and enclose all later scopes.
     if (slice.open) args_.Add("gpuprof unfinished", 1);
     if (slice.kind == Slice::kScope) {
       return Write(Event("X", category, slice).Add("args", args_.Finish()));
@@ -201,8 +202,8 @@ class ChromeJsonWriter final : public analysis::TrackSink {
         analysis::WarningsFor({{summary}}, /*all_ranks_wanted=*/false);
     absl::c_copy(analysis::FilterCaveats(axis_.filter),
                  std::back_inserter(warnings));
-    // The end of the recording is not the end of a file that --to has cut
-    // short.
+    // With --to, the exported events stop before the recording did, so the
+    // recording's end time is left out.
     if (!axis_.filter.to_ns) {
       metadata.Add("end_ns", summary.intervals.empty()
                                  ? start_ns + summary.recorded_ns

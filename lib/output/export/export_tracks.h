@@ -1,5 +1,5 @@
-// The driver of the exports that need each track's slices sorted and nested:
-// Perfetto, Chrome JSON and OTF2.
+// The common code of the exports that need each track's slices sorted and
+// nested: Perfetto, Chrome JSON and OTF2.
 //
 // A slice is one event of the timeline, with its start and duration. A track is
 // the lane that it is drawn in, such as a thread or a GPU stream. See

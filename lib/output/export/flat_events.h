@@ -13,7 +13,7 @@ namespace gpuprof::output {
 
 // The columns that are derived from a slice. A cell is Missing where the column
 // does not apply. The other columns are fields of the Slice, or come from
-// ForEachArg.
+// ForEachArg (slice_args.h). An instant is an event without a duration.
 struct FlatEvent {
   uint64_t id = 0;              // Unique in the job.
   analysis::Cell duration_ns;   // Missing for instants and unfinished slices.

@@ -16,8 +16,11 @@ namespace {
 
 using analysis::WideInt;
 
-// Returns the self time of each row of the report "tree". Its column gpu_ns is
-// inclusive, so self GPU time = gpu_ns - the gpu_ns of the children.
+// Returns the self time of each row of the report "tree", which has a row per
+// path of nested scopes. That is CPU time or, with `by_gpu_time` (--weight
+// gpu), the time of the GPU work that the scope launched. The column gpu_ns
+// includes the children, so self GPU time = gpu_ns - the gpu_ns of the
+// children.
 std::vector<WideInt> SelfTimes(const analysis::Table& tree, bool by_gpu_time) {
   std::vector<WideInt> self_ns;
   for (const analysis::Row& row : tree.rows) {

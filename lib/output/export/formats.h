@@ -24,8 +24,9 @@ struct ExportRequest {
 // On success, holds the warnings to show to the user.
 using ExportResult = absl::StatusOr<std::vector<std::string>>;
 
-// Each of these reads the requested job, and writes it to out.path(). The
-// caller commits `out`.
+// Each of these reads the requested job, and writes it to out.path(). That path
+// is in a temporary folder, from which the caller moves the result into place
+// with Staging::Commit.
 ExportResult ExportPerfetto(const ExportRequest& request, const Staging& out);
 ExportResult ExportChromeJson(const ExportRequest& request, const Staging& out);
 ExportResult ExportJsonLines(const ExportRequest& request, const Staging& out);

@@ -4,8 +4,9 @@
 // in native_host.h, and all other records here.
 //
 // A trace is a sequence of chunks: compressed blocks that can be decoded on
-// their own, each with its own table of names. Host chunks hold scopes, ranges
-// and instants. Record chunks, which the format calls GPU chunks, hold the
+// their own, each with its own table of names. Host chunks hold scopes (named
+// intervals that nest on a thread), ranges (intervals that need not nest) and
+// instant events. Record chunks, which the format calls GPU chunks, hold the
 // rest. The export's clock is the input's, shifted for other tools' traces so
 // that no time is negative.
 #include <algorithm>
@@ -97,7 +98,8 @@ class NativeWriter final : public analysis::Analyzer {
     std::vector<format::Total> rows(totals.begin(), totals.end());
     for (format::Total& row : rows) {
       using Kind = format::Total::Kind;
-      // For these three kinds, `name` is not an id in the name table.
+      // For the three kinds that are excluded here, `name` is not an id in the
+      // name table. For a copy, for example, it holds a CopyKind.
       if (row.kind != Kind::kCopy && row.kind != Kind::kCommEvent &&
           row.kind != Kind::kUnknown) {
         row.name = name_map.Map(row.name, chunk, row.is_openmp);
@@ -116,9 +118,10 @@ class NativeWriter final : public analysis::Analyzer {
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    // Open work is GPU work that was not seen to end. It is provisional if the
-    // recorder was still waiting for it, and the reader counts provisional rows
-    // only in the last GPU chunk. So these records are written last.
+    // Open work is GPU work that was not seen to end. Its record is provisional
+    // if the recorder was still waiting for the work, and the reader counts
+    // provisional records only in the last record chunk. So these records are
+    // written last.
     for (const format::OpenWork& work : open_work_) chunk_.Add(Translate(work));
     FlushRecords();
     out_.set_losses(summary.losses);
@@ -136,8 +139,8 @@ class NativeWriter final : public analysis::Analyzer {
 
   // Returns whether `event` passes the time filter, and updates `scopes`. A
   // scope is kept whole if it begins within the filter, so its end, and the
-  // gaps and communication inside it, follow the decision for its begin. The
-  // end of a step is kept if its begin was.
+  // kGap and kCommEvent events inside it, follow the decision for its begin.
+  // The end of a step (an iteration of the main loop) is kept if its begin was.
   bool PassesFilter(uint32_t tid, const ThreadEvent& event,
                     reader::ScopeStack<Scope>& scopes) {
     using Kind = ThreadEvent::Kind;
@@ -156,8 +159,9 @@ class NativeWriter final : public analysis::Analyzer {
       return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
     }
     using CommKind = format::CommEvent::Kind;
-    // kGap marks missing events of the thread. kPolls and kReached summarize
-    // earlier calls, so they are not part of the scope that is open now.
+    // kGap marks missing events of the thread. kPolls sums earlier polling
+    // calls that found nothing, and kReached repeats the latest collective, so
+    // those two are not part of the scope that is open now.
     const bool belongs_to_scope =
         event.kind == Kind::kGap ||
         (event.kind == Kind::kCommEvent &&

@@ -6,8 +6,8 @@ namespace gpuprof::output {
 namespace {
 
 // The start time of a process that was converted from another tool's trace. The
-// importers keep no record that is more than this before the start, so all
-// exported times are positive.
+// importers keep no record that precedes the process's start by more than this
+// many nanoseconds, so all exported times are positive.
 constexpr int64_t kConvertedStartNs = int64_t{1} << 56;
 
 // The export needs new trace ids, or a reader would treat its chunks as part of

@@ -1,6 +1,6 @@
 // The lowest layer of the export to gpuprof's native format: adds the context
-// that every chunk repeats (process, window, clock and losses), compresses the
-// chunk, and appends it to the file.
+// that every chunk repeats (process, window, clock and counts of dropped
+// events), compresses the chunk, and appends it to the file.
 //
 // A chunk is a block of a trace that can be decoded on its own. A window is one
 // period of recording, from a start() to its stop(). native.cc creates one
@@ -29,7 +29,8 @@ class NameMap {
   explicit NameMap(const reader::NameTable& names) : names_(names) {}
 
   // Returns the id of `name` in `chunk`. On first use, adds the name to the
-  // chunk, with its NVTX domain, category and color.
+  // chunk, with its NVTX domain, category and color. `of_openmp` marks the name
+  // as that of an OpenMP construct.
   format::NameId Map(format::NameId name, format::ChunkNames& chunk,
                      bool of_openmp = false);
   // Call this when a new chunk begins.
@@ -61,9 +62,9 @@ class ChunkWriter {
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
 
   // Starts a new recording window. The reader reports the pause between two
-  // windows as a break (Visitor::OnBreak), and the window is placed so that
-  // this comes right after all times observed so far. `last_host_ns` is the
-  // time of the last host event.
+  // windows as a break (Visitor::OnBreak), and the new window is placed so that
+  // the break comes right after all times observed so far. `last_host_ns` is
+  // the time of the last host event.
   void BeginWindow(int64_t last_host_ns);
   // `gpu_recorded` marks the chunk as recorded while CUPTI was active.
   // `closes_window` marks it as the last chunk of its window.

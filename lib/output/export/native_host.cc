@@ -82,7 +82,8 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   ThreadPart& part = PartOf(tid);
   // Times are stored as unsigned deltas, so they must not decrease.
   event.time_ns = std::max(out_.ToExportTime(event.time_ns), part.last_ns);
-  // A gap's `integer` is a time too: the start of the missing events.
+  // A kGap event marks a period in which the thread's events are missing. Its
+  // `integer` is a time too: the start of that period.
   if (event.kind == ThreadEvent::Kind::kGap) {
     event.integer = out_.ToExportTime(event.integer);
   }
@@ -140,8 +141,8 @@ void HostWriter::AddOpenMp(format::Range range, RangeChange change) {
 
 void HostWriter::AddBreak() {
   // Closing the window makes the reader report all open ranges and scopes as
-  // left open. Do so only if a range needs that, and no scope continues after
-  // the break.
+  // left open. Close it only if the input reported some range as left open
+  // (kLeftOpen), and no scope continues after the pause.
   const auto is_left_open = [](const auto& entry) {
     return entry.second.is_left_open;
   };

@@ -30,9 +30,11 @@ class HostWriter {
 
   void SetThreadName(uint32_t tid, absl::string_view name);
   void Add(uint32_t tid, reader::ThreadEvent event);
+  // Called when a range begins, and again when it ends, is left open, or has
+  // lost its end. `change` says which.
   void Add(format::Range range, reader::RangeChange change);
-  // The reader dispatches an OpenMP construct only once, when its outcome is
-  // known.
+  // The reader dispatches an OpenMP construct only once: when it ends (kEnd),
+  // or when it turns out never to end (kLeftOpen).
   void AddOpenMp(format::Range range, reader::RangeChange change);
   // Marks a pause in the recording, by starting a new window.
   void AddBreak();

@@ -140,8 +140,8 @@ class PerfettoWriter final : public analysis::TrackSink {
       AddArgument("correlation", slice.correlation, begin);
     }
     // A flow is an arrow in the viewer, here from a launch call to its GPU
-    // work. Correlation ids are unique only within a process, so its index is
-    // mixed in.
+    // work. Correlation ids are unique only within a process, so the process's
+    // index is mixed into the flow id.
     if (slice.correlation != 0 && (slice.launches || slice.is_gpu_work())) {
       begin.Fixed(slice.launches ? event::kFlow : event::kFlowEnd,
                   format::MixIds(process_->index, slice.correlation));
@@ -213,9 +213,10 @@ class PerfettoWriter final : public analysis::TrackSink {
     out.Bytes(event::kArgument, annotation.bytes());
   }
 
-  // Adds a flow id to `field` for each MPI message of the given kind. The id is
-  // a hash of (communicator, sequence number, tag, sender, receiver), so both
-  // ranks compute the same id.
+  // Adds a flow id to `field` for each MPI message of the given kind:
+  // event::kFlow starts the arrow at a kSend, and event::kFlowEnd ends it at a
+  // kReceived. The id is a hash of (communicator, sequence number, tag, sender,
+  // receiver), so both ranks compute the same id.
   void AddMessageFlows(CommEvents comm_events, CommEvent::Kind kind, int field,
                        Message& out) const {
     const uint32_t rank = process_->process.rank.value_or(0);

@@ -1,6 +1,7 @@
-// The arguments of a timeline slice (its value, bytes or launch configuration),
-// and the key of each argument in each output format. To export a new argument,
-// add one row to ForEachArg. SQLite also needs a column for it.
+// The arguments of a slice, which is one event of the timeline: its value,
+// bytes or launch configuration. Also the key of each argument in each output
+// format. To export a new argument, add one row to ForEachArg. SQLite also
+// needs a column for it.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
 
@@ -35,8 +36,9 @@ void ForEachArg(const analysis::Slice& slice, auto visit) {
   } else if (const auto* copy = std::get_if<Slice::Copy>(&slice.detail)) {
     if (copy->bytes) row({"bytes", "bytes", "bytes", "bytes"}, *copy->bytes);
   } else if (const auto* launch = std::get_if<Slice::Launch>(&slice.detail)) {
-    // A size of zero means unknown. Chrome's format can be imported again, so
-    // it keeps the configuration even if only the block size is known.
+    // A grid or block size of zero means unknown. Chrome's format can be
+    // imported again, so it keeps the configuration even if only the block size
+    // is known.
     const bool keep = kFormat == ArgFormat::kChrome && launch->block[0] != 0;
     if (launch->grid[0] == 0 && !keep) return;
     row({"grid", "grid", "grid", "grid"}, launch->grid);

@@ -90,7 +90,7 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
                         fs::is_other(target_status);
   staging->target_ = target;
   // rename() would replace a read-only file, or a symbolic link itself. Behave
-  // like open() instead: refuse the first, and follow the second.
+  // like open() instead: refuse a read-only file, and follow a link.
   if (fs::is_regular_file(target_status) && !staging->is_stream_) {
     if (access(target.c_str(), W_OK) != 0) {
       return CannotWrite(target, LastError().message());

@@ -1,5 +1,6 @@
-// Converts the traffic reports "matrix" and "matrix-nodes" to the square grids
-// that page/heat_map.js draws.
+// Converts the traffic reports of `gpuprof stats`, "matrix" and "matrix-nodes"
+// (the same by node), which have a row per kind of traffic, source and
+// destination, to the square grids that page/heat_map.js draws.
 #ifndef GPUPROF_LIB_OUTPUT_HTML_HEAT_MAPS_H_
 #define GPUPROF_LIB_OUTPUT_HTML_HEAT_MAPS_H_
 

@@ -34,8 +34,8 @@ struct Limits {
 };
 
 // Receives the slices (timeline events; see analysis/timeline/slice.h). Routes
-// counter and memory samples to the time series, and all others to the
-// timeline.
+// the samples of counters (named values, such as a loss) and of memory use to
+// the time series, and all other slices to the timeline.
 struct PageSink final : analysis::SliceSink {
   explicit PageSink(const analysis::JobAxis& axis)
       : timeline(axis.first_ns), series(axis.first_ns, axis.last_ns) {}
@@ -44,7 +44,8 @@ struct PageSink final : analysis::SliceSink {
     process = &current;
   }
   void Add(const Slice& slice, analysis::CommEvents comm_events) override {
-    // The counter that sets the step number is not a measurement.
+    // A program records the counter "next step" only to set the number of its
+    // next iteration, so that counter is not a measurement.
     if (slice.kind == Slice::kCounter &&
         process->names.SetsStepNumber(slice.name)) {
       return;
@@ -62,7 +63,8 @@ struct PageSink final : analysis::SliceSink {
   TimeSeries series;
 };
 
-// Reads the processes of `axis` again, into `sink`. Besides the slices, the
+// Reads the processes of `axis` (the job's common time axis, with each
+// process's offset on it) a second time, into `sink`. Besides the slices, the
 // time series get each GPU's busy and idle intervals. `offset_ns` shifts a
 // process's times to the job's common time axis.
 absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
@@ -149,7 +151,8 @@ std::string DescribeFilter(const reader::JobRequest& job,
 void AddTables(const analysis::Stats& stats, const Limits& limits,
                json::Object& data) {
   std::vector<json::Encoded> tables;
-  // Trees, "efficiency" and "activity" are shown only as charts.
+  // Reports that are trees, and the reports "efficiency" and "activity", are
+  // shown only as charts. A redundant table repeats what others show.
   for (const Table& table : stats.tables) {
     if (!table.rows.empty() && !table.is_redundant && !table.is_tree &&
         table.report != "efficiency" && table.report != "activity") {
@@ -175,8 +178,8 @@ void AddTables(const analysis::Stats& stats, const Limits& limits,
       .Add("waits", PageRows(stats["waits-ranks"], 0));
 }
 
-// Returns the default reports plus those in kExtra, but without "utilization",
-// which the time series replace.
+// Returns the default reports plus those in kExtra, but without the report
+// "utilization", which the charts over time replace.
 std::vector<const analysis::ReportKind*> PageReports() {
   constexpr absl::string_view kExtra[] = {
       "idle-scopes",   "waits-ranks",  "mpi-sizes",     "links",

@@ -1,6 +1,7 @@
 // Collects the data of the page's section "Over time": each GPU's utilization
-// and memory use, telemetry, and user counters. All series share the same time
-// bins. page/time_series.js draws them.
+// and memory use, telemetry (periodic samples such as power), and counters
+// (values that the program samples, such as a loss). All series share the same
+// time bins. page/time_series.js draws them.
 #ifndef GPUPROF_LIB_OUTPUT_HTML_TIME_SERIES_H_
 #define GPUPROF_LIB_OUTPUT_HTML_TIME_SERIES_H_
 

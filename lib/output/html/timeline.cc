@@ -84,8 +84,8 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
   });
   if (item.detail.empty()) item.detail = DescribePeers(comm_events);
   Append(std::move(item), row->second);
-  // Reduce to well below the limit, so that the next slices do not trigger it
-  // again.
+  // Reduce to well below the limit, so that the next slices do not cause
+  // another reduction.
   if (item_count_ > kMaxItems) ReduceTo(kMaxItems * 3 / 4);
 }
 

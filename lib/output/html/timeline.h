@@ -31,7 +31,8 @@ class Timeline {
 
   void Add(const analysis::SlicedProcess& process, const analysis::Slice& slice,
            analysis::CommEvents comm_events);
-  // Copies the titles and names that the process's items need.
+  // Call this after a process's last slice. Copies the titles and names that
+  // its items need.
   void EndProcess(const analysis::SlicedProcess& process);
 
   // Merges items until at most `max_items` remain, or no more can be merged.

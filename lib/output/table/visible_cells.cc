@@ -15,8 +15,9 @@ std::vector<size_t> RowsToShow(const Table& table, size_t max_rows) {
   std::iota(rows.begin(), rows.end(), 0);
   if (max_rows == 0 || rows.size() <= max_rows) return rows;
   if (table.is_tree) {
-    // weight(node) = max(its own value, the weights of its children). So the
-    // parent of each selected node is selected too.
+    // weight(node) = max(its own value, the weights of its children). A parent
+    // thus weighs at least as much as its children, and precedes them in the
+    // table, so the parent of each selected node is selected too.
     const auto key = table.top_rows_by.empty() ? "total_ns" : table.top_rows_by;
     std::vector<analysis::WideInt> weights(rows.size());
     for (size_t row = rows.size(); row-- > 0;) {

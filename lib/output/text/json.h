@@ -65,7 +65,8 @@ class Writer {
  private:
   friend class Object;
 
-  // Only json.cc calls RapidJSON; lib/CMakeLists.txt says why.
+  // Only json.cc calls RapidJSON, because that file alone is built without the
+  // pointer-overflow sanitizer, which RapidJSON 1.1.0 would trigger.
   void StartArray();
   void EndArray();
   void WriteVerbatim(absl::string_view json);

@@ -1,5 +1,5 @@
-// `gpuprof advise`: runs the advice rules on a job's traces, and prints the
-// findings.
+// `gpuprof advise`: checks a job's traces (those of all processes of one run)
+// for performance problems, and prints the findings.
 #include <iostream>
 #include <memory>
 

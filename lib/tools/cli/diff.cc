@@ -23,8 +23,8 @@ struct DiffArguments {
   JobOptions options;
   OutputOptions page;
   analysis::DiffRequest request;
-  // The positional arguments. `request` gets the repeats from --before and
-  // --after.
+  // The two runs that are given as positional arguments. Further runs of each
+  // side, from --before and --after, are parsed into `request`.
   std::string before;
   std::string after;
 };

@@ -15,6 +15,8 @@ namespace {
 struct ExportArguments {
   JobOptions options;
   OutputOptions output = {.is_page = false};
+  // The values of --format, --weight ("cpu" or "gpu") and --kind. Each is empty
+  // if its flag is not given.
   std::string format;
   std::string weight;
   std::vector<std::string> kinds;

@@ -10,8 +10,8 @@
 
 namespace gpuprof::cli {
 
-// The choices are stored in the validator's name, because --help would print
-// its description.
+// The choices are stored in the validator's name, where ChoicesOf reads them.
+// In the validator's description, --help would print them.
 CLI::Validator CompletionHints(const std::vector<std::string>& choices) {
   return {[](const std::string& /*text*/) { return std::string(); }, "",
           absl::StrJoin(choices, " ")};

@@ -35,7 +35,7 @@ void PrepareToRead() {
   }
 #ifdef M_MMAP_THRESHOLD
   // Keep freed buffers in the heap. Otherwise malloc would map and fault in new
-  // pages for the events of each chunk.
+  // pages for the events of each chunk, the block in which a trace is decoded.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 #endif

@@ -1,5 +1,5 @@
 // `gpuprof metrics`: lists the hardware metrics of a GPU chip, and the replay
-// passes that they need.
+// passes (repeated runs of a kernel) that reading them needs.
 #include <memory>
 
 #include "common/options/options.h"

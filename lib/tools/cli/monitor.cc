@@ -30,8 +30,8 @@ struct MonitorArguments {
   bool quiet = false;
 };
 
-// Without --quiet or --format, uses the live view on a terminal, and otherwise
-// lines.
+// Without --quiet or --format, shows the full-screen live view on a terminal,
+// and otherwise prints plain lines of text.
 Request::Output ChooseOutput(const MonitorArguments& arguments) {
   if (arguments.quiet) return Request::kNothing;
   if (arguments.format == "json") return Request::kJson;
@@ -44,8 +44,8 @@ Request::Output ChooseOutput(const MonitorArguments& arguments) {
 
 // Unsets all GPUPROF_* variables except those about trace files, because the
 // rest are meant for the user's programs and could leave the monitor's own
-// trace empty. Returns the removed variables as NAME=VALUE, for the alert
-// command.
+// trace empty. Returns the removed variables as NAME=VALUE, so that the command
+// of --alert-command can still be given them.
 std::vector<std::string> UnsetRecordingVariables() {
   constexpr absl::string_view kFileVariables[] = {
       "GPUPROF_OVERWRITE", "GPUPROF_ROTATE", "GPUPROF_KEEP",
@@ -60,7 +60,8 @@ std::vector<std::string> UnsetRecordingVariables() {
   return removed;
 }
 
-// Records telemetry only. On failure the library prints the reason.
+// For --output: records a trace that has only telemetry, the periodic samples
+// of all GPUs and the host. On failure, gpuprof::start prints the reason.
 bool StartRecording(const std::string& output, int64_t interval_ns) {
   return start({.output = output,
                 .trace = "none",
@@ -73,7 +74,8 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
   request.output = ChooseOutput(arguments);
   request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
-  // An empty list follows no process, and an unset one follows all.
+  // The monitor follows no process if request.pids is an empty list, and all
+  // processes if it is nullopt.
   if (arguments.no_programs || !arguments.pids.empty()) {
     request.pids = arguments.pids;
   }

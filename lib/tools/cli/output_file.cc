@@ -18,8 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// While this object exists, SIGHUP, SIGINT and SIGTERM first remove the staged
-// files and then end the process. A helper thread waits for them in sigwait.
+// While this object exists, SIGHUP, SIGINT and SIGTERM first remove the
+// temporary files of `staging` and then end the process. A helper thread waits
+// for those signals in sigwait.
 class SignalGuard {
  public:
   explicit SignalGuard(const output::Staging& staging) {
@@ -59,7 +60,8 @@ class SignalGuard {
 };
 
 // Fails if an existing file among `outputs` is one of the input `traces` or a
-// .gpuprof file. For a page, it also fails if the file is another tool's trace.
+// .gpuprof file. With `is_page` (the output is HTML), it also fails if the file
+// is another tool's trace.
 absl::Status CheckNoTraceIsReplaced(const std::vector<fs::path>& outputs,
                                     const std::vector<std::string>& traces,
                                     bool is_page) {

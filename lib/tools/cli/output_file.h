@@ -25,9 +25,10 @@ struct OutputOptions {
 CLI::Option* AddOutput(CLI::App& command, OutputOptions& options,
                        const std::string& help);
 
-// Calls `write` on a staging location and, if it succeeds, moves the result to
-// `options.path` and prints its name. Without `options.overwrite`, refuses to
-// replace one of the input `traces` or any .gpuprof file.
+// Calls `write`, which writes to the temporary path of its Staging argument,
+// and, if it succeeds, moves the result to `options.path` and prints its name.
+// Without `options.overwrite`, refuses to replace one of the input `traces` or
+// any .gpuprof file.
 absl::Status WriteOutput(
     const OutputOptions& options, const std::vector<std::string>& traces,
     absl::FunctionRef<absl::Status(const output::Staging&)> write);

@@ -13,7 +13,7 @@
 namespace gpuprof::cli {
 
 struct TableOptions {
-  std::string format = "table";
+  std::string format = "table";  // Or "csv", "json" or "columns".
   output::TerminalStyle style = {.width = output::TerminalWidth()};
 };
 

@@ -46,8 +46,8 @@ std::string WhyNothingWasRecorded(const Options& options) {
 
 // After the program has ended: writes an empty trace if it left none, and
 // prints the summary and where the traces are. `injectable` is false if gpuprof
-// could not be preloaded into the program. An empty trace would then wrongly
-// say that it did nothing.
+// could not be preloaded into the program. No empty trace is written then,
+// since it would wrongly say that the program did nothing.
 void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
                bool injectable, const RunArguments& arguments) {
   const bool summary = !arguments.no_summary;
@@ -56,8 +56,8 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
       absl::StartsWith(program, "python") || program == "torchrun";
   const bool killed = WIFSIGNALED(child_exit.wait_status);
   const bool recorded = run.HasOwnTrace();
-  // After SIGKILL a missing trace does not mean that there were no events: a
-  // ring buffer may have been lost.
+  // After SIGKILL a missing trace does not mean that there were no events: with
+  // --ring, they are held in memory until exit, and were lost.
   const bool is_empty =
       !recorded && injectable && WTERMSIG(child_exit.wait_status) != SIGKILL;
   if (is_empty) {
@@ -65,8 +65,8 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
     if (!status.ok() && !run.options().quiet) Fail(status);
   }
   if (!run.should_print()) return;
-  // If the program failed, exit without waiting, so the launcher learns at
-  // once.
+  // If the program failed, do not wait for the other ranks, so that the
+  // launcher (such as mpirun) learns of the failure at once.
   if (summary && child_exit.wait_status == 0) run.WaitForOtherRanks();
   const std::vector<std::string> traces = run.Traces();
   // Under some launchers the other ranks' traces cannot be identified.
@@ -109,8 +109,8 @@ ExitStatus RunProgram(RunArguments arguments) {
   }
   const std::filesystem::path program = run::FindProgram(arguments.command[0]);
   // Open MPI's mpirun must be told to pass gpuprof's variables to other hosts.
-  // Its settings are read by running ompi_info, before injection would record
-  // that.
+  // mpirun's settings are read by running ompi_info. Do that before
+  // SetInjectionVariables, or ompi_info would be recorded too.
   std::optional<run::OpenMpiEnvList> open_mpi;
   if (run::IsOpenMpiLauncher(program)) {
     open_mpi = run::ReadOpenMpiEnvList(program, arguments.command);

@@ -16,8 +16,9 @@ namespace {
 
 using analysis::Table;
 
-// Limits on the traces' total size, for any summary and for matching MPI
-// messages. Larger traces would keep the job's nodes allocated for minutes.
+// If the traces total more than kMaxSummaryBytes, there is no summary. Above
+// kMaxBytesToMatch, the summary does not match MPI sends with receives. That
+// work on larger traces would keep the job's nodes allocated for minutes.
 constexpr uint64_t kMaxSummaryBytes = uint64_t{1} << 30;
 constexpr uint64_t kMaxBytesToMatch = uint64_t{64} << 20;
 // With these limits the summary fills about one screen.
@@ -84,8 +85,9 @@ void PrintSummary(const std::vector<std::string>& traces,
   // The advice comes after the tables, so that it stays on the screen.
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(job, filter);
-  // Without findings, the advice is worth printing only if its title assesses
-  // the GPU or MPI time.
+  // Without findings, the advice is only its title. That is worth printing if
+  // it sums up the job's GPU or MPI time (has_assessment), but not if it only
+  // says that there is little to advise on.
   if (advice.ok() &&
       (advice->has_assessment || !advice->findings.rows.empty())) {
     out << '\n';

@@ -19,8 +19,9 @@ struct StatsArguments {
 ExitStatus RunStats(const StatsArguments& arguments) {
   const JobOptions& options = arguments.options;
   const absl::StatusOr<analysis::Stats> stats = [&] {
-    // The last field adds the companion reports of each named report. Scripts
-    // that read JSON or CSV get only the reports that they name.
+    // The last field, with_companions, follows each report that --report names
+    // with its related reports (ReportKind::companions). Scripts that read JSON
+    // or CSV get only the reports that they name.
     analysis::StatsRequest request = {options.job, options.filter,
                                       arguments.reports,
                                       options.tables.format == "table"};

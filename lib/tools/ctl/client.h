@@ -24,9 +24,10 @@ struct Target {
 absl::StatusOr<proto::Reply> SendRequest(const Target& target,
                                          const std::string& request);
 
-// Makes the target save a snapshot, and checks that this process can read the
-// file. A relative `output` is relative to this process's working directory. If
-// `output` is empty, the target chooses the name.
+// Makes the target save a snapshot (a copy of its in-memory ring buffer, or of
+// its trace so far), and checks that this process can read the file. A relative
+// `output` is relative to this process's working directory. If `output` is
+// empty, the target chooses the name.
 absl::StatusOr<proto::Reply> RequestSnapshot(const Target& target,
                                              const std::string& output);
 

@@ -54,9 +54,10 @@ Table ProcessTable(const proto::Reply& reply) {
     table.columns.push_back(std::move(column));
     table.rows[0].push_back(std::move(cell));
   };
-  // Add a column for each kind of dropped event. The GPU counts are missing,
-  // not zero, without a GPU source. Of the other counts, only that of scopes is
-  // shown when it is zero.
+  // Add a column for each kind of dropped event. Without a GPU source, the
+  // counts of dropped GPU records are unknown, so their cells are Missing and
+  // not zero. The other columns are hidden while they are zero, except the one
+  // for dropped scopes.
   for (const format::LossCounter& counter : format::kLossCounters) {
     if (!counter.is_drop()) continue;
     const bool of_gpu = counter.kind != format::LossKind::kRecording;

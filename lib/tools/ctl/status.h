@@ -1,4 +1,5 @@
-// Converts a process's control reply into the tables that `gpuprof ctl` prints.
+// Converts the reply that a process sent over its control socket into the
+// tables that `gpuprof ctl` prints.
 #ifndef GPUPROF_LIB_TOOLS_CTL_STATUS_H_
 #define GPUPROF_LIB_TOOLS_CTL_STATUS_H_
 
@@ -11,8 +12,9 @@ namespace gpuprof::ctl {
 // events it has dropped.
 analysis::Table ProcessTable(const proto::Reply& reply);
 
-// One row for each scope or range that has begun and not ended, and for each
-// thread with no open scope.
+// One row for each scope (a named interval that nests on its thread) or range
+// (one that need not nest) that has begun and not ended, and for each thread
+// with no open scope.
 analysis::Table ThreadsTable(const proto::Reply& reply);
 // One row for the oldest unfinished work in each GPU stream.
 analysis::Table OpenWorkTable(const proto::Reply& reply);

@@ -83,7 +83,8 @@ analysis::Table SetsTable(const CounterApi& api, const Chip& chip,
     Attempt set_attempt;
     add_row(set.name, set.purpose, chip, {set}, set_attempt);
   }
-  // The metrics of --sample-gpu are read by PM sampling, not per kernel.
+  // The metrics of --sample-gpu are read at intervals by CUPTI's PM
+  // (performance monitor) sampling, not per kernel.
   const common::MetricSet sampled = common::ActivityMetrics();
   Attempt set_attempt;
   add_row(sampled.name, sampled.purpose,

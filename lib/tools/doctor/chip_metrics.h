@@ -12,7 +12,8 @@ namespace gpuprof::doctor {
 
 struct MetricsRequest {
   std::string chip;  // Such as "GH100". Empty for the first GPU's chip.
-  // In the syntax of the option `metrics`. Empty to list each predefined set.
+  // In the syntax of `gpuprof run --metrics`, such as "memory,flops". Empty to
+  // list each predefined set.
   std::string metrics;
   bool all = false;           // List every metric instead of the sets.
   std::string cupti_library;  // Empty to search for libcupti.

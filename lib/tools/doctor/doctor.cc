@@ -25,8 +25,9 @@ namespace {
 using enum Severity;
 using format::SourceState;
 
-// Whether these options work depends on the machine, so the trial recordings
-// use the user's values.
+// A trial is a short test recording that is read back (trial.h). Whether these
+// options work depends on the machine, so trials keep the user's values for
+// them.
 constexpr absl::string_view kVariablesKeptInTrials[] = {
     "GPUPROF_CLOCK",          "GPUPROF_CUPTI_LIBRARY", "GPUPROF_GPU_BUFFER",
     "GPUPROF_UNIFIED_MEMORY", "GPUPROF_METRICS",       "GPUPROF_REPLAY",
@@ -225,8 +226,8 @@ void CheckRecording(const FindingCallback& report) {
   if (!CheckOptions(options, report)) return;
   report(CheckOutput(options));
   report(CheckClock(options));
-  // The variables would override the trials' own options, and change what the
-  // trials record.
+  // The user's GPUPROF_* variables would override the trials' own options, and
+  // change what the trials record.
   for (const std::string& variable : common::GpuprofEnvNames()) {
     if (!absl::c_linear_search(kVariablesKeptInTrials, variable)) {
       unsetenv(variable.c_str());

@@ -14,8 +14,8 @@
 
 namespace gpuprof::doctor {
 
-// The kernel name and the copy size by which a trial recognises the test's work
-// in the trace.
+// The kernel name and the copy size by which trial.cc recognises the work of
+// Driver::RunTest in a recorded trace.
 inline constexpr char kTestKernel[] = "gpuprof_doctor";
 inline constexpr uint32_t kTestBytes = 4096;
 

@@ -138,7 +138,8 @@ std::string DescribeSkippedChecks(const format::PhysicalGpu& gpu,
 }
 
 // Runs all checks on one GPU. `log` is null if the kernel log is unreadable.
-// The checks write their details without a subject, which is prepended here.
+// Each check words its `detail` as the rest of a sentence, such as "is
+// thermally throttled", and "GPU N" is prepended here.
 Findings CheckGpuHealth(const format::PhysicalGpu& gpu,
                         const format::Sample& sample, const KernelLog* log) {
   Findings out;

@@ -27,7 +27,8 @@ class TrialCounter final : public reader::Visitor {
                       absl::Span<const reader::ThreadEvent> events) override {
     for (const reader::ThreadEvent& event : events) {
       // The trial's only thread events are the begin and end of its one scope.
-      // Calls are dispatched in time order with them.
+      // The reader dispatches CUDA calls in time order with those two, so
+      // in_scope_ tells OnApiCall whether a call was inside the scope.
       in_scope_ = event.begins_scope();
       if (event.kind == reader::ThreadEvent::Kind::kScopeEnd) ++result_.scopes;
     }

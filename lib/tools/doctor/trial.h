@@ -21,7 +21,8 @@ struct TrialResult {
 };
 
 // Records `work` inside one scope, into a temporary folder that is then
-// removed. `gpu` is the value of the option of that name.
+// removed. With `gpu`, CUPTI records the GPU work too; without it, only the
+// scope is recorded.
 absl::StatusOr<TrialResult> RecordTrial(bool gpu,
                                         absl::FunctionRef<absl::Status()> work);
 

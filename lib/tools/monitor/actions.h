@@ -19,7 +19,9 @@ namespace gpuprof::monitor {
 class AlertActions {
  public:
   // `command` is a shell command, or empty for none. It gets `variables`, each
-  // as NAME=VALUE, in addition to the monitor's environment.
+  // as NAME=VALUE, in addition to the monitor's environment. With `snapshot`
+  // (--alert-snapshot), an alert also makes the user's recording processes save
+  // their traces so far.
   AlertActions(std::string command, std::vector<std::string> variables,
                bool snapshot)
       : command_(std::move(command)),

@@ -1,5 +1,6 @@
 // The statistics that `gpuprof monitor` keeps for a running program: time by
-// scope and by kernel, counter values and dropped events.
+// scope (a named, timed block) and by kernel, the values of counters (numbers
+// that the program samples, such as a loss), and dropped events.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_ACTIVITY_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_ACTIVITY_H_
 

@@ -22,7 +22,7 @@ using format::MetricUnit;
 
 // Converts a limit such as "85", "90%" or "2G" to the metric's unit. K, M, G
 // and T are powers of 1024 for sizes, and of 1000 for rates unless written as
-// KiB.
+// KiB, MiB and so on.
 absl::StatusOr<double> ParseLimit(absl::string_view text,
                                   const MetricInfo& info) {
   const size_t end =

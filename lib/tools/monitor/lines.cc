@@ -107,8 +107,9 @@ std::string RenderJsonLines(const Frame& frame) {
               .Add("value", entry.second)
               .Finish();
         });
-    // A process that records into a ring buffer has no file to read, so these
-    // three are unknown. A default json::Encoded is null.
+    // A process that records into an in-memory ring buffer has no file to read,
+    // so its scopes, kernels and counters are unknown. A default json::Encoded
+    // is null.
     line.Add("scopes",
              recording.in_ring ? json::Encoded() : BusiestAsJson(recent.scopes))
         .Add("kernels", recording.in_ring ? json::Encoded()

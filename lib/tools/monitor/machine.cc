@@ -57,8 +57,9 @@ void Machine::Refresh() {
     if (const std::optional<double> joules = sample.Joules()) {
       device.joules = device.joules.value_or(0) + *joules;
     }
-    // A sample has one kXid value per error. A zero only shows that the device
-    // reports Xids.
+    // An Xid is the driver's code for a GPU error. A sample has one kXid value
+    // per error, which is that code. A value of zero is no error, and only
+    // shows that the device can report Xids.
     for (const auto& [metric, link, code] : sample.values) {
       if (metric != Metric::kXid) continue;
       device.xids = device.xids.value_or(0) + (code > 0 ? 1 : 0);

@@ -20,14 +20,14 @@ namespace gpuprof::monitor {
 namespace {
 
 // The shortest time over which rates are meaningful. The first sample is taken
-// this long after the baseline.
+// this long after the baseline sample of Machine's constructor.
 constexpr int64_t kMinSampleGapNs = 200'000'000;
 constexpr size_t kMaxLogLines = 100;
 
 // Sleeps until `time_ns`, and polls the recordings about once a second
-// meanwhile. Events count as recent for ten seconds after they are read, so
-// with a long interval old events would otherwise appear recent. Returns false
-// if an exit signal arrives.
+// meanwhile. The output shows the events that were read in the last ten
+// seconds, whenever they occurred. Without polling, a long --interval would
+// make old events appear recent. Returns false if an exit signal arrives.
 bool PollRecordingsUntil(int64_t time_ns, RecordingScanner& recordings) {
   constexpr int64_t kMaxPollGapNs = 2'000'000'000;
   while (time_ns - common::NowNs() > kMaxPollGapNs) {

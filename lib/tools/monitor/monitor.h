@@ -1,6 +1,7 @@
 // The main loop of `gpuprof monitor`: samples the GPUs, the host and the user's
-// running recordings at an interval, then prints, serves and checks each
-// sample.
+// processes that are recording, at an interval. Each sample is printed, served
+// to Prometheus, and checked against the alert rules. tools/cli/monitor.cc
+// calls Monitor::Open and then Run.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_MONITOR_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_MONITOR_H_
 

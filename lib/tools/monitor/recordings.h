@@ -19,9 +19,10 @@ namespace gpuprof::monitor {
 struct Recording {
   Activity total;   // Since the monitor first saw the process.
   Activity recent;  // In about the last ten seconds.
-  // The process records into a ring buffer, so only its losses are known.
+  // The process records into a ring buffer in memory and has no file to read,
+  // so only its counts of dropped events are known.
   bool in_ring = false;
-  bool has_control = false;  // The process has a control socket.
+  bool has_control = false;  // It has a socket for `gpuprof ctl`.
 };
 
 class RecordingScanner {

@@ -16,7 +16,8 @@ namespace {
 using format::Metric;
 using format::MetricUnit;
 
-// The most scopes, kernels or counters that are exported for one process.
+// The most scopes (named, timed blocks), kernels or counters (values that the
+// program samples) that are exported for one process.
 constexpr size_t kMaxNamesPerKind = 50;
 constexpr size_t kMaxLabelWidth = 200;
 constexpr double kMib = 1 << 20;
@@ -62,8 +63,8 @@ class FamilyBuilder {
  public:
   explicit FamilyBuilder(size_t max_series) : remaining_(max_series) {}
 
-  // Adds one series. It is a counter if `is_counter` is set or the name ends in
-  // _total, and otherwise a gauge.
+  // Adds one series. Its Prometheus type is counter if `is_counter` is set or
+  // the name ends in _total, and otherwise a gauge.
   void Add(const std::string& name, absl::string_view help, Labels labels,
            double value, bool is_counter = false) {
     for (auto& [key, text] : labels) {
@@ -101,8 +102,8 @@ class FamilyBuilder {
   std::set<std::pair<std::string, Labels>> seen_;
 };
 
-// The latest sample, except that energy is cumulative and the Xid is the last
-// code seen.
+// The latest sample, except that energy is cumulative and Metric::kXid is the
+// last Xid (the driver's code for a GPU error) that was seen.
 std::optional<double> ExportedValue(const Device& device,
                                     format::Metric metric) {
   if (metric == Metric::kEnergy) return device.joules;
@@ -197,7 +198,7 @@ void AddLossesAndCounters(const Activity& total, FamilyBuilder& out) {
 
 // Adds the scopes and kernels of all processes in descending order of time, so
 // that the series limit cuts off the least important. Each name takes two
-// series.
+// series, its time and its count.
 void AddBusiest(const std::vector<Recording>& recordings, FamilyBuilder& out) {
   struct Entry {
     const format::Process* process;

@@ -42,9 +42,10 @@ void AddTo(TotalsByName& sums, const TotalsByName& more) {
 // Sums the events in one batch of new chunks.
 class TraceTail::Accumulator final : public reader::Visitor {
  public:
-  // `open_before` is the previous batch's `still_open`. `totals_only` marks a
-  // rank that stores sums instead of single events. A scope's whole time then
-  // arrives through OnTotals after it ends, so scope events are not counted.
+  // Scope time before `since_ns` is not counted. `open_before` is the previous
+  // batch's `still_open`. `totals_only` marks a rank that stores sums instead
+  // of single events. A scope's whole time then arrives through OnTotals after
+  // it ends, so scope events are not counted.
   Accumulator(int64_t since_ns, OpenScopes open_before, bool totals_only)
       : since_ns_(since_ns),
         open_before_(std::move(open_before)),
@@ -141,8 +142,9 @@ void TraceTail::ReadNewChunks(uint32_t pid) {
   if (!scan.ok()) return;
   offset_ =
       scan->chunks.back().offset + scan->chunks.back().header.compressed_bytes;
-  // Skip chunks of kinds that a later format adds: they may not describe the
-  // process.
+  // Skip chunks without events, of kinds that a later version of the format may
+  // add. The code below takes the process from the newest chunk, and such a
+  // chunk may not describe it.
   std::erase_if(scan->chunks, [](const native::ChunkRef& chunk) {
     return !chunk.has_events();
   });
@@ -171,8 +173,8 @@ void TraceTail::ReadNewChunks(uint32_t pid) {
   total_.losses = native::ReadProcess(trace, {path_, names, progress},
                                       reader::VisitorList({&accumulator}))
                       .losses;
-  // Only host chunks list the open scopes. A batch without one says nothing
-  // about them.
+  // Only host chunks, which hold the CPU threads' events, list the open scopes.
+  // A batch without one says nothing about them.
   if (has_host_chunk) open_scopes_ = std::move(accumulator.still_open);
   Activity& delta = recent_.emplace_back(common::NowNs(), Activity()).second;
   for (const auto& [name, time] : accumulator.scopes) {

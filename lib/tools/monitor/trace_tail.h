@@ -17,9 +17,9 @@ namespace gpuprof::monitor {
 // grows by whole chunks, which are blocks that can be decoded on their own.
 class TraceTail {
  public:
-  // Reads the chunks added since the last call. `path` changes when the trace
-  // is rotated. Returns false if the file has no chunk yet, or was not recorded
-  // by process `pid`.
+  // Reads the chunks added since the last call. `path` changes when the
+  // recorder starts a new file (--rotate). Returns false if the file has no
+  // chunk yet, or was not recorded by process `pid`.
   bool Read(const std::string& path, uint32_t pid);
 
   // The totals since about ten seconds before the first Read.

@@ -75,7 +75,8 @@ absl::StatusOr<pid_t> Spawn(const std::vector<std::string>& command,
   int error = errno;
   if (child == 0) {
     // SIGKILL cannot be forwarded, so have the kernel kill the child when
-    // gpuprof dies. The second line covers a death before the prctl.
+    // gpuprof dies. The getppid check covers the case that gpuprof died before
+    // the prctl.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) raise(SIGKILL);
     signal(SIGCHLD, sigchld_handler);

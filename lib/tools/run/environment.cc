@@ -115,9 +115,10 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
   }
   std::vector<std::string> warnings;
   for (const auto& [variable, separator, needed_for] : kToolVariables) {
-    // The value may be inherited from an enclosing `gpuprof run`, so an
-    // unwanted single value is removed. If the API is wanted, a list is
-    // extended, and a single value is set unless another tool has it.
+    // If the API is not wanted, unset a single-library variable that names
+    // gpuprof, as it may after an enclosing `gpuprof run`. If the API is
+    // wanted, append libgpuprof.so to a variable that is a list, and set a
+    // single-library variable unless it already names another tool.
     if ((wanted & needed_for) == 0) {
       if (separator == nullptr && common::PointsToGpuprof(variable)) {
         unsetenv(variable);

@@ -35,7 +35,8 @@ std::string CaptureOutput(const std::string& shell_command) {
 
 OpenMpiEnvList ReadOpenMpiEnvList(const std::filesystem::path& launcher,
                                   const std::vector<std::string>& command) {
-  // Parameters on the command line can name more parameter files.
+  // mpirun's --mca flags can name more parameter files, or change the list's
+  // delimiter. Pass those settings to ompi_info as environment variables.
   std::string settings;
   for (size_t i = 1; i + 2 < command.size(); ++i) {
     const std::string& name = command[i + 1];

@@ -68,7 +68,8 @@ std::string GlobFor(absl::string_view output, std::optional<uint32_t> rank) {
       absl::StrAppend(&pattern, *rank);
     } else if (absl::StrContains(value, '/') ||
                absl::EndsWith(value, kFileEnding)) {
-      // This value adds a folder or the extension, which a wildcard would miss.
+      // The value of this %q{VAR} adds a folder or the extension, which a
+      // wildcard would miss.
       absl::StrAppend(&pattern, value);
     } else {
       pattern += wildcard;

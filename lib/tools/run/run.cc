@@ -31,7 +31,8 @@ using format::kFileEnding;
 constexpr int64_t kRankTimeoutNs = 5'000'000'000;
 
 // The files that the output name `path` covers: the file itself, which sorts
-// first, and the files of its ranks and rotated parts.
+// first, and the files that the recorder derives from that name for each rank,
+// or for each part of a trace that --rotate splits.
 std::vector<std::string> FilesOfName(const fs::path& path) {
   std::vector<std::string> files =
       format::SiblingFiles(path, [&](const std::string& file) {
@@ -70,7 +71,8 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   run.ChooseOutput();
   status = run.CheckNames();
   if (!status.ok()) return status;
-  // One launch may run several programs in sequence. Skip the ids that earlier
+  // One mpirun may run `gpuprof run` several times in sequence, as from a
+  // script, and each would derive the same run id. Skip the ids that earlier
   // programs used; every rank skips the same number, so the ranks still agree.
   while (run.shares_run_id_ && NameIncludesRank(run.options_.output) &&
          run.HasOwnTrace()) {
@@ -112,9 +114,9 @@ std::string Run::MoveEarlierRunAside() {
     common::RemoveEarlierRun(*file, {});
   } else {
     earlier = common::MoveEarlierRunAside(*file, {});
-    // A job that is still running may keep the name in use. Choose a free
-    // number once, here, so that all ranks that the program starts use the same
-    // one.
+    // A job that is still running may keep the name in use. A number is then
+    // added to the name. Choose a free number once, here, so that all ranks
+    // that the program starts use the same one.
     int number = 1;
     while (!FilesOfName(format::NumberedPath(*file, number)).empty()) ++number;
     options_.output = format::NumberedPath(options_.output, number);

@@ -42,8 +42,8 @@ class Run {
   // Renames the files of an earlier run with the same output name, or removes
   // them with the option `overwrite`. Returns their new name, or an empty
   // string. It does nothing unless the output is a single file without
-  // placeholders. Under a launcher it does nothing either: each rank does this
-  // when it creates its file.
+  // placeholders. Under a launcher it does nothing either: each rank moves the
+  // earlier files when it creates its own.
   std::string MoveEarlierRunAside();
 
   // The trace files of this run, from all ranks.

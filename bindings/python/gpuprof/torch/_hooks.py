@@ -56,8 +56,9 @@ def _safe_hook(callback: Callable[..., None]) -> Callable[..., None]:
 def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> Callable[[], None]:
     """Registers global forward hooks, and removes them while torch.compile is compiling.
 
-    It would otherwise trace them into the model, and recompile when the profile ends.
-    Returns a function that subscribes to torch.compile's callbacks.
+    torch.compile would otherwise trace the hooks into the model, and recompile when the
+    profile ends. Returns a function that asks torch.compile to remove the hooks before each
+    compilation and to add them back afterwards. The caller must call that function.
     """
     before = _safe_hook(lambda module, _: observer.before_module(module))
     after = _safe_hook(lambda module, _, output: observer.after_module(module, output))
@@ -100,7 +101,10 @@ def install(observer: Observer) -> contextlib.ExitStack:
         before: Callable[[], None] = lambda: None,
         after: Callable[[], None] = lambda: None,
     ) -> None:
-        """Patches `owner.method` to call the callbacks, and to run in a scope if named."""
+        """Patches `owner.method` to run between `before` and `after`.
+
+        Each call is also recorded as a scope called `name`, unless `name` is None.
+        """
         original = getattr(owner, method)
 
         @functools.wraps(original)

@@ -21,7 +21,8 @@ from torch._C._profiler import (
 
 
 class _ThreadState(threading.local):
-    # The instance that holds this thread's profiler while paused.
+    # The OperatorRanges whose pause() has left this thread's PyTorch profiler enabled.
+    # turn_on() turns it off first, because a thread can have only one profiler.
     paused: OperatorRanges | None = None
 
 
@@ -29,10 +30,11 @@ _thread = _ThreadState()
 
 
 class OperatorRanges:
-    """Controls the ranges of the calling thread and of PyTorch's threads that serve it.
+    """Turns the operators' NVTX ranges on and off, by enabling PyTorch's NVTX profiler.
 
-    _profile.py calls turn_on() for the steps that it times, pause() for the others, and
-    turn_off() at the end. With `shapes`, the ranges include the shapes of the inputs.
+    This affects the calling thread, and the threads that PyTorch uses on its behalf.
+    _profile.py calls turn_on() for the training steps that it times, pause() for the
+    others, and turn_off() at the end. With `shapes`, ranges include the inputs' shapes.
     """
 
     def __init__(self, shapes: bool) -> None:

@@ -29,8 +29,11 @@ class Profile(_recording.Profile):
 
     A cycle has `wait` + `warmup` + `active` steps, of which the active ones are recorded.
     There are `repeat` cycles, or no limit if it is zero. A step ends after
-    optimizer.step(), or with auto_step=False only when step() is called.
-    Other options are those of gpuprof.start().
+    optimizer.step(), or with auto_step=False only when Profile.step() is called.
+
+    Without `modules`, the forward pass is one scope (a named, timed block) instead of one
+    per module. `operators` records PyTorch's operators, `shapes` their input shapes, and
+    `memory` host and GPU memory use. Other options are those of gpuprof.start().
     """
 
     def __init__(
@@ -137,8 +140,8 @@ class Profile(_recording.Profile):
         if self._operators is not None:
             (self._operators.turn_on if self._loop.is_timing else self._operators.pause)()
         if phase is Phase.ACTIVE:
-            # This special counter gives the step its number in the reports, which would
-            # otherwise not count the unrecorded steps.
+            # The reports take the number of the step that begins here from the special
+            # counter "next step". Without it, they would count only the recorded steps.
             _core.counter("next step", self.step_number)
             _core.step()
         else:
@@ -213,7 +216,8 @@ class _LoopObserver:
         self.record_memory()
 
     def before_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        # An exception may have left the previous scope open. Dropping it ends it.
+        # An exception may have left the previous scope open. A scope object ends its open
+        # scope when it is destroyed.
         self._optimizers.pop(id(optimizer), None)
         timer = self._optimizers[id(optimizer)] = _core.scope(
             f"{type(optimizer).__name__}.step"

@@ -45,14 +45,16 @@ class Archive {
   void CloseLocation(OTF2_EvtWriter* events);
 
   // These return the reference of a definition, which is created on first use.
+  // `in_bytes` is true for memory use, and false for a value without a unit.
   OTF2_RegionRef RegionOf(const analysis::Slice& slice,
                           const reader::NameTable& names);
   OTF2_MetricRef MetricOf(const std::string& name, bool in_bytes);
   // For point-to-point messages. Their peers are recorded as world ranks, so
-  // the communicator is defined with all ranks of the job.
+  // the communicator is defined with all ranks of the job. `id` is gpuprof's id
+  // of the MPI communicator.
   OTF2_CommRef PointToPointComm(uint64_t id, uint32_t peer);
-  // For collectives. Returns nullopt unless `members` is the text of a RankList
-  // with `count` ranks.
+  // For collectives. Returns nullopt unless `members` is a list of `count`
+  // world ranks, in the text form of format::RankList.
   std::optional<OTF2_CommRef> CollectiveComm(uint64_t id,
                                              const std::string& members,
                                              uint32_t count);

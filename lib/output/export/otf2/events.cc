@@ -31,9 +31,9 @@ struct Operation {
   uint64_t received;
 };
 
-// As in Score-P, the sizes count one block per member of the communicator, the
-// rank itself included. Returns nullopt for an operation that is exported only
-// as a region.
+// As in Score-P, the sizes count one block (event.bytes) per member of the
+// communicator, the rank itself included. Returns nullopt for an operation that
+// is exported only as a region.
 std::optional<Operation> OperationOf(const CommEvent& event) {
   const uint64_t block = event.bytes;
   const uint64_t all_blocks = block * event.members;
@@ -104,8 +104,9 @@ class Otf2Writer final : public analysis::TrackSink {
                          archive_.RegionOf(slice, process_->names));
     for (const CommEvent& event : comm_events) {
       if (event.nccl) continue;
-      // MPI_Init and MPI_Finalize do not count, because the main thread may
-      // call only those while another thread communicates.
+      // The first location that is marked represents this rank in
+      // communicators. MPI_Init and MPI_Finalize do not mark it, because the
+      // main thread may call only those two while another thread communicates.
       if (event.collective != format::Collective::kInit &&
           event.collective != format::Collective::kFinalize) {
         archive_.MarkMpiLocation(rows_[row]);
@@ -124,7 +125,8 @@ class Otf2Writer final : public analysis::TrackSink {
 
   void AddInstant(const Slice& slice) override {
     if (!slice.track.has_values()) {
-      // A mark or a step becomes a region of zero length.
+      // A mark (a named instant), or the boundary between two iterations,
+      // becomes a region of zero length.
       Enter(0, slice, {});
       return Leave(0, slice, {});
     }

@@ -121,9 +121,10 @@ export function columnChart({title, xTitle, parts, columns, format, top = 0}) {
       parts.length > 1 && legend(parts));
 }
 
-// Draws lines over a logarithmic x axis, with points at `sizes`. Each of
-// `lines` is {label, color, values, dash}, with a value per size. A dashed line
-// shows a model, and gets no markers. `log` makes the y axis logarithmic too.
+// Draws lines over a logarithmic x axis, with points at `sizes`, the sizes of
+// the runs (such as their ranks) in ascending order. Each of `lines` is {label,
+// color, values, dash}, with a value per size. A dashed line shows a model, and
+// gets no markers. `log` makes the y axis logarithmic too.
 export function lineChart({title, xTitle, sizes, lines, format, log}) {
   const allValues = lines.flatMap((line) => line.values);
   const axis = log ?

@@ -52,10 +52,11 @@ export function diffSection({diff}) {
       note('The thin line shows the range of noise around each change.'));
 }
 
-// Draws speed-up, efficiency and time against the size of the run, and the self
-// time of the scopes that scale worst. `runs` has a row per size, smallest
-// first. `scopes` lists the scopes, worst first, and `times` has a row per
-// scope and size. `weak` is true for weak scaling.
+// Draws speed-up, efficiency and time against the size of the run (its ranks,
+// GPUs or threads), and the self time (the time outside nested scopes) of the
+// scopes that scale worst. `runs` has a row per size, smallest first. `scopes`
+// lists the scopes, worst first, and `times` has a row per scope and size.
+// `weak` is true for weak scaling.
 export function scalingSection({scaling}) {
   if (!scaling) return null;
   const {runs, scopes, times, weak} = scaling;

@@ -86,8 +86,10 @@ function rankChart(title, rows, key, color) {
       {title, xTitle: 'rank', parts, format: formatTime, columns});
 }
 
-// The arguments are the rows of the reports "devices", "waits-ranks" and
-// "ranks". The straggler is the rank that the others wait for.
+// `gpus`, `waits` and `ranks` are the rows of the reports "devices",
+// "waits-ranks" (the time that each rank waited, and made others wait) and
+// "ranks" (the time of each rank's steps, which are iterations of the main
+// loop). The straggler is the rank that the others wait for.
 export function ranksSection({gpus, waits, ranks}) {
   if (!gpus) return null;
   // A rank may have several rows; only its first is used.

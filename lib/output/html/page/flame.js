@@ -1,6 +1,6 @@
-// The sections "Flame graph" (scopes) and "CPU samples" (sampled call stacks).
-// Both are flame graphs with callers on top. EncodeFlameGraph
-// (html/job_page.cc) encodes the data.
+// The sections "Flame graph" (scopes, the named and timed blocks of a program)
+// and "CPU samples" (sampled call stacks). Both are flame graphs with callers
+// on top. EncodeFlameGraph (html/job_page.cc) encodes the data.
 import {colorOfName, dropdown, html, note, section, withTooltip} from './dom.js';
 import {clamp, formatCount, formatPercent, formatTime, pluralize} from './units.js';
 
@@ -8,9 +8,9 @@ const ROW_HEIGHT = 22;
 
 // Builds a tree from rows of [depth, name, ...cells] in depth-first order.
 // fieldsOf(cells) returns a node's other fields. `measures` names the fields
-// that can determine the width. Each measure is raised to at least the sum over
-// the children, because a scope that never ended, or began before the selected
-// time, has no time of its own.
+// that can determine the width. Each measure is increased to at least the sum
+// over the children, because a scope that never ended, or began before the
+// selected time, has no time of its own.
 function buildTree(title, rows, measures, fieldsOf) {
   const root = {name: title, children: []};
   const path = [root];
@@ -73,8 +73,10 @@ function layOutBoxes(focus, measure) {
   return boxes;
 }
 
-// Returns the elements of an interactive flame graph. `measureLabels` maps each
-// measure to its label. describe(node, measure) returns tooltip lines.
+// Returns the elements of an interactive flame graph. `flame` is the encoded
+// data, and `root` the tree built from it. `measureLabels` maps each measure (a
+// field that can set the widths) to its label. describe(node, measure) returns
+// tooltip lines.
 function flameGraph(flame, root, measureLabels, describe) {
   const measures = Object.keys(measureLabels).filter((key) => root[key] > 0);
   let measure = measures[0];

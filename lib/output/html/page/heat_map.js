@@ -10,7 +10,7 @@ import {cssVariable, dropdown, html, note, onThemeChange, pointerPosition, secti
 import {clamp, formatBytes, formatCount, pluralize} from './units.js';
 
 // The grid's position and the image's width in SVG units, and the number of
-// colour steps.
+// distinct colours in the scale.
 const HEAT = {
   left: 96,
   top: 64,
@@ -50,7 +50,7 @@ function heatColor(level, dark) {
 }
 
 // Returns the conversions between values and levels from 0 to 1, and the levels
-// that the colour bar labels.
+// that the colour bar labels. `log` selects a logarithmic scale.
 function heatScale(values, log) {
   const max = values.reduce((a, b) => Math.max(a, b), 0);
   const min =

@@ -59,7 +59,8 @@ export function summarySection(data) {
 
 // `finding` is a row of `gpuprof advise` (docs/advice.md). cost_ns is its
 // potential saving, and `share` that saving's fraction of the job's time.
-// `scope` is where it occurs, and scope_share that location's part of it.
+// `scope` is where in the program the problem occurs, and scope_share is the
+// fraction of the saving that falls there.
 function drawFinding(finding, index) {
   const line = (label, text) =>
       text && html('p', {}, html('span', {class: 'label'}, `${label}: `), text);
@@ -83,7 +84,8 @@ function drawFinding(finding, index) {
 
 export function adviceSection({advice}) {
   if (!advice) return null;
-  // As in the terminal, a hang is major whatever its share of the time.
+  // As in the terminal, a finding is major from 1% of the time, and a hang is
+  // always major.
   const isMajor =
       (finding) => ['hang', 'stuck-kernel'].includes(finding.rule) ||
       finding.share >= 0.01;

@@ -1,10 +1,12 @@
 // The section "Over time": a strip chart for each GPU's utilization, each
-// memory pool, each telemetry metric and each counter, on a common time axis.
-// html/time_series.cc encodes the data.
+// memory pool, each telemetry metric (such as power) and each counter (a value
+// that the program samples), on a common time axis. html/time_series.cc encodes
+// the data.
 //
-// A strip's SVG has one unit of width per bin, and a height of 1000.
-// utilizationStrip and valueStrip return {shapes, caption, describe}, where
-// describe(i) returns the tooltip lines for bin i.
+// Time is divided into bins of equal length. A strip's SVG has one unit of
+// width per bin, and a height of 1000. utilizationStrip and valueStrip return
+// {shapes, caption, describe}, where describe(i) returns the tooltip lines for
+// bin i.
 import {html, legend, note, pointerPosition, section, svg, withTooltip} from './dom.js';
 import {clamp, formatBytes, formatPercent, formatReal, formatTime, formatTimestamp, niceTicks} from './units.js';
 
@@ -16,8 +18,9 @@ export const GPU_STATES = [
 ];
 
 // A bin is [observed, computing, NCCL only, copies only], in thousandths of the
-// bin's length. Idle = observed - the other three. The areas are painted from
-// the tallest to the shortest, so that they appear stacked.
+// bin's length. "Observed" is the time in which GPU work was being recorded.
+// Idle = observed - the other three. The areas are painted from the tallest to
+// the shortest, so that they appear stacked.
 function utilizationStrip(bins) {
   const area = (heightOf, {color}) => svg('path', {
     style: {fill: color},
@@ -47,9 +50,10 @@ function utilizationStrip(bins) {
   };
 }
 
-// A bin is [min, max, last], or null if it has no samples. An empty bin
-// continues the last value before it. A last value of null means that sampling
-// stopped, which leaves a gap in the line.
+// `kind` is 'memory', 'telemetry' or 'counter'. A bin is [min, max, last], or
+// null if it has no samples. An empty bin continues the last value before it. A
+// last value of null means that sampling stopped, which leaves a gap in the
+// line.
 function valueStrip(samples, kind) {
   const isMemory = kind === 'memory';
   let lastValue = null;

@@ -1,5 +1,6 @@
 // Decodes the timeline's data (see html/timeline.cc), and looks up and
-// describes its items.
+// describes its items. timeline.js calls decodeTimeline once, before the other
+// functions are used.
 //
 // A process has tracks (threads and streams), a track has rows, and a row is an
 // array of items sorted by start time. An item is one event, or several merged
@@ -77,6 +78,8 @@ export function decodeTimeline(timeline) {
   }
 }
 
+// Whether the item has no duration. A 'mark' is a named point in time, and a
+// 'step' is the boundary between two iterations of the main loop.
 export function isInstant(item) {
   return item.kind === 'mark' || item.kind === 'step';
 }

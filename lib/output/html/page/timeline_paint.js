@@ -36,7 +36,7 @@ function colorOfItem({name, kind}) {
 }
 
 // Draws text in a row, clipped to `width`. A long text is first cut to one
-// character per 3 pixels, which is more than fit.
+// character per 3 pixels, which is still more text than fits.
 function clippedText(ctx, text, x, y, width) {
   ctx.save();
   ctx.beginPath();

@@ -27,8 +27,9 @@ export class TimelineView {
     this.show(0, this.span);
   }
 
-  // Collapses every track to its first `depth` rows. GPU tracks and rows of
-  // instants are always shown.
+  // Collapses every track to its first `depth` rows. A thread's rows are its
+  // levels of nested scopes. GPU tracks, and rows of events without a duration,
+  // are always shown.
   setDepth(depth) {
     this.depth = depth;
     for (const track of this.processes.flatMap((process) => process.tracks))
@@ -124,8 +125,8 @@ export class TimelineView {
         top - ROW_HEIGHT);
   }
 
-  // Moves the selection along its row by `itemStep`, or else up or down by
-  // `rowStep`.
+  // Moves the selection along its row by `itemStep` items or, if that is zero,
+  // down by `rowStep` rows. Each is -1, 0 or 1.
   moveSelection(rowStep, itemStep) {
     const rows = this.lines.map((line) => line.row).filter(Boolean);
     if (rows.length === 0) return;
