@@ -3,6 +3,10 @@
 The tests run the built programs as a user would, each test in an empty folder. Most of
 them record or build a trace, and then check the JSON output of `gpuprof stats` through
 report() or of `gpuprof advise` through findings().
+
+BIN holds the gpuprof command and the test programs. "The simulator" is tests/sim, which
+replaces NVIDIA's libraries on a machine without a GPU. A report is one table of `gpuprof
+stats`.
 """
 
 import json
@@ -42,7 +46,7 @@ def pytest_collection_modifyitems(config, items):
     wanted = set(os.environ["GPUPROF_TEST_LABELS"].split())
 
     def is_wanted(item):
-        """Returns whether all of the test's labels are wanted, including "core"."""
+        """Returns whether all of the test's labels, or its implied "core", are wanted."""
         labels = {mark.name for mark in item.iter_markers()} & (
             DEPENDENCY_LABELS | SPEED_LABELS
         )

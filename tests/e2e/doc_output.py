@@ -58,7 +58,7 @@ CHECKED_IN = {
 
 
 def solver_job(ranks: int, *work_us: int) -> list[str]:
-    """The command for a synthetic job. `work_us` is by step, and within a step by rank."""
+    """The command for a synthetic job. `work_us` has each rank's time, step by step."""
     times_ns = [str(1000 * us) for us in (1000, *work_us)]  # MPI_Init comes first.
     return ["built_solver", "{folder}", str(ranks), *times_ns]
 
@@ -123,6 +123,7 @@ def output_blocks(page: Path) -> list[Block]:
 
 
 def regenerate(match: re.Match[str]) -> str:
+    """Returns the text of a BLOCK match, with the command's output brought up to date."""
     block = Block.from_match(match)
     if not block.has_inputs():
         print(f"no recording, so unchanged: {block.arguments}", file=sys.stderr)

@@ -59,7 +59,7 @@ def make_home(folder):
 
 
 def write_app():
-    """Writes the ./app of the examples: steps and scopes on a simulated GPU."""
+    """Writes the examples' ./app: one simulated kernel, then step marks and scopes."""
     write_script("app", f"exec {BIN}/phases gpu=0 step solve=5 step solve=5 forward=5 step")
 
 

@@ -1,4 +1,8 @@
-"""Launches MPI jobs on this host under Open MPI or MPICH, and reads their reports."""
+"""Launches MPI jobs on this host under Open MPI or MPICH, and reads their reports.
+
+The argument `mpi` is "openmpi" or "mpich". A job is the processes of one launch, and its
+traces go to the folder "job".
+"""
 
 import os
 
@@ -71,8 +75,9 @@ def run_case(mpi, ranks, *arguments, before=(), env=None, status=0):
 def matrix(kind="mpi", trace="job", name="matrix"):
     """Returns a communication matrix as {(source, destination): (bytes, count)}.
 
-    It has the rows of one `kind` from the report `name`. An endpoint such as "rank3"
-    becomes the number 3. Other endpoints stay strings.
+    It has the rows of one `kind` ("mpi", "mpi-collective", "mpi-one-sided" or "nccl")
+    from the `gpuprof stats` report `name` ("matrix" or "matrix-nodes"). An endpoint
+    such as "rank3" becomes the number 3. Other endpoints stay strings.
     """
 
     def endpoint(text):
@@ -86,7 +91,10 @@ def matrix(kind="mpi", trace="job", name="matrix"):
 
 
 def ring_matrix(ranks, rounds=10):
-    """Returns the expected matrix() of the case "ring" in tests/mpi/cases.cc."""
+    """Returns the expected matrix() of the case "ring" in tests/mpi/cases.cc.
+
+    In each round, rank r sends 1000 x (r + 1) bytes to the next rank.
+    """
     return {
         (rank, (rank + 1) % ranks): (rounds * 1000 * (rank + 1), rounds)
         for rank in range(ranks)

@@ -28,7 +28,10 @@ def machine(gpus=2, **settings):
 
 
 def change_settings(**settings):
-    """Atomically replaces the file of settings that running programs reread."""
+    """Atomically replaces the file of settings that running programs reread.
+
+    The names are those that machine() takes.
+    """
     Path("next").write_text("".join(f"{k} {v}\n" for k, v in settings.items()))
     Path("next").replace("settings")
 
@@ -60,6 +63,9 @@ def paused_phases(*phases, env):
     """Runs tests/programs/phases.cc, and yields the process at its first "wait".
 
     When the block ends, the program runs its remaining phases and must exit with 0.
+
+    `phases` are its arguments. At "wait" it prints "ready", and pauses until its stdin
+    has a line.
     """
     with running(BIN / "phases", *phases, env=env) as program:
         assert program.stdout.readline() == "ready\n"

@@ -31,7 +31,11 @@ def serve_file(route):
 
 @contextlib.contextmanager
 def in_perfetto(trace, screenshot=None):
-    """Yields query(sql), after checking that Perfetto imported the trace without errors."""
+    """Yields query(sql), after checking that Perfetto imported the trace without errors.
+
+    query() returns a list of tuples. If `screenshot` is a path, a picture of the page is
+    saved there when the block ends.
+    """
     with chromium() as page:
         page.context.route("**/*", serve_file)
         page.goto(ORIGIN + "/")

@@ -23,8 +23,8 @@ from released import RELEASES, all_tables, interface
 from timeline import training_loop
 
 HOST = "node"
-# Columns that the compatibility promise does not cover: the wording of advice may change,
-# and a later library may know more function names.
+# Columns that are left out of the expected tables, because a later release may reword
+# their text.
 UNSTABLE_COLUMNS = {"remedy", "finding", "meaning"}
 
 
@@ -37,7 +37,7 @@ def record(name, *command, **settings):
 
 
 def record_all():
-    """Records one trace for each source of records."""
+    """Records a trace of each feature, such as CUDA, MPI or sampling, into raw/."""
     run("cmake", "--install", BUILD, "--prefix", "installed")
     shutil.copytree(
         BUILD / "bin", "bin", ignore=shutil.ignore_patterns("*_test", "*_bench")

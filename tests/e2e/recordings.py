@@ -2,6 +2,8 @@
 
 The folder GPUPROF_TEST_TRACES holds the traces. Its expected.json has totals that were
 computed without gpuprof, and nsys_answers/ has the tables of `nsys stats`.
+
+A recording is one of those traces. The folder is not part of the repository.
 """
 
 import csv
@@ -80,14 +82,17 @@ def pick(row, *keys):
 
 
 def check_devices(trace, expected):
-    """Compares each GPU's compute, communication and busy time with `expected`."""
+    """Compares each GPU's compute, communication and busy time with `expected`.
+
+    `expected` is a value of EXPECTED or JSON_EXPECTED.
+    """
     keys = {
         "compute_ns": "compute_busy_ns",
         "comm_ns": "nccl_busy_ns",
         "overlap_ns": "nccl_compute_overlap_ns",
     }
-    # expected.json counts only NCCL kernels as communication. answers.json has the
-    # corrected values for traces that use other communication libraries.
+    # expected.json counts only NCCL kernels as communication. answers.json, beside it,
+    # has the corrected values for traces that use other communication libraries.
     answers = json.loads((TRACES / "answers.json").read_text())["files"]
     for name, answer in answers.items():
         if str(trace).endswith(name) and "communication_kernels" in answer:

@@ -11,7 +11,7 @@ RELEASES = SOURCE / "tests/released"
 
 
 def all_tables(trace):
-    """Returns {table name: rows} for all non-empty reports and the findings."""
+    """Returns {table name: rows} for the non-empty tables of `stats` and `advise`."""
     tables = {}
     for command in [["stats", "--report", all_reports()], ["advise"]]:
         result = gpuprof(*command, "--format", "json", trace.name, cwd=trace.parent)

@@ -6,6 +6,8 @@ counts and costs follow from the times that the traces are built with.
 Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch
 call and its kernel. findings() returns {rule: finding}, and a finding's cost is the time
 that a fix could save. docs/advice.md defines each rule's thresholds and cost.
+
+Most traces put the problem in a scope named "slow", which the finding must name.
 """
 
 from pathlib import Path
@@ -18,7 +20,10 @@ PINNED = "Memcpy HtoD (Pinned -> Device)"
 
 
 def idle_gaps(us, scope="slow", rounds=4):
-    """Kernels of 1 ms with gaps of `us` between them, which the host spends in `scope`."""
+    """Kernels of 1 ms with gaps of `us` between them, which the host spends in `scope`.
+
+    With `us` = 0, all kernels are launched in advance and the GPU never idles.
+    """
     t = Timeline()
     for i in range(rounds + 1):
         start = 10_000 + i * (1000 + us)
@@ -29,7 +34,11 @@ def idle_gaps(us, scope="slow", rounds=4):
 
 
 def blocking_call(call, work, size=1 << 20):
-    """A call that blocks for 1 ms on a kernel and its own copy, then a gap of 200 us."""
+    """A call that blocks for 1 ms on a kernel and its own copy, then a gap of 200 us.
+
+    `call` names the CUDA call. `work` names its copy or memset of `size` bytes, or is
+    None for a call that only waits.
+    """
     t = Timeline()
     t.kernel(0, 10, 900)
     t.scope("slow", 5, 1020)
@@ -55,7 +64,10 @@ def short_ops(count, us, copy_bytes=None):
 
 
 def two_streams(work, start, end):
-    """A kernel from 1 ms to 2 ms, and other work on a second stream."""
+    """A kernel from 1 ms to 2 ms, and other work on a second stream.
+
+    `work` is "copy", or the name of a kernel. It runs from `start` to `end`.
+    """
     t = Timeline()
     t.kernel(0, 1000, 2000)
     t.scope("slow", 4, 10)
@@ -88,7 +100,7 @@ def launch_config(name="mine", registers=32, shared=0, block=256, grid=100_000):
 
 
 def delayed_kernel(until, first=1024):
-    """A kernel that ends at `first`, and a second that starts only at `until`."""
+    """A kernel that ends at `first`, and a second of 1024 us that starts at `until`."""
     t = Timeline()
     t.kernel(0, 0, first)
     t.kernel(4, until, until + 1024)

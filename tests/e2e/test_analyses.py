@@ -258,6 +258,8 @@ def test_ranks_report_identifies_the_straggler():
 
 def test_no_straggler_is_reported_if_a_rank_has_no_collectives():
     folder = allreduce_job("job", [1000, 2000, 2700])
+    # Each all-reduce takes 50 us plus the wait for the slowest rank. For the two faster
+    # ranks that is 1750 and 750 us.
     assert "median of 1.25 ms" in gpuprof("stats", folder, "-r", "ranks").stdout
     t = Timeline(3)
     t.kernel(0, 10, 5000)
@@ -305,6 +307,7 @@ def test_scope_entered_from_a_python_function_keeps_its_children():
     t.scope("forward", 10, 500)
     t.add("cpu_op", "aten::mm", 100, 400)
     t.add("python_function", "__exit__", 490, 505)
+    # Self time excludes children: 490 us of "forward", less 300 us of aten::mm.
     assert by_name("scopes", t.save())["forward"]["self_ns"] == 190 * US
 
 
@@ -315,9 +318,13 @@ def test_results_do_not_depend_on_the_number_of_reader_threads():
             gpuprof(*command, folder, "-f", "json", "-j", n) for n in (1, 7)
         )
         assert serial.stdout == parallel.stdout
+    # The median of the 30 compute times, from 1000 to 3900 us.
     assert by_name("kernels", folder)["k"]["median_ns"] == 2450 * US
 
 
+# "cpu" and "gpu" are gpuprof's own traces without and with GPU work, and "cut" is the
+# latter truncated. The others are JSON: "cut-json" is truncated, and "no-calls" has only
+# kernels.
 @pytest.mark.parametrize("kind", ["empty", "cpu", "gpu", "cut", "cut-json", "no-calls"])
 def test_all_reports_and_rules_handle_empty_partial_and_truncated_traces(kind):
     out = {"GPUPROF_OUTPUT": "run.gpuprof"}

@@ -17,7 +17,8 @@ LIBRARY = BUILD / "lib" / "libgpuprof.so"
 TO_FILE = {"GPUPROF_OUTPUT": "run.gpuprof"}
 
 
-# If static TLS has no room, a scope finds its queue through a TLS descriptor instead.
+# A scope writes to its thread's event queue, which it finds through a thread-local. With
+# 0 bytes of spare static TLS, glibc must allocate that thread-local dynamically.
 @pytest.mark.parametrize("static_tls", [512, 0])
 def test_plugin_records_across_repeated_dlopen_and_dlclose(static_tls):
     env = {**TO_FILE, "GLIBC_TUNABLES": f"glibc.rtld.optional_static_tls={static_tls}"}
@@ -110,7 +111,11 @@ def test_library_works_beside_another_protobuf_and_abseil(order, copies):
 
 @unsanitized
 def test_thread_locals_fit_the_static_tls_reserved_for_dlopen():
-    """glibc reserves 512 bytes for all such libraries. Beyond that a scope costs double."""
+    """glibc reserves 512 bytes of static TLS for all libraries loaded with dlopen.
+
+    If gpuprof's thread-locals do not fit there, a scope costs twice as much. So gpuprof
+    takes at most a quarter.
+    """
     segments = run("readelf", "-lW", BUILD / "lib" / "libgpuprof.so").stdout
     (size,) = (line.split()[5] for line in segments.splitlines() if " TLS " in line)
     assert int(size, 16) <= 128

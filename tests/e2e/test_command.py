@@ -53,6 +53,7 @@ def test_zstd_and_protoc_decode_a_trace(trace):
             input=subprocess.check_output(["zstd", "-dc", path]),
         ).decode()
         assert 'names: "forward"' in text
+        # The program records the counter "loss" = 0.25 three times.
         assert text.count("reals: 0.25") == 3
 
 

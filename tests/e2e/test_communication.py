@@ -28,7 +28,11 @@ def loop_with(name, operator=None):
 
 
 def communication_share(*arguments):
-    """Returns the fraction of the GPU's time in which only communication kernels ran."""
+    """Returns the fraction of the GPU's time in which only communication kernels ran.
+
+    For a trace of loop_with(), that is 0.7 if the second kernel counts as communication,
+    and otherwise 0.
+    """
     (gpu,) = report("devices", *arguments)
     return gpu["exposed_comm_ns"] / gpu["span_ns"]
 

@@ -41,6 +41,7 @@ def instructions(kind):
         # A scope while no recording is running.
         ("idle-scope", 6, None),
         ("counter", 40, "counters"),
+        # A scope whose name is known only at run time.
         ("dynamic-scope", 200, "scopes"),
     ],
 )
@@ -48,6 +49,7 @@ def test_instructions_per_event_stay_within_the_limit(kind, max_instructions, re
     per_event = instructions(kind)
     if report_name:
         assert report(report_name, ".")[0]["count"] == ITERATIONS
+    # Subtract the cost of the empty loop.
     per_event -= instructions("nothing")
     print(f"{kind}: {per_event:.1f} instructions")
     assert 1 <= round(per_event, 1) <= max_instructions

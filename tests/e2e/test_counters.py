@@ -49,7 +49,11 @@ def profile_counters(*flags, arguments=("mix",), **settings):
 
 
 def list_metrics(*arguments, **options):
-    """Runs `gpuprof metrics` with the real CUPTI."""
+    """Runs `gpuprof metrics` with the real CUPTI.
+
+    It prints JSON with the table "sets", or with --name the table "metrics". A set is a
+    named group of metrics, such as "memory", that --metrics accepts.
+    """
     flags = ["--cupti-library", REAL_CUPTI, "--format", "json"]
     return gpuprof("metrics", *flags, *arguments, **options)
 
@@ -342,6 +346,8 @@ def test_pc_sampling_keeps_the_default_buffer_size_on_sm_120():
     assert sum(row["samples"] for row in rows if row["name"] == "other") == 5 * 8 * 4
 
 
+# NVSIM_WEDGES_ONCE makes the first read of samples fail, and every later read too until
+# sampling is restarted.
 def test_pc_sampling_restarts_after_a_read_error_that_persists():
     env = simulator(
         GPUPROF_OUTPUT="run.gpuprof", GPUPROF_SAMPLE_PC="on", NVSIM_WEDGES_ONCE="1"
@@ -384,6 +390,7 @@ def test_html_report_draws_the_roofline_and_unit_activity():
     with open_page() as page:
         assert page.locator("#roofline polyline").count() == 1
         page.locator("#roofline circle").last.hover()
+        # TRIAD moves 12 x THREADS bytes in LAUNCH_NS, which is 512 GB/s of 2 TB/s.
         assert "25.6% of the bandwidth roof" in page.inner_text("#tip")
     profile_counters("--sample-gpu")
     gpuprof("report", "run.gpuprof", "-o", "units.html")

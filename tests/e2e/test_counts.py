@@ -1,7 +1,7 @@
 """Tests that interleaved and overlapping scopes are counted, and no total overflows.
 
 The expected values follow from synthetic traces and from tests/programs/stepped_time.cc,
-whose fake clock advances in steps of hours.
+whose fake clock advances by hours at a time.
 """
 
 import json

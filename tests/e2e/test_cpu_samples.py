@@ -48,7 +48,11 @@ def total_share(name, trace="run.gpuprof"):
 
 
 def samples_by_stack(name="samples-tree"):
-    """Returns {call path: samples in that function and its callees} for a tree report."""
+    """Returns {call path: samples in that function and its callees} for a tree report.
+
+    `name` is "samples-tree", whose paths start at the outermost function, or
+    "samples-callers", whose paths start at the innermost.
+    """
     found, path = {}, []
     for row in report(name, "run.gpuprof"):
         path[row["depth"] :] = [row["name"]]
@@ -193,6 +197,8 @@ def test_stack_without_unwind_tables_is_marked_as_truncated():
 @pytest.mark.parametrize(
     ("mode", "warning"),
     [
+        # gpuprof samples with SIGURG. The program blocks that signal, installs its own
+        # handler for it, or does its work in a forked child.
         ("blocks", "of the CPU time has no samples"),
         ("takes", "taken over SIGURG"),
         ("child", "forked without exec"),
@@ -212,6 +218,8 @@ def test_samples_are_attributed_to_scopes_in_a_linked_program():
     )
 
 
+# In the case "starve" of tests/programs/counted_kernels.cc, Prepare runs while the GPU is
+# idle, and Overlap while a kernel runs.
 def test_gpu_idle_time_is_attributed_to_the_functions_that_ran_during_it():
     profile("--sample-cpu", BIN / "counted_kernels", "starve", env=simulator())
     idle = {

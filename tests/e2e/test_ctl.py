@@ -94,9 +94,10 @@ def test_status_shows_the_open_scopes_of_every_thread():
 
 
 def test_status_shows_every_kind_of_dropped_event():
-    """The test acts as the server, and sets each field of Losses to its field number.
+    """The test acts as the server, and reports each loss count as its field number.
 
-    The reply is a hand-encoded message of proto/control.proto.
+    The reply is a hand-encoded message of proto/control.proto. `fields` has the field
+    numbers of the message Losses, which counts dropped events.
     """
     fields = {"scopes": 1, "marks": 3, "exchanges": 9, "stack_samples": 10, "os_calls": 11}
     fields["gpu_records"] = 4

@@ -28,13 +28,13 @@ def test_every_report_and_analysis_command_has_a_block():
 
 
 def test_no_block_shows_an_empty_report():
-    """A row has figures, and the sentence that stands for an empty table has none."""
+    """For an empty table `stats` prints a sentence, which unlike a row has no digits."""
     for block in BLOCKS:
         _command, _title, *rows = block.text.splitlines()
         assert any(re.search(r"\d", row) for row in rows), block.arguments
 
 
 def test_no_comment_is_malformed():
-    """doc_output.py would silently leave the block of such a comment out of date."""
+    """doc_output.py would silently skip a block whose `<!-- gpuprof` line is wrong."""
     comments = sum(page.read_text().count("<!-- gpuprof") for page in PAGES)
     assert comments == len(BLOCKS)

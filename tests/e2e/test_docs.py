@@ -92,7 +92,11 @@ def free_port():
 
 
 def run_example(line, env):
-    """Runs one command beside a server, whose process id replaces the manual's 4711."""
+    """Runs one command beside a server, whose process id replaces the manual's 4711.
+
+    The server is tests/programs/server.cc, which gives `gpuprof ctl` a process to
+    control. `gpuprof monitor` is limited to one sample, and gets a free port.
+    """
     if line.startswith("gpuprof monitor"):
         line = line.replace("monitor", "monitor -n 1", 1).replace("9400", str(free_port()))
     if line.startswith(("gpuprof monitor", "gpuprof doctor")):
@@ -162,6 +166,7 @@ def test_the_code_snippets_compile_and_run(user):
 def test_the_sql_query_runs(example_inputs):
     gpuprof("export", example_inputs / "run.gpuprof", "-o", "run.sqlite")
     (query,) = blocks(DOCS / "export.md", "sql")
+    # The query has a row for each kernel name, with its count. ./app launches one kernel.
     assert [row[1] for row in sqlite3.connect("run.sqlite").execute(query)] == [1]
 
 

@@ -74,7 +74,10 @@ def check_native_round_trip(trace):
 
 
 def check_json_round_trip(trace, *also_lost, reports=JSON_REPORTS):
-    """Asserts that a JSON export has the same reports, apart from columns JSON lacks."""
+    """Asserts that a JSON export has the same reports, apart from columns JSON lacks.
+
+    `also_lost` names further columns to ignore.
+    """
     Path("json").mkdir()
     gpuprof("export", trace, "-o", "json/copy.json")
     for path in Path("json").iterdir():
@@ -134,6 +137,7 @@ def test_nvtx_ranges_and_domains_round_trip():
 
 
 @pytest.mark.mpi
+# With --detail-ranks 0, the other ranks store only sums instead of single events.
 @pytest.mark.parametrize("detail", ["all", "0"])
 def test_mpi_job_round_trips_through_one_merged_file(detail):
     profile_job("openmpi", 4, BIN / "every_call_openmpi", flags=["--detail-ranks", detail])

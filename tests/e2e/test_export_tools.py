@@ -6,6 +6,9 @@ totals must equal those of `gpuprof stats` on the original trace.
 training_loop() (timeline.py) has five steps, numbered from 10. Each loads data for 300 us
 (step 13 for 900 us). Then, in a scope "round" of 600 us, it copies for 50 us, runs "gemm"
 for 400 us and all-reduces for 100 us.
+
+In Perfetto's SQL, a slice is a timed event, a track is a row of slices, and a flow is an
+arrow between two slices. The recordings are traces from real GPUs (see recordings.py).
 """
 
 import collections

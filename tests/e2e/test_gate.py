@@ -17,7 +17,8 @@ from conftest import BIN, gpuprof, run
 def solver(folder, *work_us, init_us=50_000, noise=0.0, seed=0):
     """Writes a job of 50 steps, in which rank r computes for work_us[r] and all-reduces.
 
-    `noise` is the relative standard deviation of those times.
+    `noise` is the relative standard deviation of those times, and `init_us` is the
+    duration of MPI_Init. Returns `folder`.
     """
     rng = random.Random(seed)
     steps = [[us * rng.gauss(1, noise) for us in work_us] for _ in range(50)]
@@ -27,7 +28,10 @@ def solver(folder, *work_us, init_us=50_000, noise=0.0, seed=0):
 
 
 def gate(before, after, *flags, status):
-    """Compares two lists of runs at 5%, asserts the exit status and returns stderr."""
+    """Compares two lists of runs at 5%, asserts the exit status and returns stderr.
+
+    `before` and `after` are lists of folders from solver().
+    """
     more = ["--before", *before[1:], "--after", *after[1:]] if before[1:] else []
     arguments = [before[0], after[0], *flags, "--fail-above", "5%", *more]
     return gpuprof("diff", *arguments, status=status).stderr

@@ -23,7 +23,10 @@ NO_PERMISSION, RESET_REQUIRED, BLOCKED_BY_CGROUP = 4, 16, 17
 
 
 def health(*flags, status=0, log="", gpus=2, **settings):
-    """Runs `doctor --health` with `log` as the kernel log, and returns its tables."""
+    """Runs `doctor --health` with `log` as the kernel log, and returns its tables.
+
+    The result is {"gpus": rows, "checks": rows}. `settings` go to machine() in nvml.py.
+    """
     Path("kernel.log").write_text(log)
     flags = ["--health", "--kernel-log", "kernel.log", "-f", "json", *flags]
     result = gpuprof("doctor", *flags, status=status, env=machine(gpus, **settings))
@@ -144,6 +147,7 @@ def test_bandwidth_is_measured_between_all_pairs_of_gpus():
         (row["from"], row["to"]): "through the host" in row["detail"] for row in copies
     } == {(a, b): abs(a - b) == 2 for a in range(3) for b in range(3) if a != b}
     assert all(row["bytes_per_s"] > 0 for row in copies)
+    # 217 is CUDA_ERROR_PEER_ACCESS_UNSUPPORTED.
     env = machine() | {"NVSIM_FAIL_cuMemcpyPeer": "217"}
     flags = ["--health", "--bandwidth", "--kernel-log", "kernel.log"]
     assert "CUDA error 217" in gpuprof("doctor", *flags, env=env, status=1).stdout
@@ -157,7 +161,7 @@ def test_binaries_reference_no_nvml_function_that_modifies_a_device(binary):
         if word.startswith("nvmlDevice")
     ]
     assert "nvmlDeviceGetPowerUsage" in names
-    # The test for "_" skips type names, such as nvmlDevice_st.
+    # The check for "_" skips type names, such as nvmlDevice_st.
     assert {
         name
         for name in names

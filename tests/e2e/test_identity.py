@@ -31,7 +31,11 @@ MS = 1_000_000
 
 
 def linked_job(ranks, launch, **settings):
-    """Runs each rank of a job with the launch id `launch`. A rank records 100 scopes."""
+    """Runs each rank of a job with the launch id `launch`. A rank records 100 scopes.
+
+    The program links gpuprof, so it needs no `gpuprof run`. Ranks with the same `launch`,
+    which Open MPI passes as PMIX_NAMESPACE, belong to one run.
+    """
     for rank in range(ranks):
         env = {"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": str(ranks)}
         env |= {"PMIX_NAMESPACE": launch, **settings}
@@ -41,6 +45,7 @@ def linked_job(ranks, launch, **settings):
 def test_output_name_refers_to_the_newest_run_and_the_older_run_is_kept():
     profile(BIN / "nvtx_from_c")
     first = scope_counts()
+    # This second program records a single NVTX range, named "range".
     stderr = profile(BIN / "tight_limits", "mappings").stderr
     assert scope_counts() == {"range": 1}
     (earlier,) = Path().glob("run.old-*.gpuprof")
@@ -70,7 +75,7 @@ def test_slurm_rank_is_used_only_inside_a_job_step():
 
 
 def test_several_trace_files_of_a_rank_count_as_one_process_on_one_gpu():
-    """torch.profiler's schedule(repeat=2) writes one such file per profiling cycle."""
+    """torch.profiler's schedule(repeat=2) writes one file per rank and cycle."""
     for rank in range(2):
         for window, (start, us) in enumerate([(0, 900), (60_000_000, 300)]):
             t = Timeline(rank)

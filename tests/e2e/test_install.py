@@ -57,7 +57,10 @@ def check_program(program):
 
 
 def build_with_cmake(language, source, import_commands, *options):
-    """Builds `source` in a new CMake project, and returns CMake's configure output."""
+    """Builds `source` in a new CMake project, and returns CMake's configure output.
+
+    `import_commands` is the CMake code that provides the target gpuprof::gpuprof.
+    """
     Path("CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.24)
         project(user {language})

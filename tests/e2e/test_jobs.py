@@ -9,7 +9,9 @@ to the folder "job". matrix() reads them as {(source rank, destination rank): (b
 messages)}. In the case "ring", rank r sends 10 messages of 1000 x (r + 1) bytes to the
 next rank, each followed by an all-reduce. A totals-only rank, one that is not in
 GPUPROF_DETAIL_RANKS, stores sums instead of single events. gpuprof-mpi is the command
-that reads a job's traces in parallel.
+that reads a job's traces in parallel. The report "waits" lists the time that ranks spent
+waiting for each other, by the late rank and its scope. In the report "hang", a rank is
+"awaited" if other ranks wait for it.
 """
 
 import contextlib
@@ -216,6 +218,8 @@ def test_node_matrix_sums_the_traffic_of_each_nodes_ranks(mpi):
 
 @pytest.mark.mpi
 @both_mpis
+# `how` moves start() after MPI_Init, moves stop() before MPI_Finalize, or omits stop().
+# "finalize-_exit" calls _exit right after MPI_Finalize.
 @pytest.mark.parametrize(
     "how",
     [
@@ -307,7 +311,8 @@ def test_killed_hung_job_shows_which_ranks_the_others_wait_for(mpi, detail):
     assert "Ranks 1-2 never reached it." in gpuprof("stats", "job").stdout
     assert next(iter(findings("job"))) == "hang"
     assert "1. hang" in gpuprof("advise", "job").stdout
-    # The share is relative to the ranks' time, even if the job has a little GPU work.
+    # A finding's share is its cost over the ranks' time, even if the job has a little
+    # GPU work.
     brief = Timeline()
     brief.kernel(0, 10, 11)
     assert findings("job", brief.save())["hang"]["share"] <= 1

@@ -6,7 +6,8 @@ import re
 from conftest import SOURCE
 
 LIB = SOURCE / "lib"
-# A folder may include headers of the folders listed for it, and of those that they may.
+# A folder may include headers of the folders listed for it, and transitively of the
+# folders listed for those.
 USES = {
     "common/format": [],
     "common/clock": ["common/format"],
@@ -28,7 +29,8 @@ USES = {
     "tools/monitor": ["output", "tools/ctl", "common/telemetry"],
     "tools/cli": ["tools/doctor", "tools/monitor", "tools/run"],
 }
-# `gpuprof doctor` must find CUPTI, and plan counters, exactly as a recording would.
+# `gpuprof doctor` must find CUPTI, and plan counters, exactly as a recording would. So
+# it may also include these headers.
 SHARED_WITH_DOCTOR = {
     "record/sources/cupti/libraries.h",
     "record/sources/cupti/counters/counter_api.h",
@@ -47,7 +49,7 @@ def allowed(folder):
 
 
 def includes():
-    """From each file to the files of lib/ that it includes."""
+    """Returns {file: set of the files of lib/ that it includes}, relative to lib/."""
     return {
         str(path.relative_to(LIB)): {
             name

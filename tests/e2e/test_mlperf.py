@@ -24,7 +24,11 @@ def line(time_ms, key, value=None, **metadata):
 
 
 def log(epochs_ms, status="success"):
-    """Returns the lines of a run with 900 ms of initialization and the given epochs."""
+    """Returns the lines of a run with 900 ms of initialization and the given epochs.
+
+    `epochs_ms` has the duration of each epoch. The run stops 5 ms after the last one, and
+    gpuprof names the time from run_start to run_stop "time to train".
+    """
     lines = [line(0, "init_start"), line(900, "init_stop"), line(1000, "run_start")]
     now = 1000
     for number, length in enumerate(epochs_ms, 1):

@@ -158,6 +158,7 @@ def test_duration_shortens_the_last_interval():
 
 
 @pytest.mark.slow
+# HANG=1 makes the simulated NVML block in every query.
 def test_sigterm_ends_the_monitor_while_the_driver_hangs():
     with start_monitor("--no-programs") as process:
         process.stdout.readline()
@@ -214,7 +215,10 @@ def test_terminal_view_has_history_and_fits_the_width():
 
 
 def recording_rows(process):
-    """Yields the monitor's JSON rows that describe a recording program."""
+    """Yields the monitor's JSON rows that describe a recording program.
+
+    Such a row has the scopes, kernels and counters from that program's trace.
+    """
     for line in process.stdout:
         if (row := json.loads(line))["kind"] == "recording":
             yield row

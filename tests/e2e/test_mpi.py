@@ -9,6 +9,9 @@ The helpers are in launchers.py. profile_job() and run_case() write traces to th
 
 unmatched_warnings() returns the warnings about messages and collectives without a
 partner. by_name("mpi", "job") has one row per MPI function, summed over the ranks.
+
+The report "clocks" has one row for each distinct clock that the analysis finds. All ranks
+here share one, so a second row means that messages were matched wrongly.
 """
 
 import os
@@ -53,6 +56,7 @@ MONITORING = [
 
 
 def open_mpi_monitoring_matrix():
+    """Returns the counts that MONITORING wrote, in the form of matrix()."""
     lines = [
         line for path in Path().glob("mon.*.prof") for line in path.read_text().splitlines()
     ]
@@ -448,6 +452,7 @@ def test_mpi_tables_of_an_nsys_export_match_our_recording():
     nsys = os.environ.get("GPUPROF_TEST_NSYS") or shutil.which("nsys")
     if nsys is None:
         pytest.skip("there is no nsys")
+    # With an argument, every_call leaves out one-sided calls, file I/O and failing calls.
     program = [BIN / "every_call_openmpi", "brief"]
     flags = "-t mpi --mpi-impl=openmpi -s none --cpuctxsw=none --export sqlite".split()
     Path("nsys").mkdir()

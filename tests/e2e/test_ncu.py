@@ -24,7 +24,10 @@ SAMPLE = NSIGHT / "extras/samples/uncoalescedGlobalAccesses/addConstDouble3.ncu-
 
 
 def save(rows, **dialect):
-    """Writes rows as ncu.csv, after some lines of other output as ncu leaves them."""
+    """Writes rows as ncu.csv, after some lines of other output as ncu leaves them.
+
+    Returns the path. `dialect` has options for csv.writer().
+    """
     with open("ncu.csv", "w", newline="") as file:
         file.write("{the program's own output}\n==PROF== Disconnected from process 7\n")
         csv.writer(file, **{"quoting": csv.QUOTE_ALL, **dialect}).writerows(rows)

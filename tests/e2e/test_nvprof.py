@@ -42,6 +42,7 @@ Regs: Number of registers used per CUDA thread.
 """
 
 
+# The JSON text of the reports that must be equal for each variant of a file.
 def stats_json(trace):
     return gpuprof("stats", trace, "-r", "kernels,copies,matrix,idle", "-f", "json").stdout
 
@@ -163,6 +164,7 @@ def write_database(path="run.nvvp"):
         return {"_id_": number, "id": 1, "flags": flags, "timestamp": start + time,
                 "objectId": thread, "name": name}  # fmt: skip
 
+    # A unified-memory record. `value` is the bytes moved, or the number of faults.
     def paging(kind, begin, value, source, target):
         ends = {"srcId": source, "dstId": target, "address": 1 << 20}
         return span(begin, begin + 50, counterKind=kind, value=value, **ends)

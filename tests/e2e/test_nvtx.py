@@ -164,6 +164,8 @@ os.system("echo $NVTX_INJECTION64_PATH_OLD $NVTX_INJECTION64_PATH")
 
 
 @pytest.mark.parametrize("early", [True, False])
+# library_host loads each LIBRARY:FUNCTION in turn and calls it. PLUGIN links gpuprof, and
+# its Start begins recording.
 def test_library_that_used_nvtx_before_gpuprof_was_loaded_gives_a_warning(early):
     steps = [f"{LIBRARY}:Solve"] * early + [f"{PLUGIN}:Start", f"{LIBRARY}:Solve"]
     result = run(BIN / "library_host", *steps, env={"GPUPROF_OUTPUT": "run.gpuprof"})

@@ -44,6 +44,7 @@ def suppress_runtime_leaks(monkeypatch):
 @pytest.mark.tools
 def test_regions_barriers_and_idle_time_are_recorded():
     result = profile(build_with_llvm())
+    # The program prints its result, and the ns it spent in regions and in serial parts.
     total, in_regions, serial = map(int, result.stdout.split())
     assert total == 4 * sum(range(30))
     rows = by_name("openmp", "run.gpuprof")
@@ -85,6 +86,7 @@ def test_source_lines_are_read_only_from_the_binary_that_ran():
 
 @pytest.mark.tools
 def test_tasks_run_at_a_barrier_are_not_wait_time_and_regions_nest():
+    # The program prints the ns that it spent in tasks.
     in_tasks = int(profile(build_with_llvm(), "tasks").stdout)
     rows = by_name("openmp", "run.gpuprof")
     assert [rows[name]["count"] for name in ["task", "parallel", "implicit task"]] == [
@@ -155,6 +157,7 @@ def test_requested_threads_that_are_not_granted_take_no_memory():
 
 
 def test_events_that_only_other_runtimes_emit_are_recorded():
+    # openmp_runtime.c imitates a runtime, and sends a fixed sequence of OMPT events.
     profile(build("gcc", "openmp_runtime.c"))
     rows = by_name("openmp", "run.gpuprof")
     assert column(rows, "count") == {
@@ -207,6 +210,7 @@ def test_openacc_constructs_from_gcc_are_recorded_with_their_lines():
 
 
 def test_gpu_work_is_attributed_to_openacc_constructs():
+    # offloading_runtime imitates an OpenACC runtime that runs on a simulated GPU.
     profile(BIN / "offloading_runtime", env=simulator())
     rows = by_name("scopes", "run.gpuprof")
     assert column(rows, "gpu_ops") == {
@@ -218,6 +222,7 @@ def test_gpu_work_is_attributed_to_openacc_constructs():
 
 
 def test_openacc_source_location_is_not_read_from_an_unknown_struct_layout():
+    # With an argument, the program reports one construct in a different struct layout.
     profile(BIN / "offloading_runtime", "wide")
     ((name, count),) = scope_counts().items()
     assert count == 1

@@ -218,6 +218,7 @@ def test_log_continues_across_the_end_of_daylight_saving_time(monkeypatch):
     monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
     times = ["01:59:58", "01:59:59", "01:00:00", "01:00:01"]
     rows = "".join(f"2025/11/02 {time}.000, 0, 90 %, 300 W\n" for time in times)
+    # Three intervals of 1 s at 300 W, although the clock goes back an hour.
     assert table(report("energy", write(HEADER + rows, "smi.csv")), "energy_j") == [(900,)]
 
 

@@ -31,7 +31,7 @@ def test_otf2_archive_can_share_a_folder_with_its_source_traces():
     lines = run("otf2-print", "-G", "job.otf2").stdout.splitlines()
     locations = [line for line in lines if line.startswith("LOCATION ")]
     assert len(locations) > 1
-    # Scalasca accepts no other type.
+    # Scalasca, a tool that reads OTF2, accepts no other type of location.
     assert all("CPU_THREAD" in line for line in locations)
 
 

@@ -30,7 +30,10 @@ def bundle(tmp_path_factory):
 
 
 def run_bundle(bundle, *arguments, status=0, **settings):
-    """Runs the bundle. Returns {check: outcome} and the measurements in its archive."""
+    """Runs the bundle. Returns {check: outcome} and the measurements in its archive.
+
+    `settings` are environment variables for the simulator.
+    """
     env = simulator(**settings)
     env["LD_LIBRARY_PATH"] += f":{BUILD}/sim/nvml"
     # Otherwise the jobs would load the real CUPTI that is installed with PyTorch.
@@ -62,8 +65,8 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
         workloads = {"1 thread", "4 threads", "graph node", "training step"}
         assert set(measurements["cost"][tool]) == workloads
 
-    # Beside the raw buffers, the file lists each record as decoded with NVIDIA's own
-    # structs. Those are the expected values for the replay.
+    # Beside CUPTI's raw buffers, this file lists each record as decoded with NVIDIA's
+    # own structs. Those are the expected values for the replay.
     raw = "gpu-results/raw_buffers.txt"
     expected = collections.defaultdict(list)
     for word, number, text in map(shlex.split, Path(raw).read_text().splitlines()):

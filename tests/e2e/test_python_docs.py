@@ -28,6 +28,7 @@ def test_pytorch_guide_runs(tmp_path):
 def test_python_snippets_in_the_docs_run():
     recording, reading, with_tensorboard = blocks(DOCS / "python.md", "python")
     (with_torch,) = blocks(DOCS / "pytorch.md", "python")
+    # The snippet that reads needs this import, and a trace in the folder "traces".
     between = "import duckdb\ngpuprof.start('traces')\ngpuprof.mark('a')\ngpuprof.stop()\n"
     run(sys.executable, "-c", recording + between + reading)
     assert by_name("scopes", "run.gpuprof")["forward"]["count"] == 100

@@ -18,7 +18,8 @@ import gpuprof
 import pytest
 from conftest import BUILD, by_name, column, profile, report, run, scope_counts
 
-# Reading an incomplete trace raises a warning, so warnings are errors here.
+# Reading an incomplete trace gives a Python warning. Making warnings errors therefore
+# checks that every trace is complete.
 pytestmark = [
     pytest.mark.python,
     pytest.mark.filterwarnings("error", "ignore:GPU activity was not recorded"),
@@ -245,6 +246,8 @@ def test_cpp_scopes_nest_inside_python_scopes(recording):
     assert paths(recording) == ["plugin constructor", "python", "python/plugin work"]
 
 
+# Its arguments are the start method, and who starts the recording: "api" if each process
+# calls start(), and otherwise `gpuprof run`.
 WORKERS = """
 import multiprocessing, sys, gpuprof
 

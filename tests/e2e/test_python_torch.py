@@ -49,6 +49,7 @@ def steps():
     return [row["step"] for row in report("steps", "run.gpuprof")]
 
 
+# check_training() runs samples/torch_training.py with a slow DataLoader.
 def test_training_on_two_ranks_finds_the_slow_loader():
     check_training("cpu")
 

@@ -11,6 +11,8 @@ from conftest import SOURCE, gpuprof, run, scope_counts
 
 pytestmark = pytest.mark.python
 
+# Its arguments are the start method, and "linked" if each worker calls start() or "run"
+# under `gpuprof run`. Leaving the `with` block ends the workers with SIGTERM.
 POOL = """
 import multiprocessing, sys, gpuprof
 

@@ -2,6 +2,10 @@
 
 The references are Holistic Trace Analysis, `nsys stats`, PyTorch's own estimates in its
 traces, and the recordings' expected.json (see recordings.py).
+
+The recordings are those real traces, which are kept outside the repository together with
+their own check scripts. In expected.json, "hta_run" has the results of Holistic Trace
+Analysis.
 """
 
 import gzip

@@ -40,7 +40,8 @@ def check_summed_critical_paths(trace, processes, table):
     "trace", TRACES, ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
 def test_released_trace_gives_the_same_reports(trace):
-    # Release 0.1 worded the placeholder for a function that cannot be symbolized so.
+    # Release 0.1 had another placeholder for a function that cannot be symbolized.
+    # Replace it by the current one.
     expected = json.loads(
         re.sub(
             r"\(in (\w+), which is not at hand as it ran\)",

@@ -30,7 +30,11 @@ def unpack(name):
 
 
 def replay(database, cupti, detail="full"):
-    """Replays each process of in.sqlite, and records the traces into the folder out."""
+    """Replays each process of in.sqlite, and records the traces into the folder out.
+
+    `cupti` is the simulated CUDA release. `detail` is gpuprof's level of detail,
+    "standard" or "full".
+    """
     pids = database.execute(
         "SELECT DISTINCT globalTid >> 24 & 0xFFFFFF FROM CUPTI_ACTIVITY_KIND_RUNTIME"
     )

@@ -109,7 +109,8 @@ def test_headline_names_each_kind_of_bottleneck():
     def headline(name, start, end):
         """Returns the headline for two 10 us kernels with `name` between them.
 
-        `name` is a copy, an MPI call, a kernel, or "" for nothing. The trace is 100 us.
+        The headline is the page's first sentence, which names the bottleneck. `name` is a
+        copy, an MPI call, a kernel, or "" for nothing. The trace lasts 100 us.
         """
         t = Timeline()
         t.kernel(0, 0, 10)
@@ -368,6 +369,7 @@ def test_light_and_dark_themes_have_enough_contrast():
 @pytest.mark.parametrize(
     "arguments", [[10_000_000], [500_000, 100_000]], ids=["events", "names"]
 )
+# The arguments of many_scopes are the number of scopes, and of distinct long names.
 def test_long_trace_gives_a_small_page_with_a_note_on_reduced_detail(arguments):
     run(BIN / "many_scopes", *arguments, env={"GPUPROF_OUTPUT": "run.gpuprof"})
     gpuprof("report", "run.gpuprof")

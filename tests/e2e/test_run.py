@@ -316,6 +316,8 @@ def test_crash_saves_the_ring_buffer():
     assert scope_counts() == {"work": 100}
 
 
+# With "wait" the program leaves SIGTERM at its default. With "reraise" it has a handler
+# that restores the default and raises the signal again.
 @pytest.mark.parametrize("how", ["wait", "reraise"])
 @pytest.mark.parametrize("target", ["gpuprof", "program", "group"])
 def test_sigterm_finishes_the_trace_and_ends_the_program(how, target):
@@ -333,7 +335,7 @@ def test_signal_to_the_process_group_is_delivered_once():
     # On SIGRTMIN + 1, the program exits with the number of SIGRTMIN that it received.
     process, pid = start(PROGRAM, "count-signals", start_new_session=True)
     # Real-time signals are queued, so a duplicate would be counted. The second signal
-    # shows that gpuprof has handled the first.
+    # goes through gpuprof, and so arrives after any duplicate of the first.
     os.killpg(process.pid, signal.SIGRTMIN)
     os.kill(process.pid, signal.SIGRTMIN + 1)
     process.wait(timeout=60)
@@ -459,7 +461,11 @@ LAUNCHERS = {
 
 
 def fake_launcher(variables, ranks="0 1 2"):
-    """Returns a command prefix that starts ranks with a launcher's variables."""
+    """Returns a command prefix that starts ranks with a launcher's variables.
+
+    `variables` is a value such as those of LAUNCHERS. In the tests below, `inside` means
+    that the launcher starts `gpuprof run` for each rank, rather than the reverse.
+    """
     return ["sh", "-c", f'for i in {ranks}; do {variables}=$i "$@" & done; wait', "-"]
 
 

@@ -142,6 +142,7 @@ def test_linked_program_gives_one_trace_in_each_capture_mode(flags, expected, tm
     profile(*flags, BIN / "linked")
     assert round_stats() == expected
     # Each round has two ranges "iterate", and one more precedes the first round.
+    # Without flags, recording starts early enough to include that extra range.
     assert scope_counts()["iterate"] == 2 * expected[0] + (not flags)
     assert [path.name for path in tmp_path.iterdir()] == ["run.gpuprof"]
 

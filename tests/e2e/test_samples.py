@@ -141,6 +141,7 @@ def test_mpi_jacobi_records_gpu_work_on_each_rank(cupti):
             "MPI_Comm_free": 0,
         }
         relax = by_name("kernels", *one_rank)["Relax(float const*, float*)"]
+        # Relax has 1024 blocks, and so takes 6096 ns.
         assert scopes["relax"]["gpu_ns"] == relax["total_ns"] == 100 * 6096
         in_scopes_ns = scopes["set up"]["gpu_ns"] + scopes["iteration"]["gpu_ns"]
         assert in_scopes_ns == overview[rank]["gpu_ns"]

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from conftest import BIN, commands, flags_of, gpuprof, run
 
+# {shell: (its command, the line that enables completion)}
 SHELLS = {
     "bash": (["bash", "--norc"], ""),
     "zsh": (["zsh", "-f"], "autoload compinit; compinit -u -D; "),

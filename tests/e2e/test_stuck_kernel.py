@@ -26,7 +26,10 @@ from conftest import (
 
 
 def open_work(pid):
-    """Returns the rows of `ctl status` for GPU work that was launched and has not ended."""
+    """Returns the rows of `ctl status` for GPU work that was launched and has not ended.
+
+    "open_ns" is how long the work has been unfinished.
+    """
     stdout = gpuprof("ctl", "--format", "json", pid, "status").stdout
     return json.loads(stdout).get("open-gpu-work", [])
 

@@ -32,6 +32,7 @@ from nvml import GIB, change_settings, machine, paused_phases, uuid_of
 
 
 def phases(*words, env):
+    """Runs tests/programs/phases.cc with the arguments `words`, until it exits."""
     return run(BIN / "phases", *words, env=env)
 
 
@@ -97,6 +98,8 @@ def test_mig_instance_is_sampled_as_its_parent_gpu():
     ) == [(uuid_of(9), 150, None)]
 
 
+# OLD_DRIVER simulates an older NVML. With USED_HAS_RESERVED, the used memory that NVML
+# reports includes the driver's reserved memory.
 @pytest.mark.parametrize("settings", [{"OLD_DRIVER": 1}, {"USED_HAS_RESERVED": 1}])
 def test_different_driver_versions_give_the_same_values(settings):
     run_until_sampled(
@@ -107,6 +110,8 @@ def test_different_driver_versions_give_the_same_values(settings):
 
 
 @pytest.mark.slow
+# An Xid is a GPU error code, which NVML delivers as an event. Here registering for
+# events, or waiting for them, fails on CUDA device 1.
 @pytest.mark.parametrize("query", ["EVENTS", "WAIT"])
 def test_xid_count_is_null_if_event_monitoring_fails(query):
     env = machine(**{f"FAIL_{query}_1": 999}, XID_0=31)
@@ -222,6 +227,7 @@ def test_energy_is_the_integral_of_power(method, settings):
 
 
 @pytest.mark.timed
+# JOULES is the offset of NVML's energy counter, so lowering it acts as a reset.
 def test_energy_counter_reset_and_recording_pause_add_no_energy():
     with paused_phases(
         "gpu=0",
@@ -309,6 +315,7 @@ def test_hung_driver_does_not_block_the_program():
 
 
 def test_unused_gpu_is_never_polled():
+    # The simulator fails the program if it queries the utilization of CUDA device 1.
     run_until_sampled("gpu=0", "work=300", env=machine(FORBID_USE_1=1))
     assert list(by_uuid("telemetry")) == [uuid_of(0)]
 
@@ -354,6 +361,7 @@ def test_counter_that_could_wrap_between_samples_is_not_used():
     assert metrics(1).get("pcie_received", {"samples": 0})["samples"] <= 1
 
 
+# GPM is NVML's GPU Performance Monitoring, which GPM=1 turns on in the simulator.
 def test_sm_tensor_and_dram_activity_are_sampled_where_gpm_is_supported():
     run_until_sampled("gpu=0", "work=1200", env=machine(GPM=1), metric="sm_active")
     (row,) = report("telemetry", "run.gpuprof")

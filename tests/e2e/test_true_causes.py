@@ -71,7 +71,7 @@ def test_migrations_after_the_last_kernel_count_as_page_faults():
 
 
 def host_bound_finding(names, parent=None):
-    """Returns the finding for a GPU that idles for 1 ms in each of the scopes `names`.
+    """Returns the finding for a GPU that idles 1 ms during each of the scopes `names`.
 
     If `parent` is given, a scope of that name encloses them all.
     """

@@ -46,7 +46,7 @@ def operators_by_torch_profiler(device):
 
 
 def check_training(device, env=None):
-    """Checks the steps, scopes and operators of both ranks, and the first finding.
+    """Checks the steps, scopes and operators of both ranks, and the top advice.
 
     `device` is "cpu" or "cuda". --load-ms slows the loader, so that it is the bottleneck.
     """

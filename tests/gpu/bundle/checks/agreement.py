@@ -3,7 +3,7 @@
 The expected counts come from torch.profiler, or from jobs that launch a known number of
 kernels.
 
-Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+Each function in STEPS is a group of checks that run.py passes to the Runner (runner.py).
 runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
 it prints. runner.rehearsal is true on the simulator.
 """

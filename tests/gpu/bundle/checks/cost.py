@@ -3,7 +3,7 @@
 Each profiler is measured in a separate process. The targets are those in
 docs/performance.md.
 
-Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+Each function in STEPS is a group of checks that run.py passes to the Runner (runner.py).
 runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
 it prints. runner.rehearsal is true on the simulator.
 """
@@ -15,7 +15,7 @@ import sys
 
 from runner import Result, Runner, SkipError, need_module, require
 
-# The values of gpuprof's option gpu_detail.
+# gpuprof's levels of detail: the values of its option gpu_detail.
 LEVELS = ["kernels", "standard", "full"]
 OTHER_PROFILERS = ["torch.profiler", "nsys"]
 # The launch workloads of cost() in jobs/driver.py.
@@ -37,6 +37,9 @@ def measure(runner: Runner, job: str, tool: str) -> None:
     """Runs a job under one profiler, and stores its timings in runner.figures.
 
     For each workload they are the microseconds before, during and after profiling.
+
+    `job` is "driver" or "pytorch". `tool` is "none", "gpuprof.torch", or one of LEVELS or
+    OTHER_PROFILERS.
     """
     with runner.check(f"cost of {tool}: {job}") as result:
         under: list[object] = []
@@ -44,6 +47,7 @@ def measure(runner: Runner, job: str, tool: str) -> None:
             if shutil.which("nsys") is None or runner.rehearsal:
                 raise SkipError("there is no nsys")
             under = ["nsys", "profile", "--trace=cuda", "--sample=none", "-o", "nsys", "-f"]
+            # "true" is the value of -f, which lets nsys overwrite its output.
             under += ["true"]
         if job == "pytorch" or tool == "torch.profiler":
             need_module("torch")
@@ -74,7 +78,7 @@ def timings(runner: Runner, tool: str, workload: str) -> dict[str, float] | None
 
 
 def standard_timings(runner: Runner, workload: str) -> dict[str, float]:
-    """Returns gpuprof's timings at the standard level, or skips the check."""
+    """Returns gpuprof's timings at its default level of detail, or skips the check."""
     measured = timings(runner, "standard", workload)
     if measured is None:
         raise SkipError("gpuprof's overhead was not measured")
@@ -82,7 +86,7 @@ def standard_timings(runner: Runner, workload: str) -> dict[str, float]:
 
 
 def check_target(runner: Runner, result: Result, is_met: bool) -> None:
-    """Fails the check if the target is missed. On the simulator it only records."""
+    """Fails the check if the target is missed. On the simulator it never fails."""
     if runner.rehearsal:
         result.verdict = "measured"
     else:

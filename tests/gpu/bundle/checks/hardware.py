@@ -2,7 +2,7 @@
 
 A hardware counter is compared with Nsight Compute's value, where ncu is installed.
 
-Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+Each function in STEPS is a group of checks that run.py passes to the Runner (runner.py).
 runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
 it prints. runner.rehearsal is true on the simulator.
 """
@@ -76,7 +76,7 @@ def raw_buffers(runner: Runner) -> None:
 
 
 def telemetry(runner: Runner) -> None:
-    """Checks `gpuprof monitor` and `doctor --health`, and measures NVML's cost."""
+    """Checks `gpuprof monitor` and `doctor --health`, and times NVML's queries."""
     with runner.check("gpuprof monitor"):
         runner.program(
             "gpuprof", "monitor", "-n", "2", "-f", "json", "-o", "monitor.gpuprof"

@@ -228,6 +228,7 @@ class Runner:
             "PYTHONPATH": str(PACKAGE.parent),
             "PYTHONUNBUFFERED": "1",
             "GPUPROF_OVERWRITE": "1",
+            # Makes the scripts in jobs/ do less work.
             "BUNDLE_SHORT": "1" if self.rehearsal else "",
         }
 

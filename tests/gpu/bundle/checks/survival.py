@@ -2,7 +2,7 @@
 
 The expected counts come from the scripts in jobs/, which print what they launched.
 
-Each function in STEPS is a step that run.py passes to the Runner (runner.py).
+Each function in STEPS is a group of checks that run.py passes to the Runner (runner.py).
 runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
 it prints. runner.rehearsal is true on the simulator.
 """
@@ -18,6 +18,9 @@ from runner import BIN, Runner, SkipError, need_module, require
 def killed_jobs(runner: Runner) -> None:
     """Checks the traces of killed jobs, and the time of a long-running kernel."""
     with runner.check("a busy GPU, killed") as result:
+        # The job keeps the GPU busy until it kills itself. The trace must have every
+        # kernel that finished two flush intervals (2 s) earlier, and no holes: under 2%
+        # idle time.
         known = runner.job("driver", "busy", status=-signal.SIGKILL)
         kept = runner.by_name("kernels", "busy.gpuprof")["work"]["count"]
         result.detail = f"{kept} of at most {known['finished']} finished kernels"
@@ -30,7 +33,8 @@ def killed_jobs(runner: Runner) -> None:
 
     with runner.check("a stuck kernel, killed") as result:
         # The job runs "work" 100 times and then "stuck", which is still open (launched,
-        # but not finished) at the snapshot and at the kill.
+        # but not finished) when the job saves a snapshot, a copy of the trace so far,
+        # and when it kills itself.
         runner.job("driver", "stuck", status=-signal.SIGKILL)
         for trace in ["stuck.gpuprof", "stuck-snapshot.gpuprof"]:
             rows = runner.by_name("kernels", trace)
@@ -46,6 +50,7 @@ def killed_jobs(runner: Runner) -> None:
     # CUPTI withholds a buffer while a kernel in it is running. This checks that gpuprof
     # can read such a buffer early, which NVIDIA does not document.
     with runner.check("a long kernel keeps its time") as result:
+        # The same kernels as above, but "stuck" ends after known["ns"].
         known = runner.job("driver", "long")
         rows = runner.by_name("kernels", "long.gpuprof")
         counts = {name: (row["count"], row["open"]) for name, row in rows.items()}
@@ -92,6 +97,7 @@ def with_pytorch(runner: Runner) -> None:
             trace = f"order-{order}.gpuprof"
             recorded = sum(row["count"] for row in runner.report("kernels", trace))
             (overview,) = runner.report("overview", trace)
+            # Either column tells the user that kernels are missing.
             warning = overview["gpu_problem"] or overview["launches_without_work"]
             result.detail = (
                 f"of {known['launches']} kernels gpuprof has {recorded} and torch.profiler "

@@ -5,6 +5,8 @@ scripts in checks/ compare that with its trace.
 
 A recording window is the period from gpuprof's start() to its stop(). A snapshot is a
 copy of the trace so far.
+
+SHORT is true on the simulator, where the jobs do less work.
 """
 
 from __future__ import annotations
@@ -36,7 +38,11 @@ def gpu() -> ctypes.CDLL:
 
 
 def cost(tool: str) -> None:
-    """Times kernel launches and graph replays under the profiler `tool`."""
+    """Times kernel launches and graph replays under the profiler `tool`.
+
+    `tool` is "none", "nsys", "torch.profiler", or one of gpuprof's levels of detail (the
+    option gpu_detail): "kernels", "standard" or "full".
+    """
     launches, nodes = (500 if SHORT else 5000), 100
     if tool == "torch.profiler":
         importlib.import_module("torch").cuda.init()
@@ -59,7 +65,10 @@ def cost(tool: str) -> None:
 def cost_after_capture() -> None:
     """Times launches around a recording window in which a graph was captured.
 
-    After such a window, stop() leaves two CUPTI activity kinds enabled.
+    After such a window, stop() leaves CUPTI's activity kinds RUNTIME and DRIVER enabled,
+    because disabling them would lose the graph's kernels in later windows. This job
+    measures whether they slow down launches after stop(). It records at gpuprof's default
+    level of detail, "standard".
     """
 
     def capture_and_loop() -> int:
@@ -75,6 +84,7 @@ def busy() -> None:
 
     It prints bounds for the kernels in the trace: at most all that have finished, and at
     least those that finished two flush intervals (2 s) earlier.
+    The flush interval is how often gpuprof writes pending records to the file.
     """
     gpu()
     gpuprof.start("busy.gpuprof")
@@ -103,7 +113,7 @@ def launch_work_then_long_kernel(duration_ns: int) -> None:
 def stuck() -> None:
     """Takes a snapshot while a kernel is running, and then kills itself.
 
-    The kernel ends after 10 s, so that it cannot block the GPU for the later steps.
+    The kernel ends after 10 s, so that it cannot block the GPU for the later jobs.
     """
     gpu()
     gpuprof.start("stuck.gpuprof")
@@ -158,7 +168,7 @@ def fork(*modules: str) -> None:
 
 
 def counted() -> None:
-    """Launches one empty kernel, whose hardware counters are measured."""
+    """Launches one empty kernel, for `gpuprof run --metrics` or ncu to measure."""
     gpu().LaunchEmpty(1, 1, 1000)
 
 

@@ -1,6 +1,9 @@
 """JAX, CuPy and Triton jobs that launch one kernel a known number of times.
 
 They do not use gpuprof's API. Usage: frameworks.py jax|cupy|triton.
+
+Each prints a part of its kernel's name and the number of launches. checks/agreement.py
+runs it under `gpuprof run`, and looks for that count in the trace.
 """
 
 from __future__ import annotations

@@ -1,7 +1,9 @@
 """Eager-mode PyTorch jobs. Usage: pytorch.py FUNCTION [ARGUMENTS...].
 
 The scripts in checks/ run these through Runner.job(), and read the JSON that they print.
-`tool` names a profiler, as in timing.profiler(). SHORT is set on the simulator.
+`tool` names a profiler: "none", "nsys", "torch.profiler", "gpuprof.torch", or one of
+gpuprof's levels of detail ("kernels", "standard" or "full"). When the bundle runs on the
+simulator, SHORT is true and BUNDLE_DEVICE is "cpu".
 """
 
 from __future__ import annotations
@@ -79,7 +81,11 @@ def kernels(tool: str) -> None:
 
 
 def order(where: str) -> None:
-    """Runs torch.profiler before, around, inside or after gpuprof."""
+    """Runs torch.profiler before, around, inside or after gpuprof.
+
+    `where` is one of those four words. Prints the number of kernels launched under each
+    profiler, and the number that torch.profiler recorded.
+    """
     launches = 200
     values = torch.zeros(1024, device=DEVICE)
     synchronize()

@@ -1,4 +1,4 @@
-"""Times workloads before, during and after a profiler's recording window."""
+"""Times workloads before, during and after the period in which a profiler records."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ def print_result(**values: object) -> None:
 def profiler(tool: str, trace: str) -> contextlib.AbstractContextManager[Any]:
     """Returns a context manager that profiles with `tool`.
 
-    `tool` is none, nsys, torch.profiler, gpuprof.torch, or a value of gpu_detail. nsys
+    `tool` is none, nsys, torch.profiler, gpuprof.torch, or a value of gpuprof's option
+    gpu_detail: kernels, standard or full. gpuprof records into the file `trace`. nsys
     wraps the whole process, so it needs nothing here.
     """
     if tool in ("none", "nsys"):
