@@ -3,7 +3,9 @@
 // windows. The expected values follow from the work that each test submits.
 //
 // A window is one period of recording, from start() to stop(). A chunk is the
-// unit in which a trace is written, and can be decoded on its own.
+// unit in which a trace is written, and can be decoded on its own. A step is
+// the interval between two GPUPROF_STEP calls. Launch() runs one kernel that
+// lasts kKernelNs.
 #include <vector>
 
 #include "analysis/advice/advice.h"
@@ -36,7 +38,8 @@ class Analyses : public CuptiTest {
 
   // Emits a unified-memory migration of 8192 bytes that takes 1 us. The numbers
   // are CUPTI's. `kind`: 1 to a GPU, 2 to the host, 8 between GPUs. `cause`: 1
-  // user, 2 coherence, 4 eviction.
+  // user, 2 coherence, 4 eviction. `from` and `to` are device numbers, of which
+  // the host's is ignored.
   static void Migrate(uint32_t kind, uint32_t from, uint32_t to,
                       uint32_t cause = 2) {
     const uint64_t start = nvsim::Now();
@@ -104,9 +107,10 @@ TEST_F(Analyses, MemoryIsAttributedToTheScopeThatAllocatedIt) {
   EXPECT_EQ(scopes.at("leak")["unfreed_bytes"], 300);
 }
 
-// The same pages move to GPU 1, are evicted, and move there twice more. Only
-// the first of those two counts as repeated, because the program asked for the
-// second. Row 0 is the direction to the GPU, and row 1 to the host.
+// The same pages move to GPU 1, are evicted, and move there twice more. Of
+// these last two moves only the first counts as repeated, because the second is
+// a prefetch (cause 1). Row 0 is the direction to the GPU, and row 1 to the
+// host.
 TEST_F(Analyses, APrefetchDoesNotCountAsThrashing) {
   Migrate(1, 0, 1);
   Migrate(2, 1, 0, /*cause=*/4);

@@ -1,6 +1,7 @@
-// The fixture for the tests of the CUPTI source in this folder. They record
-// through libgpuprof.so against the simulator in tests/sim, whose kernels have
-// exactly known durations. CTest runs them once per simulated CUDA version.
+// The fixture for the tests in this folder, which cover the CUPTI source: the
+// part of gpuprof that records CUDA. They record through libgpuprof.so against
+// the simulator in tests/sim, whose kernels have exactly known durations. CTest
+// runs them once per simulated CUDA version.
 //
 // Each test runs in a temporary folder. Start() records to the file kTrace with
 // the options in options_; both come from FolderTest.

@@ -2,7 +2,8 @@
 // enables in the simulated CUPTI, and what ends up in the trace.
 //
 // A window is one period of recording, from start() to stop(). GetTracer() is
-// the simulated CUPTI, and CudaVersion() is 12050 for CUDA 12.5.
+// the simulated CUPTI, and CudaVersion() is 12050 for CUDA 12.5. The levels are
+// "kernels", "standard" (the default) and "full".
 #include <chrono>
 #include <thread>
 
@@ -49,10 +50,12 @@ TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
     EXPECT_FALSE(GetTracer()->IsEnabled(kind)) << static_cast<int>(kind);
   }
   // Before 12.5, CUPTI cannot turn off the records of a single function.
-  // gpuprof then receives the polls, and leaves them out of the trace.
+  // gpuprof then receives the cudaEventQuery records, and leaves them out of
+  // the trace.
   EXPECT_EQ(GetTracer()->RecordsCall("cudaEventQuery_v3020"),
             CudaVersion() < 12050);
-  // Values of CUpti_ActivityAttribute.
+  // Values of CUpti_ActivityAttribute. gpuprof sets the first while it records.
+  // The second keeps its default, which is 1 from CUDA 13 on.
   constexpr uint32_t kZeroedBuffers = 5;
   constexpr uint32_t kPerThreadBuffers = 9;
   EXPECT_EQ(GetTracer()->Attribute(kZeroedBuffers), 1);

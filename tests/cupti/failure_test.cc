@@ -20,9 +20,9 @@ using testing::IsEmpty;
 
 class Failure : public CuptiTest {
  protected:
-  // Each step has a memset, a kernel and a 2 ms sleep. If the kernels are
-  // missing, the memsets still leave gaps that the advice could attribute to
-  // the host.
+  // Runs `steps` scopes named "step", each with a memset, a kernel and a 2 ms
+  // sleep. If the kernel records are missing, the memsets still leave gaps on
+  // the GPU that `gpuprof advise` could blame on the host.
   static void RunStepsWithGaps(int steps) {
     for (int i = 0; i < steps; ++i) {
       GPUPROF_SCOPE("step");
@@ -117,6 +117,8 @@ TEST_F(Failure, CapturedLaunchesDoNotCountAsMissingWork) {
   EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["unknown_ns"], 0);
 }
 
+// CountCycles makes the times in CUPTI's records count CPU cycles instead of
+// nanoseconds. With `also_timestamp`, cuptiGetTimestamp does too.
 TEST_F(Failure, RecordsAreDiscardedIfCuptisClockCountsCycles) {
   Start();
   LaunchInScope("before", 3);
@@ -147,7 +149,8 @@ TEST_F(Failure, RecordsAreDiscardedIfOnlyTheirTimesCountCycles) {
 }
 
 // The simulated clock of CUDA 13 is 37 s ahead until CUDA is initialised, which
-// the first launch does. flush() makes gpuprof read the clock before that.
+// the first launch does. flush() makes gpuprof read the clock before that. A
+// clock step is a jump of CUPTI's clock, as when the system time is set.
 TEST_F(Failure, AClockCorrectionAtCudaInitIsNotAClockStep) {
   Start();
   flush();
@@ -163,7 +166,8 @@ class CuptiHang : public CuptiTest {
  protected:
   // Records two windows in a child process. `slow_function` is the NVSIM_SLOW_*
   // variable of the function that hangs. The child ends with _exit, because
-  // that call is still in progress.
+  // that call is still in progress. The function hangs from the first start()
+  // if `from_the_start` is set, and otherwise from the first stop().
   void RecordWith(const char* slow_function, bool from_the_start = false) {
     const int status = RunInChild([&] {
       options_.cupti_wait = 2s;

@@ -74,7 +74,8 @@ TEST_F(Records, AKernelKeepsAllItsFields) {
 }
 
 // Matches a format::Copy outside any graph, with any times and stream.
-// `address` and `cause` apply to unified-memory migrations.
+// `address` and `cause` apply to unified-memory migrations. The two zeros are
+// the graph and its node.
 auto CopyIs(CopyKind kind, uint64_t bytes, MemoryKind from, MemoryKind to,
             uint32_t from_device, uint32_t to_device, bool asynchronous,
             uint64_t address = 0, uint32_t cause = 0) {
@@ -83,6 +84,9 @@ auto CopyIs(CopyKind kind, uint64_t bytes, MemoryKind from, MemoryKind to,
                             cause, /*doubts=*/0);
 }
 
+// The subkind of a copy is 1 for host to device, 2 for device to host and 10
+// for peer to peer; CUPTI has no 99. Its `flags` 1 means asynchronous. For the
+// migration, subkind 2 is device to host, and `flags` is the cause.
 TEST_F(Records, CopiesMemsetsAndMigrationsKeepTheirFields) {
   constexpr uint64_t kHuge = uint64_t{5} << 32;
   Emit({.kind = Kind::kMemcpy,
@@ -243,6 +247,7 @@ TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
   EXPECT_EQ(Overview(kTrace)["dropped_gpu_records"], 1);
 }
 
+// For an API call, `flags` is the return value.
 TEST_F(Records, TrivialCallsAreOmittedAndOthersKeepTheirResult) {
   Emit({.kind = Kind::kRuntime, .name = "cudaGetDevice_v3020"});
   Emit({.kind = Kind::kDriver, .name = "cuCtxGetCurrent"});
@@ -277,6 +282,7 @@ TEST_F(Records, GpuAndCpuShareOneClock) {
   EXPECT_LE(span.end_ns(), after + kClockErrorNs);
 }
 
+// A clock step is a jump of CUPTI's clock, here by one hour.
 TEST_F(Records, AClockStepIsCountedAndCorrected) {
   LaunchInScope("before", 10);
   Synchronize();

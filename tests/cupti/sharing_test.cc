@@ -4,7 +4,8 @@
 // only V2 supports several subscribers.
 //
 // A window is one period of recording, from start() to stop(). A flush_interval
-// of an hour leaves all flushing to the test.
+// of an hour leaves all flushing to the test. The NVSIM_* variables control the
+// simulator; docs/testing.md lists them. CudaVersion() is 13030 for CUDA 13.3.
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -40,6 +41,8 @@ class Sharing : public CuptiTest {
  protected:
   void SetUp() override {
     CuptiTest::SetUp();
+    // 0 means off. This creates the variables before other threads read the
+    // environment, so that a test can safely change them later.
     SetEnv("NVSIM_UNSUBSCRIBED_TOOL", "0");
     SetEnv("NVSIM_FAIL_cuptiSubscribe", "0");
   }
@@ -62,8 +65,8 @@ class Sharing : public CuptiTest {
     CallCupti("cuptiActivityFlushAll", 1);
   }
 
-  // gpuprof uses the V1 functions in a process with PyTorch, and also with this
-  // option.
+  // Makes gpuprof use the V1 functions, which it does when graphs are recorded
+  // whole, and also in any process with PyTorch.
   void ForceV1() { options_.graphs = Graphs::kWhole; }
 };
 

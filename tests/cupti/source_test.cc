@@ -24,7 +24,8 @@ using testing::HasSubstr;
 using Source = CuptiTest;
 
 // CTest also runs these tests with copies of libgpuprof.so built from other
-// CUPTI headers. This checks that such a run really loads its copy.
+// CUPTI headers, by putting a folder sim/gpuprof-* on LD_LIBRARY_PATH. This
+// checks that such a run really loads its copy.
 TEST_F(Source, LoadsTheLibraryBuildThatTheTestSelected) {
   Dl_info library = {};
   ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "gpuprof_start"), &library), 0);
@@ -141,6 +142,8 @@ TEST_F(Source, StopTimesOutOnWorkThatDoesNotEnd) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
+// With the option `ring`, the trace stays in a ring buffer in memory until a
+// snapshot saves it to a file.
 TEST_F(Source, FlushAndSnapshotIncludeFinishedWork) {
   options_.ring = 1 << 20;
   Start();
@@ -263,6 +266,8 @@ TEST_F(Source, TheFirstSubscriberKeepsCuptiUntilItUnsubscribes) {
   EXPECT_THAT(Warnings(kTrace), HasSubstr("another tool holds CUPTI"));
 }
 
+// snapshot_on saves the ring buffer once the scope "request" exceeds 5 ms.
+// output_path() is empty until then.
 TEST_F(Source, ASnapshotForASlowScopeIncludesKernels) {
   options_.ring = 1 << 20;
   options_.snapshot_on = "request>5ms";

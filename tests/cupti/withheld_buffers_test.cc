@@ -5,7 +5,9 @@
 //
 // Work is "open" if it was launched and has not finished. A window is one
 // period of recording, from start() to stop(). A forced flush makes CUPTI
-// return all buffers, at the price of the times of unfinished work.
+// return all buffers, at the price of the times of unfinished work. The report
+// "hang" has a row for each stream with open work. LaunchStuck() launches the
+// kernel "stuck", which runs for an hour.
 #include <chrono>
 #include <random>
 #include <thread>
@@ -162,6 +164,8 @@ TEST_F(WithheldBuffers, AHangWithALongQueueWritesLittleAtEachFlush) {
     Launch(absl::StrCat(random(), random(), random(), random()));
   }
   flush();
+  // "for_ns" is how long the stream has been stuck. It grows with each flush,
+  // and so serves as a clock here.
   const auto stream = [] { return ReportRows(kTrace, "hang").at(0); };
   const int64_t first_ns = stream()["for_ns"];
   const size_t first_bytes = ReadFile(kTrace).size();
@@ -177,6 +181,9 @@ TEST_F(WithheldBuffers, AHangWithALongQueueWritesLittleAtEachFlush) {
 
 // NVIDIA does not document what a held buffer contains. The remaining tests try
 // the other possibilities; see Buffers::HeldContents in sim/cupti_buffers.h.
+// NVSIM_HELD_BUFFERS is 1 for an empty buffer, 2 for records without times, and
+// 3 for times that change when the buffer is returned. The tests above use the
+// default: records with their times.
 
 TEST_F(WithheldBuffers, IfAHeldBufferIsEmptyAStalledGpuGetsAForcedFlush) {
   SetEnv("NVSIM_HELD_BUFFERS", "1");

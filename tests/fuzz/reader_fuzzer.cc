@@ -88,9 +88,9 @@ void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   }
 }
 
-// Runs all reports and rules on the file and prints their results. `choice`,
-// the size of the input, selects a filter and a document, so that the fuzzer
-// varies these too.
+// Runs all reports of `gpuprof stats` and rules of `gpuprof advise` on the
+// file, and prints their results. `choice`, the size of the input, selects a
+// filter and a document, so that the fuzzer varies these too.
 void Analyze(const std::string& path, size_t choice) {
   analysis::StatsRequest request = {.job = {.paths = {path}}};
   if (choice % 4 == 1) request.filter.scope = "round";

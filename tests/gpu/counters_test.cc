@@ -48,6 +48,7 @@ TEST_F(Counters, ATriadHasTheExpectedFlopsAndBytes) {
   options_.metrics = "roofline,limits";
   // CONTEXT:STREAM:NAME:INVOCATION, which selects the second and third launch.
   options_.kernels = "::Triad:[23]";
+  // Lets CUPTI run a kernel several times, to collect all the metrics.
   options_.replay = true;
   Record(4);
   if (IsSkipped()) return;
@@ -81,6 +82,7 @@ TEST_F(Counters, ATriadKeepsTheSmsAndTheMemoryBusy) {
   options_.sample_gpu = true;
   Record(200);
   if (IsSkipped()) return;
+  // Each row is a time bin, with shares from 0 to 1.
   const std::vector<Row> bins = ReportRows(kTrace, "activity");
   const Row& middle = bins.at(bins.size() / 2);
   EXPECT_GT(middle.Get<double>("sm_active"), 0.5);

@@ -3,7 +3,8 @@
 // hold on any GPU and on the simulator.
 //
 // A window is one period of recording, from start() to stop(). Fill() launches
-// its kernel inside a scope named "fill".
+// its kernel inside a scope named "fill". WorkSize(a, b) is a in an ordinary
+// run, and b in a soak run.
 #include "gpu/gpu_test.h"
 
 #include <cuda_runtime.h>
@@ -287,6 +288,7 @@ TEST_F(Gpu, SurvivesManyReplaysOfAGraphBuiltBeforeStart) {
   EXPECT_LE(free_before - free_gpu_bytes(), 64 * kMiB);
   stop();
   const Row overview = Overview(kTrace);
+  // Each replay runs the kernels and one memset.
   const int64_t emitted = replays * (kKernels + 1);
   EXPECT_LE(overview["gpu_ops"], emitted);
   // The dropped records may include API calls, so the sum can be larger.
@@ -304,8 +306,8 @@ TEST_F(Gpu, SurvivesStartingAndStoppingDuringGraphReplay) {
     });
     for (int64_t window = 0; window < windows; ++window) {
       Start();
-      // Wait until a whole round lies inside the window, however busy the
-      // machine is.
+      // Wait until one whole call of Replay lies inside the window, however
+      // busy the machine is.
       const int64_t before = rounds;
       ASSERT_TRUE(Eventually([&] { return rounds >= before + 2; }));
       ASSERT_TRUE(stop().ok());

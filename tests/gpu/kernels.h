@@ -19,6 +19,7 @@ inline constexpr char kTriadName[] =
 
 // Launches a[i] = 3 b[i] + c[i], which is one FMA and 12 bytes per element.
 // `arrays` holds a, b and c one after another, with `count` elements each.
+// `count` must be a multiple of the block size, 256.
 void Triad(float* arrays, int count);
 
 }  // namespace gpuprof::test

@@ -134,7 +134,8 @@ void Ring() {
 }
 
 // Steady traffic from which clock offsets can be estimated, for use with
-// other_node.c. Rank 1's clock jumps halfway through.
+// other_node.c. If that library is preloaded, its StepClock makes rank 1's
+// clock jump halfway through.
 void SteadyTraffic() {
   const auto step =
       reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "StepClock"));
@@ -279,13 +280,14 @@ void CornerCases() {
 }
 
 // Uses more tags than the recorder keeps sequence numbers for. Its limit is
-// 131,072 pairs of peer and tag, and with three ranks each tag takes two.
+// 131,072 pairs of peer and tag, and with three ranks each tag takes two. The
+// sequence numbers serve to match each send with its receive.
 void ManyTags() {
   for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
 }
 
-// Rank 0 records both rings, and the other ranks only the second. So the ranks
-// have different windows (periods of recording).
+// Rank 0 records both runs of Ring(), and the other ranks only the second. So
+// the ranks have different windows (periods of recording).
 void Windows() {
   if (rank != 0) gpuprof::stop();
   Ring();
@@ -316,7 +318,7 @@ void Hang() {
   AllReduce();
 }
 
-// After a ring, rank 1 aborts with status 42 while the others are in an
+// After Ring(), rank 1 aborts with status 42 while the others are in an
 // all-reduce.
 void Abort() {
   Ring();
@@ -363,8 +365,9 @@ void SendFromHelper() {
   std::thread([] { Shift(10); }).join();
 }
 
-// Starts recording while the launcher's rank variables are hidden, and
-// overflows the event queue.
+// Starts recording while the launcher's rank variables are hidden, so that
+// gpuprof does not know the rank yet. Then records far more scopes than its 64
+// KiB buffer holds.
 void StartWithoutRank() {
   std::map<std::string, std::string> hidden;
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}) {

@@ -61,7 +61,8 @@ static void WithRequests(MPI_Comm world) {
   MPI_Issend(out, 60, MPI_CHAR, next, 6, world, &requests[1]);
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 
-  // The cancelled receive must not consume the next message's sequence number.
+  // gpuprof matches sends and receives by numbering the messages of each peer
+  // and tag. The cancelled receive must not use up a number.
   MPI_Irecv(in, kBufferBytes, MPI_CHAR, previous, 7, world, &requests[0]);
   MPI_Cancel(&requests[0]);
   MPI_Wait(&requests[0], MPI_STATUS_IGNORE);

@@ -1,5 +1,6 @@
-// A hybrid MPI and OpenMP program for the efficiency metrics. Each rank runs
-// 300 ms on one thread and then 300 ms on two threads.
+// A hybrid MPI and OpenMP program for testing the report "efficiency" of
+// `gpuprof stats`. Each rank runs 300 ms on one thread and then 300 ms on two
+// threads.
 #include <mpi.h>
 #include <time.h>
 

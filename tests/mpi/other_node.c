@@ -1,10 +1,12 @@
 // A preloaded library that makes ranks on one machine appear to run on separate
 // nodes, by interposing uname() and clock_gettime().
 //
-// The clocks of node N are N x TEST_OFFSET_NS ahead and drift by N x
+// The TEST_* names are environment variables, and count as 0 if unset. The
+// clocks of node N are N x TEST_OFFSET_NS ahead and drift by N x
 // TEST_DRIFT_PPM, counted from TEST_EPOCH_NS on the true CLOCK_MONOTONIC. Each
 // call of StepClock moves them TEST_STEP_NS further. TEST_RANKS_A_NODE sets the
-// ranks per node, and TEST_ONE_NAME keeps the real host name.
+// ranks per node, by default one. Node N is named "nodeN", unless TEST_ONE_NAME
+// is non-zero, which keeps the real host name.
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>

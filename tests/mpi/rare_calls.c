@@ -1,6 +1,7 @@
 // rare_calls CASE: the MPI corner cases that every_call.c leaves out, on three
 // ranks. tests/e2e/test_mpi.py expects the message sizes written here. The
-// program does not link gpuprof.
+// program does not link gpuprof. The case "spawn" instead runs on one rank, and
+// its further arguments are the command to spawn.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

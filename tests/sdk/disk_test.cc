@@ -3,7 +3,9 @@
 // either in the trace or counted as dropped.
 //
 // A window is one period of recording, from start() to stop(). WorkSize(a, b)
-// is a in an ordinary run, and b in a soak run.
+// is a in an ordinary run, and b in a soak run. With the option `ring`, the
+// trace stays in memory until a snapshot saves it; snapshot("") saves it to
+// kTrace.
 #include <cstdio>
 #include <filesystem>
 #include <thread>
@@ -25,7 +27,7 @@ class SurvivesDisk : public SdkTest {
     SdkTest::TearDown();
   }
 
-  // Makes the disk hang, and returns once the writer thread is blocked in
+  // Makes the disk hang, and returns once gpuprof's writer thread is blocked in
   // write().
   static void HangTheDisk() {
     SetDisk(Disk::kHung);
@@ -182,6 +184,7 @@ TEST_F(SurvivesDisk, AFullOrHungDiskDuringASnapshotIsReported) {
   EXPECT_TRUE(std::filesystem::is_empty("."));
 
   SetDisk(Disk::kHung);
+  // Exceeds the limit in snapshot_on, which triggers a snapshot.
   RecordSlowScope("slow", 2ms);
   ASSERT_TRUE(Eventually([] { return BlockedWrites() == 1; }));
   RecordScopes(10);

@@ -29,7 +29,8 @@ TEST_P(EventsByClock, AScopeAgreesWithTheSystemClock) {
   {
     GPUPROF_SCOPE("outer");
     inside -= NowNs();
-    // Long enough for the low 32 bits of either clock to wrap around.
+    // Long enough for the low 32 bits of the clock to wrap around. kAuto counts
+    // CPU cycles, and kSystem nanoseconds (2^32 ns is 4.3 s).
     std::this_thread::sleep_for(GetParam() == Clock::kAuto ? 2500ms : 4400ms);
     GPUPROF_SCOPE("inner");
     std::this_thread::sleep_for(20ms);

@@ -27,6 +27,9 @@ bool IsTrace(int fd) {
              .extension() == ".gpuprof";
 }
 
+// Performs a write(), with the current fault if `fd` is a trace. A full disk
+// takes half of the bytes and fails the next call, which leaves a partial write
+// in the file.
 ssize_t Write(int fd, const void* bytes, size_t size) {
   if (disk != Disk::kHealthy && IsTrace(fd)) {
     ++stuck;

@@ -5,7 +5,10 @@
 // The ring buffer keeps the newest events in memory, and a snapshot is a copy
 // of it in a file. A window is one period of recording, from start() to stop().
 // An open scope has begun and not ended. The drain thread is the background
-// thread that empties the event queues and checks the limits.
+// thread that empties the event queues and checks the limits. The first
+// snapshot is named kTrace (run.gpuprof), and later ones run.2.gpuprof and so
+// on. The option snapshot_interval is the rate limit: the minimum time between
+// two triggered snapshots.
 #include <filesystem>
 #include <thread>
 
@@ -24,7 +27,8 @@ class FlightRecorder : public SdkTest {
   FlightRecorder() {
     options_.ring = 256 << 10;
     options_.on_full = OnFull::kBlock;
-    // The second rule never fires. It checks that a name may contain '>'.
+    // The second limit is never exceeded. It checks that a name may contain
+    // '>'.
     options_.snapshot_on = "request>10ms, a<b>>1h";
     options_.snapshot_interval = 0ms;
   }
@@ -134,6 +138,8 @@ TEST_F(FlightRecorder,
   stop();
   EXPECT_EQ(Overview("apart")["missing_chunks"], 0);
 
+  // `keep` limits the total size of the snapshots. It has room for only one
+  // full ring buffer, but these three snapshots are far smaller.
   options_.keep = options_.ring = kMiB;
   options_.output = "small";
   for (int i = 0; i < 3; ++i) {
@@ -180,7 +186,8 @@ TEST_F(FlightRecorder, OldSnapshotsAreDeletedButOtherFilesAreNot) {
     std::this_thread::sleep_for(50ms);
   }
   stop();
-  // `keep` has room for two full snapshots. The third file is the earlier one.
+  // `keep`, the limit on the snapshots' total size, has room for two full ones.
+  // The third file is the earlier run's.
   EXPECT_EQ(ReadFile(kTrace), "an earlier run's");
   EXPECT_FALSE(fs::exists("run.2.gpuprof"));
   EXPECT_TRUE(fs::exists("run.4.gpuprof"));

@@ -3,7 +3,9 @@
 // records a known number of scopes and reads the trace back.
 //
 // A chunk is the unit in which a trace is written, and can be decoded on its
-// own. An open scope has begun and not ended.
+// own. An open scope has begun and not ended. A step is the interval between
+// two GPUPROF_STEP calls. If kTrace (run.gpuprof) exists, a new trace gets a
+// number: run.2.gpuprof and so on.
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>

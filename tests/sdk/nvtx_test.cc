@@ -70,6 +70,7 @@ class RandomStacks {
  private:
   struct Open {
     std::string name;
+    // Clock reads just before and just after the call that began it.
     int64_t before_ns = 0;
     int64_t begun_ns = 0;
     gpuprof_scope scope = 0;
@@ -158,6 +159,7 @@ TEST_F(Nvtx, PushesWithoutPopsAreBoundedAndCounted) {
 }
 
 TEST_F(Nvtx, TheTraceOptionCanExcludeNvtx) {
+  // The option lists what to record besides gpuprof's own scopes.
   options_.trace = "cuda";
   Start();
   nvtxRangePushA("range");

@@ -136,8 +136,9 @@ TEST_F(Survives, ASignalThatTheProgramTakesWithSigwait) {
 }
 
 // gpuprof's threads must not read the environment, because the program may be
-// changing it. Here they start after a delay, expand %q{PART} and serve control
-// requests while any such read would crash.
+// changing it. Here they start after a delay, expand %q{PART} to the value of
+// the variable PART, and serve control requests while any such read would
+// crash.
 TEST_F(Survives, AProgramThatIsInsideSetenv) {
   options_.control = true;
   options_.delay = 200ms;
@@ -240,6 +241,7 @@ TEST_F(Survives, ForksUnderLoad) {
   EXPECT_FALSE(parent.contains("scope"));
   EXPECT_EQ(Overview(kTrace)["missing_chunks"], 0);
   EXPECT_EQ(RowsByName("children", "scopes").size(), 1);
+  // Every second child recorded three scopes.
   EXPECT_EQ(ScopesIn("children"), 3 * count / 2);
 }
 

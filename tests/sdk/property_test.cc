@@ -149,7 +149,8 @@ class Checker final : public reader::Visitor {
 
 class RandomPrograms : public SdkTest {
  protected:
-  // Records one to four threads with `entries` log entries each.
+  // Records one to four threads with `entries` log entries each. If the trace
+  // is in a ring buffer, also saves it to a file.
   void Run(Random& random, size_t entries) {
     std::filesystem::remove_all("out");
     logs_.assign(1 + random() % 4, {});
@@ -168,7 +169,8 @@ class RandomPrograms : public SdkTest {
     if (options_.ring != 0) snapshot("");
   }
 
-  // Returns the number of scopes in the logs, or else of counter samples.
+  // Returns the number of scopes in the logs if `scopes` is true, and of
+  // counter samples if it is false.
   [[nodiscard]] int64_t Emitted(bool scopes) const {
     int64_t count = 0;
     for (const Log& log : logs_) {

@@ -1,5 +1,7 @@
 // Tests the per-thread event queues when they are full or deeply nested. Every
-// event must be either in the trace or counted as dropped.
+// event must be either in the trace or counted as dropped. The option `buffer`
+// limits the memory of all queues together. When it is used up, a thread drops
+// events, or waits if on_full is kBlock.
 #include <latch>
 #include <thread>
 
@@ -94,8 +96,8 @@ void Recurse(int depth) {
 }
 
 // 2048 is kMaxDepth in lib/record/recorder/thread_queue.h. Deeper scopes are
-// kept only while the queue's current block has room, so the number of drops is
-// not exact.
+// kept only while the queue's current block of memory has room, so the number
+// of drops is not exact.
 TEST_F(Queues, NestingPastTheLimitIsCounted) {
   Start();
   Recurse(2048);

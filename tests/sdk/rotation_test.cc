@@ -5,6 +5,8 @@
 // A part is one file, such as run.part000001.gpuprof. Reading run.gpuprof reads
 // all its parts. A chunk is the unit in which a trace is written. It counts as
 // "evicted" if `keep` deleted it, and as "missing" if it was lost otherwise.
+// Both options are sizes in bytes: `rotate` of one part, and `keep` of all
+// parts together.
 #include <filesystem>
 #include <set>
 
@@ -86,6 +88,8 @@ TEST_F(Rotation, TheSizeLimitKeepsTheNewestParts) {
   ASSERT_TRUE(snapshot("").ok());
   EXPECT_FALSE(fs::exists(kTrace));
   EXPECT_EQ(ScopesIn("run.snapshot.gpuprof"), tree.at("scope")["count"]);
+  // Once a file has the name kTrace itself, the reader takes that file and
+  // warns that it left the parts out.
   fs::rename("run.snapshot.gpuprof", kTrace);
   EXPECT_THAT(Warnings(kTrace), testing::ContainsRegex("left out .*run.part"));
 }

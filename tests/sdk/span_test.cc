@@ -18,7 +18,8 @@ using std::chrono::milliseconds;
 
 class Spans : public SdkTest {
  protected:
-  // Turns the other sources off, so that a complete trace has no warning.
+  // Records only the program's own calls of gpuprof (no CUDA, MPI or NVTX), so
+  // that a complete trace has no warning.
   Spans() { options_.trace = "none"; }
 
   static gpuprof_span Begin(std::string_view name,
@@ -154,8 +155,9 @@ TEST_F(Spans, CountersAndMarksTakeDynamicNames) {
 
 TEST_F(Spans, TheNextStepCounterSetsStepNumbers) {
   Start();
-  // A counter of this name sets the number of the next step. 1e300 is out of
-  // range and ignored, so the numbering continues.
+  // A counter of this name sets the number of the next step, the interval
+  // between two GPUPROF_STEP calls. 1e300 is out of range and ignored, so the
+  // numbering continues.
   GPUPROF_COUNTER("next step", 500);
   GPUPROF_STEP();
   GPUPROF_COUNTER("next step", 1e300);

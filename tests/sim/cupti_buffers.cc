@@ -30,7 +30,8 @@ void CallTool(const Callback& callback, Arguments... arguments) {
 
 // Checks that NVIDIA's cuptiActivityGetNextRecord finds each record at the
 // offset where the simulator wrote it. The last of `offsets` is the end of the
-// data.
+// data. The build defines NVSIM_REAL_CUPTI as the path of NVIDIA's library, for
+// the versions in which that function works without a driver.
 void CheckWithRealCupti([[maybe_unused]] uint8_t* data,
                         [[maybe_unused]] const std::vector<size_t>& offsets) {
 #ifdef NVSIM_REAL_CUPTI
@@ -84,6 +85,7 @@ Buffers::Buffer* Buffers::Request(uint32_t owner) {
   size_t max_records = 0;
   CallTool(request_, &buffer.data, &buffer.size, &max_records);
   if (buffer.data == nullptr) {
+    // API version 27 is CUDA 12.9.
     if (CUPTI_API_VERSION < 27) {
       Violation("a NULL buffer crashes CUPTI before 12.9");
     }
@@ -99,8 +101,8 @@ Buffers::Buffer* Buffers::Request(uint32_t owner) {
       Violation("a buffer was lent while CUPTI still held it");
     }
   }
-  // An earlier tool may have promised CUPTI zeroed buffers, so gpuprof has to
-  // zero them in any case.
+  // An earlier tool may have set the attribute that tells CUPTI that all
+  // buffers arrive zeroed, so gpuprof has to zero them in any case.
   if (std::any_of(buffer.data, buffer.data + buffer.size,
                   [](uint8_t b) { return b != 0; })) {
     Violation("a buffer was not zeroed");

@@ -35,7 +35,8 @@
 namespace nvsim {
 namespace {
 
-// One range or PM sample, as stored in the tool's counter data image.
+// One range (a measured kernel) or PM sample, as stored in the tool's counter
+// data image.
 struct CounterEntry {
   uint64_t start = 0;
   uint64_t end = 0;
@@ -89,14 +90,15 @@ struct Counters {
   std::map<uintptr_t, PcSampler> pcs;
   std::set<std::string> kernels;
   uint64_t cubin_crc = 0;
-  // For each host object, whether it was given a counter availability image.
-  // Such an object rejects PCIe and NVLink metrics.
+  // For each CUpti_Profiler_Host_Object, whether it was given a counter
+  // availability image. Such an object rejects PCIe and NVLink metrics.
   std::map<const void*, bool> has_availability;
 };
 Counters& counters = *new Counters;
 
 // The stall reasons, and the samples that each PC gets for each. The second
-// reason is a subset of the first, and the last is the total.
+// reason is a subset of the first, and the last is the total. Their CUPTI
+// indices start at kFirstReason.
 constexpr std::array<const char*, 4> kReasons = {
     "smsp__pcsamp_warps_issue_stalled_long_scoreboard",
     "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",

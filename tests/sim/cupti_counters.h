@@ -1,6 +1,6 @@
 // The interface between the simulated hardware counters (cupti_counters.cc) and
-// the rest of the simulated CUPTI. Only the 13.0 build has counters; in the
-// others these hooks do nothing.
+// the rest of the simulated CUPTI. Only the build for CUDA 13.0 has counters
+// and defines NVSIM_COUNTERS; in the others these hooks do nothing.
 #ifndef GPUPROF_TESTS_SIM_CUPTI_COUNTERS_H_
 #define GPUPROF_TESTS_SIM_CUPTI_COUNTERS_H_
 
@@ -24,7 +24,7 @@ void CountKernel(const Record& kernel, bool captured);
 // Makes later PC samples refer to this cubin.
 void RegisterCubin(std::string_view cubin);
 // Whether any kind of counter is enabled in `context`, or in any context if
-// that is zero.
+// `context` is zero.
 bool CountersAreEnabled(uint32_t context);
 #else
 inline void CountKernel(const Record& /*kernel*/, bool /*captured*/) {}

@@ -168,6 +168,7 @@ void SetSpecific(const Record& in, uint32_t /*thread*/, Counter& out) {
   out.srcId = in.source_device;
   out.dstId = in.destination_device;
   out.flags = in.flags;
+  // Garbage, so that a tool that relies on this field is caught.
   out.streamId = 0xBAD;
 }
 

@@ -17,8 +17,9 @@ namespace nvsim {
 // unknown kind.
 size_t RecordSize(uint32_t kind);
 
-// Writes `record` to `out`. Fields that the record does not set are filled with
-// garbage. Not thread-safe.
+// Writes `record` to `out`. `thread` is the thread id for the kinds that have
+// one. Fields that the record does not set are filled with garbage. Not
+// thread-safe.
 void WriteRecord(const Record& record, uint32_t thread, uint8_t* out);
 // Updates the start and end of a record that WriteRecord has written to `out`.
 // Not thread-safe.

@@ -206,10 +206,11 @@ CUptiResult Cupti::Subscribe(CUpti_SubscriberHandle* handle,
 
 CUptiResult Cupti::Unsubscribe(Client& client) {
   CheckCall("cuptiUnsubscribe");
-  // A tool must disable its kinds first. The exception is the kinds of API
-  // calls after a graph capture, because disabling those silences the graph;
-  // see GraphQuirks in record.h. With V2, unsubscribing disables them anyway.
-  // Kinds may also stay enabled for a tool that never subscribed.
+  // A tool must disable its activity kinds first. The exception is the kinds of
+  // API calls after a graph capture, because disabling those makes CUPTI omit
+  // the records of the graph's nodes; see GraphQuirks in record.h. With V2,
+  // unsubscribing disables them anyway. Kinds may also stay enabled for a tool
+  // that never subscribed.
   const bool v2 = function_set_ == FunctionSet::kV2;
   for (size_t kind = 0; kind < client.enabled.size(); ++kind) {
     if (!client.enabled.at(kind) || has_unsubscribed_tool) continue;

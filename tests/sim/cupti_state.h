@@ -38,6 +38,7 @@ struct Client {
   Client();
 
   CUptiResult Enable(CUpti_ActivityKind kind);
+  // Also adds a record for each existing device, context or stream of `kind`.
   CUptiResult EnableAndDump(CUpti_ActivityKind kind);
   CUptiResult Disable(CUpti_ActivityKind kind);
   // Turns the activity records of one runtime or driver function on or off.
@@ -54,7 +55,7 @@ struct Client {
   std::array<std::atomic<uint32_t>, 32> attributes = {};
   Buffers buffers;
   std::mutex mutex;  // Guards the two sets below.
-  // Enabled (domain, id).
+  // The (domain, id) of each enabled callback.
   std::set<std::pair<int, CUpti_CallbackId>> callbacks;
   std::set<std::pair<Kind, CUpti_CallbackId>> disabled_calls;
 };
@@ -82,6 +83,8 @@ class Cupti final : public Tracer {
   void ReplayRawBuffers(const std::string& path) override;
   void FailFatally(const char* message) override;
 
+  // Gives the tool a free client. A second subscription succeeds only if both
+  // tools passed `allows_others`.
   CUptiResult Subscribe(CUpti_SubscriberHandle* handle,
                         CUpti_CallbackFunc callback, bool allows_others);
   CUptiResult Unsubscribe(Client& client);
@@ -98,13 +101,18 @@ class Cupti final : public Tracer {
   // False inside the callbacks from which CUPTI forbids a flush.
   static inline thread_local bool may_flush = true;
   std::array<Client, 2> clients;
+  // Set if the last cuptiSubscribe failed and no tool is subscribed. Most
+  // further calls are then violations.
   std::atomic<bool> subscribe_failed = false;
   // The time from which calls count as made after a fatal error.
   std::atomic<uint64_t> dead_since = UINT64_MAX;
   std::atomic<bool> counters_configured = false;  // Unified-memory counters.
+  // These two feed GraphQuirks; see record.h.
   std::atomic<bool> has_traced_whole_graphs = false;
   std::atomic<int> times_calls_were_disabled = 0;
-  // Set once a second tool has registered buffer callbacks through V1.
+  // Set once a tool has registered buffer callbacks through V1 while
+  // NVSIM_UNSUBSCRIBED_TOOL is non-zero. CUPTI may then be called without a
+  // subscription.
   std::atomic<bool> has_unsubscribed_tool = false;
 
  private:

@@ -51,6 +51,7 @@ struct Allocation {
   size_t bytes = 0;
   Memory memory = kPageable;
   uint32_t device = 0;
+  // For managed memory: whether a kernel has moved it to the GPU.
   bool migrated = false;
 };
 
@@ -146,7 +147,7 @@ uint64_t Submit(const ApiCall& call, Record work, uint32_t id) {
   work.correlation = call.correlation();
   // In the real CUPTI, a copy has the id of the inner driver call as its
   // correlation id. That call gets no record, so only runtime_correlation leads
-  // to the launch. Zero stands in for that id here.
+  // to the launch. Zero stands in for the driver call's id here.
   if (work.runtime_correlation != 0) work.correlation = 0;
   const Record scheduled = Schedule(std::move(work), id);
   Emit(scheduled);
@@ -252,7 +253,8 @@ void Initialise() {
       !initialised_in.compare_exchange_strong(no_pid, getpid())) {
     return;
   }
-  // The real driver keeps /dev/nvidia-uvm open, and gpuprof looks for it.
+  // The real driver keeps /dev/nvidia-uvm open, and gpuprof looks for that
+  // descriptor to learn that CUDA is initialised.
   memfd_create("nvidia-uvm", MFD_CLOEXEC);
   std::atexit([] { torn_down = true; });
   for (const Record& device : Resources(Kind::kDevice)) Emit(device);

@@ -29,6 +29,8 @@ int64_t Read() {
   return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
 }
 
+// Returns the next correlation id. Skips zero, which means "none", when the ids
+// wrap around.
 uint32_t NextCorrelation() {
   static const auto kFirst =
       static_cast<uint32_t>(GetEnvInt("NVSIM_FIRST_CORRELATION", 1));

@@ -31,7 +31,7 @@ int64_t GetEnvInt(const char* variable, int64_t fallback);
 
 // CUPTI's clock, in nanoseconds since the Unix epoch.
 uint64_t Now();
-// Makes that clock jump, as when the system time is set.
+// Makes Now() jump by `ns`, as when the system time is set.
 void StepClock(int64_t ns);
 // Makes CUPTI's records count CPU cycles from now on, as they do after
 // torch.profiler has run. With `also_timestamp`, cuptiGetTimestamp does too.
@@ -109,6 +109,7 @@ void Free(const ApiCall& call, void* address);
 void Launch(const ApiCall& call, Record kernel, uint32_t stream);
 void Copy(const ApiCall& call, void* to, const void* from, size_t bytes,
           uint32_t stream, bool asynchronous);
+// An asynchronous memset.
 void Fill(const ApiCall& call, void* to, int value, size_t bytes,
           uint32_t stream);
 

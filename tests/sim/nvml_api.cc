@@ -2,9 +2,9 @@
 // queries, and no function that changes a setting. docs/testing.md lists the
 // environment variables that control it.
 //
-// CUDA's GPU n has the NVML index count - 1 - n. At t seconds after the start
-// time (NVSIM_NVML_EPOCH) it draws 100 + 50 n + RAMP x t watts, and each of its
-// traffic counters grows at a constant rate.
+// CUDA's GPU n has the NVML index GpuCount() - 1 - n. At t seconds after the
+// start time (NVSIM_NVML_EPOCH) it draws 100 + 50 n + RAMP x t watts, and each
+// of its traffic counters grows at a constant rate.
 //
 // RAMP and the other upper-case names are settings; see Setting(). Each query
 // also has such a name, by which the settings FAIL_<query> and FORBID_<query>
@@ -50,6 +50,7 @@ constexpr Count kGib = Count{1} << 30;
 std::atomic<bool> initialised = false;
 nvmlDevice_st devices[2][kMaxGpus];  // [is_instance][number]
 
+// Prints the NVML rule that the caller broke, and ends the process.
 [[noreturn]] void Violation(const char* rule) {
   std::fprintf(stderr, "simulated NVML: %s\n", rule);
   std::_Exit(97);
@@ -126,7 +127,7 @@ void FillPciInfo(int number, nvmlPciInfo_t* pci) {
 
 // Returns the status of `query` on this GPU, after applying the faults that the
 // test injects. Repeating an unsupported query more than 8 times on a thread is
-// a violation.
+// a violation. Three queries are unsupported on a GPU with MIG.
 nvmlReturn_t CheckQuery(nvmlDevice_t device, const std::string& query) {
   if (!initialised) Violation("a call before nvmlInit");
   if (device == nullptr || device->is_instance) {
@@ -181,8 +182,8 @@ nvmlReturn_t ReplyText(nvmlDevice_t device, char* out, unsigned size,
 
 // Answers one field of nvmlDeviceGetFieldValues. A narrow (32-bit) value has
 // garbage in the rest of the union, to catch a caller that ignores valueType.
-// The PCIe counters are in bytes, and those of NVLink in KiB for the link
-// scopeId.
+// The PCIe counters are in bytes, and those of NVLink in KiB for the link that
+// field.scopeId names.
 nvmlReturn_t FillField(nvmlDevice_t device, nvmlFieldValue_t& field) {
   const nvmlReturn_t result =
       CheckQuery(device, "FIELD" + std::to_string(field.fieldId));
@@ -252,6 +253,8 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index,
   return Reply(found, "HANDLE", device, found);
 }
 
+// Ignores the four characters of the prefix, "GPU-" or "MIG-". Under MIG,
+// returns the handle of the instance.
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* device) {
   for (int number = 0; number < GpuCount(); ++number) {
     if (uuid + 4 != UuidOf(number)) continue;
@@ -447,7 +450,8 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned* corrected,
   return CheckQuery(device, "ROWS");
 }
 
-// NVLinks 0 and 1 go to a switch, and 2 and 3 to the next GPU.
+// NVLinks 0 and 1 go to a switch, and 2 and 3 to the next GPU. The setting
+// LINKS_DOWN is a bit mask of links.
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link,
                                       nvmlEnableState_t* state) {
   if (link >= kLinks) return NVML_ERROR_INVALID_ARGUMENT;

@@ -32,8 +32,8 @@ std::vector<std::vector<uint8_t>> LoadRawBuffers(const std::string& path) {
     uint64_t number = 0;
     std::string text;
     file >> number >> std::quoted(text);
-    // From CUDA 13 on, the last two digits of the version number an update,
-    // which may differ.
+    // The file's CUPTI version must be the simulated one. From CUDA 13 on, the
+    // last two digits count updates, and may differ.
     if (word == "cupti" && number != CUPTI_API_VERSION &&
         (number < 130000 || number / 100 != CUPTI_API_VERSION / 100)) {
       Violation(path + " is from another version of CUPTI");

@@ -58,6 +58,7 @@ struct Record {
   uint64_t start = 0;
   uint64_t end = 0;
   uint32_t correlation = 0;
+  // For a copy, CUPTI's runtimeCorrelationId: the id of the runtime call.
   uint32_t runtime_correlation = 0;
   std::optional<std::string> name;
   uint32_t device = 0;
@@ -97,7 +98,8 @@ class Tracer {
   virtual void OnApiCall(const Record& call, bool entering,
                          const char* kernel) = 0;
   // Called between the enter and exit callbacks of a launch. `kernel.end` is
-  // the kernel's duration.
+  // the kernel's duration. `captured` is true if the launch goes into a graph
+  // capture.
   virtual void OnKernel(const Record& kernel, bool captured) = 0;
   virtual void OnModuleLoaded(std::string_view cubin) = 0;
   virtual void OnContextEnding(uint32_t context) = 0;
@@ -113,8 +115,9 @@ class Tracer {
     // Nodes keep the correlation id of the graph's first launch.
     bool stale_ids = false;
     bool calls_enabled = false;  // Runtime API records are enabled.
-    // A graph that was captured while API records were enabled gets no node
-    // records once this count has grown.
+    // How often a tool has disabled runtime or driver API records. A graph that
+    // was captured while API records were enabled gets no node records once
+    // this count has grown since the capture.
     int times_calls_were_disabled = 0;
   };
   virtual GraphQuirks Quirks() = 0;

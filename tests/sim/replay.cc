@@ -54,6 +54,7 @@ class Row {
 
 // The begin or end of an NVTX range, or an API call, on a host thread.
 struct HostEvent {
+  // End a range, begin a range, or emit a call. ReadHost sorts in this order.
   enum Action { kLeave, kEnter, kEmit };
 
   uint64_t time = 0;
@@ -117,8 +118,8 @@ class Recording {
 
   void ReadHost() {
     ForEachRow("CUPTI_ACTIVITY_KIND_RUNTIME", [&](const Row& row) {
-      // Higher classes are a second record of the same call, which Nsight
-      // Systems adds.
+      // eventClass is 0 for a runtime call and 1 for a driver call. A higher
+      // class is a second record of the same call, which Nsight Systems adds.
       if (row.Get("eventClass") > 1) return;
       Record call = Common(
           row.Get("eventClass") == 0 ? Kind::kRuntime : Kind::kDriver, row);

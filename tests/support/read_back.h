@@ -39,7 +39,8 @@ class Row {
 };
 
 // The next four functions run a report of `gpuprof stats` on the trace or
-// folder at `path`, and throw if it cannot be read.
+// folder at `path`, and throw if it cannot be read. `report` is a name from
+// docs/reports.md, such as "scopes".
 std::vector<Row> ReportRows(const std::string& path, const std::string& report,
                             const analysis::Filter& filter = {});
 // Returns the rows keyed by the report's name column.

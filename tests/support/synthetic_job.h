@@ -39,7 +39,9 @@ class SyntheticRank {
   void AddPolls(uint64_t count, int64_t begin_ns, int64_t end_ns);
 
   // These return an event for AddCall, with the next sequence number of its
-  // kind on MPI_COMM_WORLD.
+  // kind on MPI_COMM_WORLD. The analyses match the events of different ranks by
+  // that number. `request` links a non-blocking call to its completion, and is
+  // 0 for a blocking call.
   format::CommEvent Send(uint32_t to, uint64_t bytes, uint32_t request = 0);
   format::CommEvent Received(uint32_t from, uint64_t bytes,
                              uint32_t request = 0);

@@ -47,8 +47,10 @@ TEST(BufferPool, HandsOutExactlyItsMemoryLimitForAnyBufferSize) {
     }
     EXPECT_EQ(total_bytes, kLimit);
     // A buffer gets at most 1/8 of what is left, so even the largest requests
-    // leave buffers for many threads.
+    // leave buffers for many threads. ListUnread returns the buffers that were
+    // issued above.
     EXPECT_GE(pool.ListUnread().size(), 40);
+    // Give all buffers back, as CUPTI and then gpuprof do, for the next size.
     for (const Buffer& buffer : pool.ListUnread()) {
       pool.Complete(buffer.data, 0);
     }

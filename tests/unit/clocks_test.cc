@@ -49,7 +49,7 @@ class ClockMapTest : public testing::Test {
 
   // Adds a sample in which CUPTI's clock is `offset` ahead at trace time `now`.
   // A sample is one read of CUPTI's clock between two reads of the trace's.
-  // Returns whether the map detected a clock step.
+  // Returns whether the map detected a clock step, a jump of CUPTI's clock.
   bool Sample(int64_t now, int64_t offset) {
     return map_.Add({now - 20, static_cast<uint64_t>(now + offset), now + 18});
   }
@@ -64,6 +64,7 @@ class ClockMapTest : public testing::Test {
   cupti::ClockMap map_;
 };
 
+// Small changes of the offset, here 15 ns and 5 us, are not clock steps.
 TEST_F(ClockMapTest, KeepsDurationsThroughNoiseAndDrift) {
   EXPECT_FALSE(Sample(100 * kSecond, kOffset));
   EXPECT_FALSE(Sample(101 * kSecond, kOffset + 15));
@@ -96,6 +97,8 @@ TEST_F(ClockMapTest, RejectsImpossibleTimes) {
   EXPECT_EQ(Convert(1, now), refused);
 }
 
+// Widen returns the 64-bit id that has the given low bits and is nearest to the
+// newest id. Zero means "none". CUPTI restarts its ids at each subscription.
 TEST(CorrelationIds, KeepIncreasingAcrossAWraparoundAndANewSubscription) {
   cupti::CorrelationIds ids;
   ids.BeginSubscription();

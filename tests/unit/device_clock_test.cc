@@ -9,7 +9,8 @@ namespace {
 
 // The device's clock is an hour ahead, and drifts by +100 or -100 ppm. The
 // device timestamps each command 2 us into its enqueue call. A call takes 5 us,
-// and every tenth call 1 ms.
+// and every tenth call 1 ms. Fit takes the device's timestamp, and the call's
+// {start, duration} on the host.
 TEST(DeviceClock, ErrorStaysBelowTheDurationOfAnEnqueueCall) {
   for (const int64_t drift : {-10'000, 10'000}) {
     DeviceClock clock;

@@ -34,6 +34,9 @@ void ExpectChunk(const ChunkContext& context, const ChunkBody& body,
 }
 
 TEST(Encoder, WritesTheContext) {
+  // The members are the process, the window (a period of recording), a pair of
+  // clock readings, the counts of lost events, and the state of each data
+  // source.
   const ChunkContext context = {
       {1, "host", "app", 0, 8, 3, 4, true, false, "name", 100},
       {5, 6, 7, true},
@@ -72,6 +75,8 @@ TEST(Encoder, WritesHostEvents) {
   chunk.AddThread(
       {20, 21, "main", 1, true, "\x01\x02", "\xac\x02\x05", "\x03",
        std::string(reinterpret_cast<const char*>(&real), sizeof(real))});
+  // A range is a named interval that need not nest. Its fields are id, begin,
+  // name, tid, end tid, duration, flags and value.
   chunk.AddRange({9, 1000, 0, 20, 22, 50, Range::kHasInteger, -7},
                  chunk.names().Intern("range"));
   chunk.AddRange(
@@ -93,6 +98,9 @@ TEST(Encoder, WritesHostEvents) {
 
 TEST(Encoder, WritesEveryGpuRecord) {
   RecordChunk chunk;
+  // A Span is {start, duration, correlation id}, and a StreamId is {device,
+  // context, stream}. The file stores records in order of start time, with each
+  // start and correlation id as a difference from the previous one.
   const Span span = {100, 20, 7};
   const StreamId stream_id = {1, 2, 3};
   chunk.Intern("unused");

@@ -4,7 +4,8 @@
 //
 // AddCall takes a name, a begin and an end in nanoseconds, and what the call
 // sent or received. A wait lasts from entering a call until the late rank
-// enters its matching call.
+// enters its matching call. Send and Received take the peer, the bytes and, for
+// a non-blocking call, a request id.
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -60,7 +61,7 @@ class Job : public FolderTest {
   }
 
   // Builds a job with one collective. Rank i enters it at entries[i], and all
-  // ranks leave it at 1000.
+  // ranks leave it at 1000. `root` is given for a broadcast or a reduce.
   void MakeCollective(Collective kind, const std::vector<int64_t>& entries,
                       uint32_t root = format::kNoId) {
     MakeRanks(entries.size());
@@ -120,6 +121,8 @@ TEST_F(Job, RanksWaitOnlyForLowerRanksInAScan) {
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 300)));
 }
 
+// "scope" is the scope that made the sender late, and "call_scope" the scope
+// around its send.
 TEST_F(Job, AWaitIsAttributedToALongScopeBeforeShortCalls) {
   MakeRanks(2);
   ranks_[0].Begin("solve", 0);
@@ -216,8 +219,9 @@ class SkewedJob : public Job {
     }
   }
 
-  // Expects a clock error bound of at most `max_bound_ns`, and the waits that
-  // the job has in true time.
+  // Expects the error bound between any two aligned clocks to be at most
+  // `max_bound_ns`. Also expects the report "waits" to show the waiting time
+  // that the job would have without clock skew.
   void ExpectTheTrueWaits(int64_t max_bound_ns) {
     const std::vector<Row> clocks = Report("clocks");
     const int64_t bound_ns = clocks.at(0)["job_bound_ns"];
@@ -287,8 +291,9 @@ TEST_F(Job, TracesOfTwoRunsAreNotMatchedWithEachOther) {
   EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes have rank 1"));
 }
 
-// All-to-alls may fill a matrix with at most the pairs of 512 ranks. Here each
-// of 600 ranks sends 8 bytes to each other rank, all on one node.
+// The report "matrix" leaves out all-to-alls that need more pairs than 512
+// ranks have. Here each of 600 ranks sends 8 bytes to each other rank, all on
+// one node.
 TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {
   MakeCollective(Collective::kAllToAll, std::vector<int64_t>(600));
   EXPECT_THAT(Report("matrix"), ElementsAre());
@@ -297,7 +302,8 @@ TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {
               HasSubstr("all-to-all collectives are left out"));
 }
 
-// `gpuprof diff --fail-above` takes a row's waiting time from this report.
+// `gpuprof diff --fail-above` takes each scope's waiting time from the internal
+// report kWaitingTimes. The MPI_Test calls last from 1200 to 1900.
 TEST_F(Job, PollingCountsAsWaitingInADiff) {
   SyntheticRank rank(0, 1, "node");
   rank.Begin("halo", 1000);

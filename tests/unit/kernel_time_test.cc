@@ -36,8 +36,9 @@ TEST(KernelShare, IncludesAtLeastTheObservedKernelTicks) {
 }
 
 // A tick collides with the perf event if it comes within kSignalNs after it,
-// while the event's signal is being delivered. With a period of exactly the
-// interval, all 250 ticks would. The ticks are those of 250 Hz and 100 Hz
+// while the event's signal is being delivered. PerfEventPeriod therefore shifts
+// the period slightly from the requested sampling interval. Without that shift,
+// all 250 ticks would collide. The ticks are those of 250 Hz and 100 Hz
 // kernels.
 TEST(KernelShare, TicksRarelyCoincideWithThePerfEvent) {
   constexpr int64_t kSignalNs = 20'000;

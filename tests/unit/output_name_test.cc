@@ -15,7 +15,9 @@ using testing::HasSubstr;
 using OutputNaming = test::FolderTest;
 
 // Returns the trace path, or the error, for the program "my app" with pid 42 on
-// the host "node".
+// the host "node". `output` is the option of that name, in which %h is the
+// host, %p the pid, %r the rank and %q{X} the environment variable X. `ranks`
+// is the size of the job.
 std::string Resolved(const char* output, std::optional<uint32_t> rank = {},
                      std::optional<uint32_t> ranks = {}) {
   const absl::StatusOr<OutputName> name =
@@ -45,6 +47,7 @@ TEST_F(OutputNaming, RejectsBadPlaceholders) {
               HasSubstr("NO_SUCH_VARIABLE, which is not set"));
 }
 
+// The second argument of Create is `overwrite`.
 TEST_F(OutputNaming, DoesNotOverwriteAFileThatIsBeingWritten) {
   absl::StatusOr<OutputFile> first = OutputFile::Create(kTrace, true);
   ASSERT_TRUE(first->Append("first").ok());
@@ -55,6 +58,8 @@ TEST_F(OutputNaming, DoesNotOverwriteAFileThatIsBeingWritten) {
   EXPECT_EQ(test::ReadFile(kTrace), "");
 }
 
+// Each variable takes precedence over those before it, unless its value is not
+// a number.
 TEST_F(OutputNaming, TheInnermostLauncherDeterminesTheRank) {
   EXPECT_EQ(DescribeThisProcess().rank, std::nullopt);
   uint32_t rank = 0;

@@ -56,6 +56,9 @@ TEST(Text, ShortensSignaturesFromTheInnermostTemplate) {
             "run<f()::[lambda()#12]>");
 }
 
+// `parent` is a row index. With room for three rows, "unended" stays despite
+// its 0 ns, because its child has 50 ns, and "tiny" goes. The column "Open" is
+// hidden because all its values are zero.
 TEST(Terminal, ShowsTheMostExpensiveBranchesOfATree) {
   const auto node = [](std::optional<int> parent, int depth, const char* name,
                        int ns) {

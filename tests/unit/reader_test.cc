@@ -35,7 +35,8 @@ constexpr char kClosed[] = "window { closed: true }";
 class Reader : public FolderTest {
  protected:
   // Appends a chunk, given in text format, to the trace file. `unknown_fields`
-  // is encoded protobuf that is merged into the chunk.
+  // is encoded protobuf that is merged into the chunk. `bounds` goes into the
+  // chunk's header: its first time, its last time and its first correlation id.
   void AddChunk(Content content, format::Bounds bounds, const std::string& text,
                 const std::string& unknown_fields = "") {
     proto::Chunk chunk;
@@ -52,7 +53,8 @@ class Reader : public FolderTest {
   }
 
   // Appends a chunk of host events. In `events`, type 0 ends a scope, and types
-  // 1, 2 and 3 begin the scopes "a", "b" and "c".
+  // 1, 2 and 3 begin the scopes "a", "b" and "c". `rest` is text for other
+  // fields of the chunk, such as kClosed.
   void AddHostChunk(int64_t first_ns, int64_t last_ns,
                     const std::string& events, const std::string& rest = "") {
     AddChunk(
@@ -328,8 +330,8 @@ TEST_F(Reader, ATruncatedChunkDoesNotHideTheLastChunk) {
   EXPECT_TRUE(Overview(kTrace).Get<bool>("finished"));
 }
 
-// A step boundary is recorded as a mark, so a lost mark may have merged two
-// steps.
+// The boundary between two steps (iterations of the main loop) is recorded as a
+// mark (a named instant), so a lost mark may have merged two steps.
 TEST_F(Reader, DroppedStepsAreReportedAndFailADiffThreshold) {
   AddHostChunk(
       100, 200,
@@ -374,9 +376,10 @@ std::string Repeat(const std::string& piece, size_t times) {
 // memory that the test allows.
 TEST_F(Reader, RejectsAChunkOverALimitAndReadsTheRest) {
   using format::Message;
-  // These chunks are encoded directly. In proto/trace.proto, Trace has 1
-  // chunks; Chunk has 6 names and 7 host; HostEvents has 1 types and 2 threads;
-  // and Thread has 6 type and 7 time_delta.
+  // These chunks are encoded directly. The field numbers are those of
+  // proto/trace.proto: Trace.chunks = 1, Chunk.names = 6, Chunk.host = 7,
+  // HostEvents.types = 1, HostEvents.threads = 2, Thread.type = 6 and
+  // Thread.time_delta = 7.
   const auto field = [](int number, const std::string& bytes) {
     return Message().PresentBytes(number, bytes).bytes();
   };

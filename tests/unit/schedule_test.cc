@@ -5,6 +5,8 @@
 // A Schedule takes the options, the kind of capture and the start time. The
 // capture names what triggers recording: a start call and its stop call, which
 // Switch() reports, or a named range, which Begin() and End() report.
+// NextChange() returns the time at which the answer of WantsRecording() may
+// change next.
 #include "record/session/schedule.h"
 
 #include <gtest/gtest.h>
@@ -49,8 +51,9 @@ TEST(Schedule, RepeatedSwitchesAreIgnoredAndRangesNest) {
   EXPECT_TRUE(nested.WantsRecording(1));
 }
 
-// ":1" selects only the first range. Begin() returns whether its caller must
-// call End(), so this End() is that of the outer range.
+// With a capture, the option `steps` counts the captured ranges, so ":1"
+// selects only the first range. Begin() returns whether its caller must call
+// End(), so this End() is that of the outer range.
 TEST(Schedule, ARangeNestedInTheLastCapturedRangeDoesNotEndIt) {
   Schedule schedule({.steps = ":1"}, Capture::kRange, 0);
   EXPECT_TRUE(schedule.Begin());

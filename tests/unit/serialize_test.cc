@@ -86,6 +86,7 @@ std::vector<std::filesystem::path> WriteMissingCases(
 using Serialization = test::FolderTest;
 
 TEST_F(Serialization, EveryReportSurvivesARoundTrip) {
+  // The build defines this as the path of tests/, which has saved traces.
   const std::filesystem::path tests = GPUPROF_TESTS_DIR;
   const std::filesystem::path first = tests / "released/0.1/api.gpuprof";
   std::vector<std::filesystem::path> traces = WriteMissingCases(".");
@@ -105,8 +106,8 @@ TEST_F(Serialization, EveryReportSurvivesARoundTrip) {
     never_had_rows.emplace(kind->name);
   }
   for (const std::filesystem::path& file : traces) {
-    // Rank 0 reads the first trace, so the two ranks number their names
-    // differently.
+    // Rank 0 reads `first` and rank 1 reads `file`, so the two ranks give the
+    // same name different ids, which the merge must translate.
     request.job.paths = {first, file};
     const Stats expected = ComputeStats(request).value();
     TwoRanks ranks(request);

@@ -1,4 +1,4 @@
-// Tests the deltas of hardware counters that wrap around, and the sampling of
+// Tests the deltas of cumulative counters that wrap around, and the sampling of
 // host metrics. The tests write their own /proc and /sys trees, so the expected
 // rates follow from the numbers in those files.
 #include <filesystem>
@@ -16,8 +16,8 @@ using enum format::Metric;
 constexpr int64_t kSecond = 1'000'000'000;
 
 // Returns the growth between two readings one second apart, or -1 if `counter`
-// reports none. `max_per_second` is the highest plausible rate, above which
-// CounterDelta assumes a reset.
+// reports no growth value. `max_per_second` is the highest plausible rate,
+// above which CounterDelta assumes a reset.
 double DeltaOf(CounterDelta counter, uint64_t before, uint64_t after,
                double max_per_second) {
   EXPECT_FALSE(counter.Read(before, kSecond, max_per_second));

@@ -67,6 +67,8 @@ void WriteLine(std::ostream& out, const char* word, uint64_t number,
   out << word << ' ' << number << ' ' << std::quoted(text) << '\n';
 }
 
+// Writes the "buffer" line, and then the lines for its records. From CUPTI
+// `version` 13.0 on, the tool must free a device's name.
 void WriteBuffer(std::vector<uint8_t>& buffer, uint32_t version,
                  std::ostream& out) {
   std::ostringstream hex;
