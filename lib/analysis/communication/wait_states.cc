@@ -274,7 +274,7 @@ const WaitStates::Result& WaitStates::Get() {
   if (matcher_.ranks().empty()) {
     result.notes.emplace_back(
         "No MPI or NCCL calls were recorded. For MPI, link gpuprof::mpi or use "
-        "gpuprof run.");
+        "gpuprof run. Ranks that keep only totals do not record single calls.");
   } else if (matcher_.ranks().size() == 1) {
     result.notes.emplace_back("Wait states need traces of at least two ranks.");
   }

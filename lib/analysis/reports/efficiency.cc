@@ -98,7 +98,8 @@ class Efficiency final : public JobReport {
       table.warnings.push_back(
           absl::StrCat("the efficiencies leave out ",
                        Counted(times_.left_out(), "rank", "ranks"),
-                       " whose totals cannot be limited to the chosen time"));
+                       " whose totals cannot be limited to the chosen time, "
+                       "or whose threads were in MPI at the same time"));
     } else if (job.empty() && !scope.empty()) {
       table.notes.emplace_back(
           "No scope has exactly that name; --report scopes lists the names.");

@@ -13,10 +13,9 @@ using format::CopyKind;
 // so the extra ones are not stored.
 constexpr size_t kMaxCallsPerId = 8;
 
-bool Encloses(const format::ApiCall& outer, const format::ApiCall& is_inner) {
-  return outer.tid == is_inner.tid &&
-         outer.span.start_ns <= is_inner.span.start_ns &&
-         is_inner.span.end_ns() <= outer.span.end_ns();
+bool Encloses(const format::ApiCall& outer, const format::ApiCall& inner) {
+  return outer.tid == inner.tid && outer.span.start_ns <= inner.span.start_ns &&
+         inner.span.end_ns() <= outer.span.end_ns();
 }
 
 GpuWork::Kind KindOf(const format::Copy& copy) {
