@@ -22,6 +22,8 @@ void CuptiRecords(benchmark::State& state) {
   recording.options.gpu = true;
   // Avoid periodic flushes, which would run the simulator on the drain thread.
   recording.options.flush_interval = std::chrono::hours(1);
+  // Some of gpuprof's threads outlive a repetition.
+  const double earlier_ns = ProfilerThreadsCpuNs();
   recording.Start();
   while (state.KeepRunning()) {
     const nvsim::ApiCall call("cudaLaunchKernel_v7000");
@@ -33,7 +35,7 @@ void CuptiRecords(benchmark::State& state) {
                  .complete_at_once = true});
   }
   flush();
-  const double seconds = ProfilerThreadsCpuNs() / 1e9;
+  const double seconds = (ProfilerThreadsCpuNs() - earlier_ns) / 1e9;
   recording.ExpectCount("kernels", state.iterations());
   state.counters["million_records_a_second"] =
       2e-6 * static_cast<double>(state.iterations()) / seconds;
