@@ -1,6 +1,12 @@
 // Tests how the CPU sampler estimates a thread's time in the Linux kernel from
 // scheduler ticks, and how it chooses the period of its perf event. The
-// expected values follow from CPU time x kernel ticks / all ticks.
+// expected values follow from this rule, with observed = ticks_ns -
+// user_ticks_ns:
+//
+//   min(exact_ns x observed / ticks_ns, max(observed, unsampled time))
+//
+// or 0 if observed is 0. The cap keeps time that already has samples from
+// counting twice.
 //
 // EstimateKernelNs takes the thread's CPU time as counted at ticks (ticks_ns),
 // the user-mode part of that (user_ticks_ns), and its exact CPU time

@@ -92,8 +92,8 @@ class Traffic::MatrixBuilder {
   }
 
   // Adds this rank's part of the collective's traffic. In a ring of n members,
-  // each sends to the next 2 (n - 1) / n times its bytes for an all-reduce, and
-  // n - 1 blocks for an all-gather or reduce-scatter.
+  // each member sends its successor bytes x 2(n - 1)/n for an all-reduce, and
+  // bytes x (n - 1) for an all-gather or reduce-scatter.
   void ModelCollective(const Flow& flow, Amount amount) {
     const CommEvent& event = flow.event;
     const uint32_t size = event.members;

@@ -25,11 +25,10 @@ constexpr uint64_t kMinIterations = 5;
 // to start-up. `iterations` holds each iteration's idle time, and an iteration
 // is slow if it takes over twice the median.
 //
-// If slow iterations are fewer than three, or all in the first half, they are
-// taken for start-up. The result is then at most twice the median for each
-// iteration. Otherwise they recur and belong to the loop. The second half is
-// then taken as the steady state, and each iteration counts for at most twice
-// the slowest one of that half.
+// If fewer than three iterations are slow, or all slow ones are in the first
+// half, they are start-up: result = min(total_ns, 2 x median x iterations).
+// Otherwise they recur and belong to the loop. Each iteration then counts for
+// at most twice the slowest iteration of the second half, the steady state.
 WideInt LoopCost(const std::vector<WideInt>& iterations, WideInt total_ns) {
   std::vector<WideInt> sorted = iterations;
   absl::c_sort(sorted);

@@ -61,10 +61,9 @@ class ChunkWriter {
   }
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
 
-  // Starts a new recording window. The reader reports the pause between two
-  // windows as a break (Visitor::OnBreak), and the new window is placed so that
-  // the break comes right after all times observed so far. `last_host_ns` is
-  // the time of the last host event.
+  // Starts a new recording window. The reader calls Visitor::OnBreak midway
+  // between the last host event (`last_host_ns`) and the new window's start.
+  // That start is chosen so that the midpoint is 1 ns after every time so far.
   void BeginWindow(int64_t last_host_ns);
   // `gpu_recorded` marks the chunk as recorded while CUPTI was active.
   // `closes_window` marks it as the last chunk of its window.

@@ -39,8 +39,9 @@ SourcePtr StartMpi(const Options& options, recorder::SourceOutput& out);
 // Implements ompt_start_tool.
 void* StartOpenMpTool(unsigned version, const char* runtime);
 
-// If the program uses GNU libgomp, which lacks OMPT, starts recording so that
-// the trace can say why it has no OpenMP events.
+// Under `gpuprof run`, recording starts at the first event. GNU libgomp lacks
+// OMPT and produces none. So if the program uses libgomp, this starts
+// recording, and the trace can say why it has no OpenMP events.
 void NoteGnuRuntime();
 SourcePtr StartOpenMp(const Options& options, recorder::SourceOutput& out);
 

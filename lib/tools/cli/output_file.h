@@ -16,8 +16,10 @@ namespace gpuprof::cli {
 struct OutputOptions {
   std::string path;
   bool overwrite = false;
-  // Whether the output is an HTML page. A page never replaces another tool's
-  // trace. An export may, because such a file could be an earlier export.
+  // Whether the output is an HTML report. If so, WriteOutput also refuses to
+  // replace another tool's trace, unless `overwrite` is set or the name ends in
+  // .html. Exports skip that check, because an earlier export looks like such a
+  // trace.
   bool is_page = true;
 };
 

@@ -105,8 +105,9 @@ class Replayer {
     }
   }
 
-  // Adds a table of API calls or GPU work to the merge. Its records also enter
-  // the LaunchTable, lazily and in order of correlation id, to be joined there.
+  // Adds a table of API calls or GPU work to the merge. LaunchTable joins each
+  // call with the work that it launched, and loads these records on demand, in
+  // order of correlation id.
   template <typename Record>
   void AddJoined(const std::deque<Record>& records,
                  KWayMerge::Priority priority) {
