@@ -42,8 +42,9 @@ class WaitingTimes final : public Report {
       if (event.kind == ThreadEvent::Kind::kCommEvent &&
           event.comm_event->kind == format::CommEvent::Kind::kPolls) {
         const int64_t ns = event.comm_event->poll_ns();
-        if (WantsTime(event.time_ns))
+        if (WantsTime(event.time_ns)) {
           times_[{"scope", event.comm_event->name}] += ns;
+        }
         if (OpenScope* scope = stack.innermost()) scope->waiting_ns += ns;
       }
       stack.Follow(
