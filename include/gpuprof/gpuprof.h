@@ -149,9 +149,9 @@ GPUPROF_DETAIL_API(size_t gpuprof_output_path(char* path, size_t size),
                    if (size != 0) *path = 0; return 0)
 
 /* Scopes time a section of code and the GPU work launched in it. They must
- * nest, and must end on the thread that began them. Pass the handle from a
- * begin function to gpuprof_scope_end exactly once. The _int and _real variants
- * attach a number.
+ * end on the thread that began them, and must nest within each fiber. Pass the
+ * handle from a begin function to gpuprof_scope_end exactly once. The _int and
+ * _real variants attach a number.
  *
  * Here and below, a name that comes with a `length` may be computed at run time
  * and need not be NUL-terminated. Each distinct name stays in memory for the

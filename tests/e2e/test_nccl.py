@@ -82,7 +82,8 @@ def record_rank(rank, *arguments, flags=()):
 def test_calls_are_correlated_with_their_kernels():
     for rank in range(4):
         record_rank(rank)
-    # A simulated kernel takes 2000 ns, plus 4 ns per block.
+    # A simulated kernel takes 2000 ns, plus 4 ns per block. Kernels have 500 blocks, except
+    # the AllReduces of ranks 0 to 2, which have 2000.
     short, long = 4000, 10000
     rows = by_name("nccl", "job")
     assert {
@@ -99,8 +100,10 @@ def test_calls_are_correlated_with_their_kernels():
     )
     assert rows["AllGather"]["algbw_bytes_per_s"] == pytest.approx(1e9)
     assert rows["AllGather"]["busbw_bytes_per_s"] == pytest.approx(0.75e9)
-    # The communicator's ranks are the global ranks in reverse order. On a ring of n ranks,
-    # each sends the next 2 (n - 1) / n of an AllReduce, and n - 1 blocks of an AllGather.
+    # The communicator's ranks are the global ranks in reverse order. On a ring of n = 4
+    # ranks, each sends its successor 2 (n - 1) / n x 1 MiB for each of five AllReduces,
+    # and (n - 1) x 1000 bytes for the AllGather: 6 transfers. The ReduceScatter adds one
+    # transfer of 64 bytes.
     ring = 5 * 3 * MIB // 2 + 3000
     assert matrix("nccl") == {
         **{(rank, (rank - 1) % 4): (ring, 6) for rank in [0, 2]},

@@ -38,8 +38,8 @@ struct RunningStats {
   void Serialize(auto& archive) { archive(count, sum, min, max); }
 
   void Add(double value);
-  // Merges another process's samples. Its count and sum are scaled by
-  // `fraction`, the share of its time that this object does not cover yet.
+  // Merges another process's samples, with their count and sum scaled by
+  // `fraction` = (their time that is not yet covered) / (all their time).
   void Add(const RunningStats& other, double fraction);
 
   double count = 0;

@@ -21,8 +21,9 @@ namespace gpuprof::analysis {
 // slices can also derive from it.
 class Slicer : public Analyzer {
  public:
-  // `index` and `offset_ns` are those of SlicedProcess. `sink` must stay valid
-  // until the process has been read.
+  // `index` is the process's position in JobAxis::processes. `offset_ns` is
+  // added to its times to put them on the job's axis, the time axis that all
+  // processes share. `sink` must stay valid until the process has been read.
   Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
          SliceSink& sink);
 
@@ -76,7 +77,7 @@ class Slicer : public Analyzer {
   SliceSink& sink_;
   TelemetryTracks telemetry_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
-  uint64_t serial_ = 0;
+  uint64_t serial_ = 0;  // The last Slice::serial assigned.
   uint64_t empty_polls_ = 0;
 };
 

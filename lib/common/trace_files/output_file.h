@@ -30,8 +30,8 @@ class OutputFile {
     uint64_t size = 0;
   };
 
-  // What an Append writes. Events may not use the free space that is reserved
-  // for the program; see Append.
+  // What an Append writes. Appends leave a reserve of free disk space for the
+  // profiled program, which events may not use; see Append.
   enum class Content {
     kEvents,
     // For example loss counts. May use 1/16 of the free-space reserve.

@@ -44,8 +44,8 @@ class WriteQueue {
   // The body of the writer thread.
   void WriteUntilClosed();
 
-  // Queues one chunk. If the queue stays full, drops the chunk and adds
-  // `counts`, the numbers of events in the chunk, to the losses.
+  // Queues one chunk, whose encoded bytes are `frames`. `counts` is the numbers
+  // of events in it, which are added to the losses if the queue stays full.
   void Add(absl::string_view frames, const format::Losses& counts);
   // Adds the events lost since the last call to `total`.
   void TakeLosses(format::Losses& total);
