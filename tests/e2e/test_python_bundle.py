@@ -57,7 +57,7 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
         "graphs in a second window",
         "a forked worker records",
         "Gpu.RecordsInEveryWindow",
-        "Counters.ATriadHasItsFlopsAndBytes",
+        "Counters.ATriadHasTheExpectedFlopsAndBytes",
         "raw CUPTI buffers",
     ]:
         assert verdicts[check] == "held", check
