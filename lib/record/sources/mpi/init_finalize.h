@@ -52,6 +52,10 @@ struct FinalizeHandler {
       const MpiCall call(name);
       RecordCollective(call, predefined.world, Collective::kFinalize,
                        [](const EventBuilder& /*out*/) {});
+      // MPICH 5's launcher kills all ranks as soon as one calls _exit, even
+      // after MPI_Finalize. No rank returns from MPI_Finalize before all have
+      // entered it, so a flush here saves every rank's events in time.
+      if (ShouldRecord()) gpuprof_flush();
       result = real();
     }
     active_registry = nullptr;
