@@ -322,7 +322,11 @@ void Hang() {
 // all-reduce.
 void Abort() {
   Ring();
-  if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 42);
+  if (rank == 1) {
+    MPI_Abort(MPI_COMM_WORLD, 42);
+    // MPICH 5's MPI_Abort can return before the launcher kills the process.
+    pause();
+  }
   AllReduce();
 }
 
