@@ -39,9 +39,9 @@ nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
   return CallForStatus([&] { return call(options.data(), options.size()); });
 }
 
-// The functions that control recording. They are private: users call the
-// wrappers in gpuprof/_recording.py. Only is_recording is public without a
-// wrapper. warm_up starts CUPTI ahead of a recording.
+// The functions that control recording. Only is_recording is public; the others
+// are called by the package's Python code, mostly gpuprof/_recording.py.
+// gpuprof.h describes the C function behind each.
 void AddControl(nb::module_& module) {
   module.def("start", [](const OptionList& pairs) {
     return CallWithOptions(gpuprof_start, pairs);

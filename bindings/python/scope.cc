@@ -99,8 +99,9 @@ void Scope::Exit() {
   const auto find_newest = [this](auto matches) {
     return std::find_if(earlier_.rbegin(), earlier_.rend(), matches);
   };
-  // End the newest entry of this frame, or else the newest span of this thread,
-  // or else the newest entry of all.
+  // The object has been entered more than once, and __exit__ does not say which
+  // __enter__ it matches. End the newest entry of this Python frame, or else
+  // the newest span of this thread, or else the newest entry of all.
   auto found =
       find_newest([=](const Entry& entry) { return entry.frame == frame; });
   if (found == earlier_.rend()) {

@@ -1,9 +1,9 @@
 // The native implementation of the context manager gpuprof.scope.
 //
 // A scope is a named, timed block that nests on its thread, and a range is one
-// that need not nest. Python cannot guarantee nesting, so a `with` block is
-// begun as a span of gpuprof.h, which the library records as a scope if it
-// nests and as a range otherwise. core.cc binds this class.
+// that need not nest. Python cannot guarantee nesting, so a `with` block begins
+// with gpuprof_span_begin() of gpuprof.h. libgpuprof records such a "span" as a
+// scope if it nests, and as a range otherwise. core.cc binds this class.
 #ifndef GPUPROF_BINDINGS_PYTHON_SCOPE_H_
 #define GPUPROF_BINDINGS_PYTHON_SCOPE_H_
 

@@ -33,10 +33,11 @@ auto WithoutGil(Call call) {
   return result;
 }
 
-// Marks a conversion of a Python object to a number as in progress. Converting
-// a tensor runs another library's C++ code, which is not protected against the
-// unwinding. So shutdown waits for running conversions, and other threads may
-// not start new ones.
+// Marks a conversion of a Python object to a number as in progress. ToNumber()
+// in values.h holds one while it converts. Converting a tensor runs the C++
+// code of a library such as PyTorch, which is not protected against the
+// unwinding described above. So shutdown waits for running conversions, and
+// other threads may not start new ones.
 class ConversionGuard {
  public:
   ConversionGuard() { ++running_; }

@@ -36,7 +36,9 @@ inline void ClearErrorUnlessInterrupt() {
 }
 
 // Converts `value` to an integer if possible, and otherwise to a double. If it
-// is not a number, issues a warning and returns nullopt.
+// is not a number, issues a warning and returns nullopt. Also returns nullopt
+// while another thread is shutting Python down; see shutdown.h. The result's
+// fields are {is_real, integer, real}.
 inline std::optional<gpuprof_number> ToNumber(nanobind::handle value) {
   if (!ConversionGuard::IsAllowed()) return std::nullopt;
   const ConversionGuard conversion;

@@ -135,8 +135,9 @@ GPUPROF_DETAIL_API(gpuprof_status gpuprof_stop(void), return gpuprof_detail_ok()
  * Times out and fails like gpuprof_stop. Does nothing when not recording. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_flush(void), return gpuprof_detail_ok())
 
-/* Saves the trace so far, or the ring buffer, as a new file, and blocks until
- * it is written. Also works after gpuprof_stop. `path` follows the rules of the
+/* Saves the trace so far as a new file, a snapshot, and blocks until it is
+ * written. With the option "ring", it saves the in-memory ring buffer of the
+ * newest events. Also works after gpuprof_stop. `path` follows the rules of the
  * option "output", which is used if `path` is NULL or empty. An existing file
  * is never replaced; gpuprof_output_path gives the name that was chosen.
  * Returns GPUPROF_WRONG_STATE if recording was never started. */
@@ -201,7 +202,9 @@ GPUPROF_DETAIL_API(void gpuprof_set_thread_name(const char* name, size_t length)
 static inline int gpuprof_is_recording(void) { return 0; }
 #define GPUPROF_DETAIL_WANTED() (gpuprof_is_recording() != 0)
 #else
-/* Internal: non-zero while events are wanted. Only the library writes it. */
+/* Internal: non-zero while events are wanted. While recording, it is the number
+ * of the current window, a period from gpuprof_start to gpuprof_stop. Only the
+ * library writes it. */
 __attribute__((visibility("default"))) extern uint32_t gpuprof_detail_window;
 /* The value of gpuprof_detail_window while nothing is recorded, but events are
  * needed to trigger a recording or to be forwarded to another NVTX tool. */

@@ -13,8 +13,8 @@
 namespace gpuprof {
 inline namespace v2 {
 
-// What a thread does with an event when the buffer is full: drop and count it,
-// or block until there is room.
+// What a thread does with an event when Options::buffer is full: drop and count
+// it, or block until there is room.
 enum class OnFull { kDrop, kBlock };
 
 // kKernels records only GPU work. kStandard adds the CUDA API calls that the
@@ -24,8 +24,8 @@ enum class GpuDetail { kKernels, kStandard, kFull };
 // Whether to record each node of a CUDA graph, or one interval per launch.
 enum class Graphs { kNodes, kWhole };
 
-// kAuto takes timestamps from the CPU's cycle counter if the kernel trusts it.
-// kSystem always uses the system clock, which is slower.
+// kAuto takes timestamps from the CPU's cycle counter if Linux trusts that
+// counter. kSystem always uses the system clock, which is slower.
 enum class Clock { kAuto, kSystem };
 
 // Which GPUs to sample: those that get work from the process, all, or none.
@@ -46,7 +46,7 @@ struct Options {
   std::uint64_t buffer = 64U << 20U;
   OnFull on_full = OnFull::kDrop;
   // How often events are written, and so the most that a killed process loses.
-  // For GPU work the loss can be twice as long.
+  // It can lose up to two intervals of GPU work.
   std::chrono::nanoseconds flush_interval = std::chrono::seconds(1);
   // How long stop(), flush() and process exit wait for a write that hangs.
   std::chrono::nanoseconds disk_wait = std::chrono::seconds(10);
@@ -76,7 +76,8 @@ struct Options {
   std::chrono::nanoseconds delay = {};
   // Stop recording after this long. Zero means no limit.
   std::chrono::nanoseconds duration = {};
-  // Record only these steps: "100:110" is steps 100 to 109. If empty, all.
+  // Record only these steps, the iterations that GPUPROF_STEP() separates:
+  // "100:110" is steps 100 to 109. If empty, all.
   std::string steps;
   // Record only inside a range or scope ("range:NAME"), between
   // cudaProfilerStart and cudaProfilerStop ("cuda-profiler") or, under `gpuprof
@@ -86,7 +87,8 @@ struct Options {
   // `output`.
   std::string process_name;
   // The ranks that record every event, as in "0-7". The other ranks record only
-  // totals. If empty, all ranks record every event.
+  // totals, such as a count and a summed time for each name. If empty, all
+  // ranks record every event.
   std::string detail_ranks;
 
   // Record GPU activity.
@@ -125,10 +127,12 @@ struct Options {
   // The hardware counters to collect for each kernel, as in "memory,occupancy".
   // Experimental.
   std::string metrics;
-  // The launches to collect `metrics` for: NAME or
-  // CONTEXT:STREAM:NAME:INVOCATION. If empty, all.
+  // The launches to collect `metrics` for: a kernel name or, as in nvprof,
+  // CONTEXT:STREAM:NAME:INVOCATION, where each field is a regular expression.
+  // If empty, all.
   std::string kernels;
-  // Allow kernel replay if the `metrics` need more than one pass.
+  // Allow a kernel to be run several times, if one run cannot collect all the
+  // `metrics`.
   bool replay = false;
 };
 

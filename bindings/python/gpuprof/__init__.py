@@ -46,7 +46,8 @@ __all__ = [
 ]
 __version__ = ".".join(map(str, _core.VERSION))
 
-# Needed at import, because under `gpuprof run` nothing calls start().
+# Records this process's torch.distributed rank in the trace. start() does so too, but under
+# `gpuprof run` the program need not call start().
 _distributed.track_rank()
 
 

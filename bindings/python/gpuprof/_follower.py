@@ -22,6 +22,7 @@ from ._core import flush
 # How long to wait for a follower's last pass. After that, it finishes in the background.
 _LAST_PASS_TIMEOUT_S = 30
 
+# The running followers, by the path of their trace.
 _followers: dict[Path | None, subprocess.Popen[bytes]] = {}
 
 

@@ -212,6 +212,8 @@ class Profile(Trace):
             self._recording_pid = os.getpid()
             self._began_unix_ns = self._began_unix_ns or now_ns
             self._windows += 1
+            # start() can succeed without recording yet, as with the option `delay`.
+            # _paths() and _close_window() then fall back on output_path().
             self._file = output_path() if _core.is_recording() else None
 
     def _close_window(self) -> None:
@@ -236,7 +238,7 @@ class Profile(Trace):
         return [command, *format_flags({**self._time_filters(paths), **options}), *paths]
 
     def _time_filters(self, paths: list[str]) -> dict[str, str]:
-        """Returns time filters that exclude other profiles that wrote to the same trace.
+        """Returns time filters that exclude other Profile objects' parts of the trace.
 
         None are needed if all windows of the trace are this profile's. The flags --from and
         --to count from the start of the trace, which the report "overview" gives.

@@ -52,7 +52,10 @@ class Scalars:
         self._next_step = 0  # The number of the next step.
 
     def update(self, last: bool) -> bool:
-        """Returns whether the trace is finished. With `last`, all data counts as final."""
+        """Makes one pass, and returns whether the trace is finished.
+
+        `last` says that no pass will follow, so all data counts as final.
+        """
         trace = read(self._trace, since=f"{self._done_ns}ns")
         tables = trace.reports(["overview", "steps"])
         if len(tables["overview"]) != 1:
@@ -131,9 +134,10 @@ def _end_of(step: Row) -> int:
 def _final_until(steps: list[Row], events: list[Row], until_ns: int) -> int:
     """Lowers `until_ns`, so that no step is written before all its samples are final.
 
-    It is rounded down to a whole second, for the averages by second, and then lowered to
-    the start of any step that ends later. It also stays at or before the last step
-    boundary, where the running step began.
+    `until_ns` is the trace time before which data is final, or sys.maxsize if all is. It is
+    rounded down to a whole second, for the averages by second, and then lowered to the
+    start of any step that ends later. It also stays at or before the last step boundary,
+    where the running step began.
     """
     if until_ns == sys.maxsize:
         return until_ns

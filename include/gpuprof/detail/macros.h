@@ -101,7 +101,8 @@ auto BeginDynamic(const String& name) noexcept
   static constexpr const char* GPUPROF_DETAIL_JOIN(site, _name) = name; \
   static gpuprof_site site = {GPUPROF_DETAIL_JOIN(site, _name), 0}
 
-/* Evaluates `begin` only if events are wanted, and ends the resulting scope
+/* Evaluates `begin` only if events are wanted, as while recording (see
+ * gpuprof.h). Holds the resulting scope in a variable named `id`, which ends it
  * when the block exits. */
 #define GPUPROF_DETAIL_HOLD(id, begin) \
   const ::gpuprof::detail::Scope id(GPUPROF_DETAIL_WANTED() ? (begin) : 0)

@@ -15,8 +15,9 @@ namespace gpuprof::analysis {
 struct DiffSide {
   double count = 0;  // The number of instances.
   double total_ns = 0;
-  Estimate compared;         // The total time, or the mean time with --by mean.
-  double waiting_share = 0;  // The fraction of `total_ns` spent waiting.
+  Estimate compared;  // The total time, or the mean time with --by mean.
+  // The fraction of `total_ns` spent waiting for MPI or a GPU.
+  double waiting_share = 0;
   bool is_aggregate = false;  // It covers other rows, as "(all kernels)" does.
 };
 

@@ -17,9 +17,11 @@ namespace {
 using Key = RunTimes::Key;
 using Runs = std::vector<RunTimes>;
 
-// Averages the row `key` over the runs of one side. The variance comes from the
-// spread between runs if `between_runs` is set, and otherwise from the spread
-// between instances.
+// Averages the row `key` over the runs of one side, "before" or "after". The
+// value to compare is the total time per run or, with `by_mean`, the mean time
+// per instance (one execution of the scope, kernel, copy or call). The variance
+// comes from the spread between runs if `between_runs` is set, and otherwise
+// from the spread between instances.
 DiffSide SummarizeSide(const Runs& runs, const Key& key, bool by_mean,
                        bool between_runs) {
   const auto run_count = static_cast<double>(runs.size());
@@ -127,7 +129,8 @@ class Comparison {
       }
     }
     for (const Key& key : keys) {
-      // A call without a domain is a CUDA or OpenCL call.
+      // A domain is the namespace of a name. MPI calls have one, so a call
+      // without a domain is a CUDA or OpenCL call.
       const bool needs_gpu =
           RunsOnGpu(key) || (key.kind == "call" && key.domain.empty());
       if (!absl::StrContains(key.name, request_.filter.name_part) ||

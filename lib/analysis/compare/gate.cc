@@ -54,7 +54,9 @@ class RowFilter {
     return !OnlyWaitsLonger(change, limit_) || is_run_slower_ || !has_run_time_;
   }
 
-  // Returns 1% of the largest host row or GPU row, whichever kind `change` is.
+  // Returns the time below which a row is too small to matter: 1% of the
+  // largest GPU row if `change` is a kernel or copy, and otherwise 1% of the
+  // largest host row. A row of kind "run" always matters.
   [[nodiscard]] double MinRelevantNs(const Change& change) const {
     if (change.key.kind == "run") return 0;
     return kMinSignificantShare * largest_ns_[RunsOnGpu(change.key) ? 1 : 0];

@@ -1,5 +1,7 @@
 // The regression check of `gpuprof diff --fail-above`: decides which rows fail.
-// docs/compare.md lists the rules.
+// A row (change.h) is the time of one scope, kernel, copy or call before and
+// after a change, and its noise is the largest difference that is not
+// statistically significant. docs/compare.md lists the rules.
 #ifndef GPUPROF_LIB_ANALYSIS_COMPARE_GATE_H_
 #define GPUPROF_LIB_ANALYSIS_COMPARE_GATE_H_
 
@@ -16,10 +18,11 @@ struct GateResult {
   std::vector<std::string> too_noisy;
 };
 
-// Sets `fails` in each row. `limit` is the allowed slowdown, 0.05 for 5%. Small
-// rows, start-up calls and rows that only wait longer for MPI or a GPU, in a
-// run that is no slower overall, are exempt, unless `selected_by_name` says
-// that the user selected the rows with --name.
+// Sets `fails` in each row. `limit` is the allowed slowdown, 0.05 for 5%. Three
+// kinds of row are exempt: small rows, start-up calls such as MPI_Init, and, if
+// the run as a whole is within the limit, rows that only wait longer for MPI or
+// a GPU. No row is exempt with `selected_by_name`, which says that the user
+// selected the rows with --name.
 GateResult ApplyGate(double limit, bool selected_by_name,
                      std::vector<Change>& changes);
 

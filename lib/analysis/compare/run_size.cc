@@ -40,8 +40,8 @@ struct SelfTimes final : SliceSink {
     (on_gpu ? gpus : threads).insert(track);
     // Slice::self_ns ignores the measured time, so compute the self time again
     // from the measured parts. A scope arrives after its children.
-    // Slice::self_ns still caps the result, because it also excludes
-    // unsuccessful MPI polls, which have no slices.
+    // Slice::self_ns still caps the result, because it also excludes MPI polls,
+    // such as MPI_Test, that completed nothing and so have no slices.
     int64_t own_ns = times.MeasuredPart(slice.start_ns, slice.end_ns());
     if (slice.parent != 0) children_ns[slice.parent] += own_ns;
     if (const auto children = children_ns.extract(slice.serial)) {
@@ -110,6 +110,7 @@ class RunSizeAnalyzer final : public Slicer {
   // Returns the key under which `gpuprof diff` would list the slice.
   [[nodiscard]] RunTimes::Key KeyOf(Slice::Kind kind,
                                     format::NameId name) const {
+    // The kinds from kKernel on are GPU work. A CUDA graph counts as a kernel.
     if (kind >= Slice::kKernel) {
       return {kind == Slice::kCopy ? "copy" : "kernel", "", names()[name]};
     }

@@ -115,7 +115,8 @@ void AddWaiting(const Table& table, RunTimes& run) {
   }
 }
 
-// Adds the process count, the completeness and the recorded time.
+// Adds the process count, the completeness and the recorded time, which is the
+// longest time for which any process was recorded.
 void AddOverview(const Table& overview, const Filter& filter, RunTimes& run) {
   run.processes = overview.rows.size();
   WideInt recorded_ns = 0;

@@ -27,11 +27,13 @@ struct RunTimes {
     auto operator<=>(const Key&) const = default;
 
     std::string kind;  // "run", "scope", "kernel", "copy" or "call".
+    // The namespace of a scope's name, such as "nvtx" or "MPI". Empty for
+    // kernels, copies, and CUDA or OpenCL calls.
     std::string domain;
     std::string name;
   };
   struct Times {
-    int64_t count = 0;  // The number of instances.
+    int64_t count = 0;  // The number of instances (executions).
     Estimate total_ns;  // The variance comes from the spread of the instances.
     // Whether the row covers other rows, as "(all kernels)" and kRecordedTime
     // do.

@@ -92,7 +92,8 @@ std::optional<double> SerialFraction(absl::Span<const Point> points) {
 }
 
 // Returns what `first_ns`, measured at `first`, would be at `point` with
-// perfect scaling.
+// perfect scaling: unchanged for weak scaling, and otherwise inversely
+// proportional to the size.
 double IdealNs(double first_ns, const Point& first, const Point& point,
                bool weak) {
   return weak ? first_ns : first_ns * first.size / point.size;

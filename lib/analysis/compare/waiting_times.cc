@@ -76,7 +76,8 @@ class WaitingTimes final : public Report {
   }
 
   void Merge(WaitingTimes& later) { AddByKey(times_, later.times_); }
-  // Never called: `gpuprof diff` does not run under gpuprof-mpi.
+  // Never called: `gpuprof diff` does not run under gpuprof-mpi, the tool that
+  // reads a job on several ranks and sends their state to rank 0.
   void Serialize(reader::Archive& /*archive*/) override {}
 
   Table Finish() override {

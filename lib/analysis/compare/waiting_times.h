@@ -7,9 +7,11 @@
 
 namespace gpuprof::analysis {
 
-// One row for each `kind`, `domain` and `name` of a diff. `waiting_ns` is the
-// time that the row spent in MPI, in calls that wait for a GPU, in start-up
-// calls (see IsStartUpCall), or running as a communication kernel.
+// One row for each scope, call or kernel that waited. The columns `kind`,
+// `domain` and `name` identify it, as in RunTimes::Key (run_times.h).
+// `waiting_ns` is the time that the row spent in MPI, in calls that wait for a
+// GPU, in start-up calls (see IsStartUpCall), or running as a communication
+// kernel.
 extern const ReportKind kWaitingTimes;
 
 // One row if the job uses MPI. `elapsed_ns` is the slowest rank's time from

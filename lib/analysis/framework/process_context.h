@@ -21,8 +21,9 @@ namespace gpuprof::analysis {
 // analyzers that use it. A subclass Foo must define `void Merge(Foo& later)`.
 class JobTracker : public reader::Visitor {
  public:
-  // Must list every member that Merge uses. gpuprof-mpi reads a process on any
-  // of its ranks, and sends only this state to rank 0 for merging.
+  // Must list every member that Merge uses. The tool gpuprof-mpi spreads the
+  // reading of a job's traces over its own MPI ranks, and each sends only this
+  // state to rank 0 for merging.
   void Serialize(reader::Archive& archive) override = 0;
 };
 

@@ -35,7 +35,7 @@ struct Tally {
 
   uint64_t count = 0;
   WideInt cost_ns = 0;  // The potential saving.
-  WideInt bytes = 0;    // For rules about data; Add() leaves it alone.
+  WideInt bytes = 0;    // Bytes copied or migrated. Add() does not change it.
   absl::flat_hash_map<Site, WideInt> by_site;  // The cost in ns.
 };
 
@@ -46,7 +46,7 @@ struct Finding {
   std::string evidence;      // What was measured, in whole sentences.
   absl::string_view remedy;  // What to do about it. It is not copied.
   // If false, the finding is shown only if its cost is a large enough share of
-  // the time.
+  // `whole_ns`.
   bool always_shown = false;
   // Where the problem is, for a finding whose tally names no site.
   std::string place;
@@ -60,7 +60,8 @@ struct Finding {
 };
 
 // A subclass defines Merge (see Analyzer) and Finish. Rules do not run under
-// gpuprof-mpi, and so need no Serialize.
+// gpuprof-mpi, the tool that reads a job on several ranks, and so need no
+// Serialize to send their state between ranks.
 class Rule : public Analyzer {
  public:
   using Analyzer::Analyzer;

@@ -18,7 +18,8 @@ absl::StatusOr<std::vector<const ReportKind*>> SelectReports(
     absl::c_copy_if(all, std::back_inserter(kinds),
                     [](const ReportKind* kind) { return kind->by_default; });
   }
-  // Companions are inserted into `names` while the loop runs.
+  // A report's companions, the related reports shown after it, are inserted
+  // into `names` while the loop runs.
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string name = names[i];
     const auto* found = absl::c_find_if(
@@ -54,7 +55,8 @@ std::function<Stats()> AddReports(AnalysisPass& pass,
       Table table = report->Finish();
       AddNewWarnings(table.warnings, stats.warnings);
       table.report = std::string(name);
-      // Drop a result that missing records would make wrong.
+      // Empty the table if records that the traces lack, such as dropped GPU
+      // records, would make it wrong. The note says what is missing.
       if (pass.missing().Invalidates(name)) {
         table.rows.clear();
         table.notes.clear();

@@ -42,8 +42,8 @@ struct Stats {
 
 // Adds the reports `kinds` to `pass`, and returns a function to call once after
 // the pass has run. That function builds the tables. `named_count` is how many
-// reports the user asked for by name. If it is zero, empty and redundant tables
-// are omitted.
+// reports the user asked for by name. If it is zero, tables that are empty or
+// add nothing to the others (Table::is_redundant) are omitted.
 std::function<Stats()> AddReports(AnalysisPass& pass,
                                   absl::Span<const ReportKind* const> kinds,
                                   size_t named_count);

@@ -12,8 +12,10 @@
 
 namespace gpuprof::analysis {
 
-// The table's columns are "share", `keys`, those of DurationHistogram, and
-// `extras`, in this order.
+// A report creates one in its Finish(), calls Add() for each row, and returns
+// std::move(rows).Finish(). The table's columns are, in this order: "share"
+// (the row's share of all rows' time), `keys`, those of DurationHistogram
+// (count, total, mean and so on), and `extras`.
 class TimedRows {
  public:
   TimedRows(std::string title, const std::vector<Column>& keys,

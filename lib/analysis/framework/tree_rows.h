@@ -19,7 +19,8 @@ inline std::vector<Column> TreeColumns(const std::vector<Column>& columns) {
 
 // Returns the rows for TreeColumns(). children[n] lists the children of node n,
 // and one extra list at the end holds the roots. Each list is shown in reverse
-// order. cells_of(node) returns the cells that follow "depth".
+// order, because the walk uses a stack. cells_of(node) returns the cells that
+// follow "depth".
 template <typename CellsOf>
 std::vector<Row> TreeRows(const std::vector<std::vector<uint32_t>>& children,
                           CellsOf cells_of) {

@@ -12,7 +12,7 @@ namespace gpuprof::analysis {
 enum class CallKind : uint8_t {
   kOther,
   kSync,          // cudaDeviceSynchronize, cudaStreamSynchronize, clFinish.
-  kOtherSync,     // Waits for an event, or uses the driver API.
+  kOtherSync,     // Other synchronization: on an event, or by the driver API.
   kBlockingCopy,  // cudaMemcpy and its relatives without "Async".
   kAsyncCopy,
   kOpenClCopy,      // An argument decides whether it blocks.

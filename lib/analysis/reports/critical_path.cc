@@ -37,7 +37,9 @@ constexpr size_t kMaxRecords = size_t{1} << 20;
 // The history is pruned each time it has grown by this many records.
 constexpr size_t kPruneInterval = 4096;
 
-// The column `kind` of a PathPart, and the `name` of its time that has no site.
+// How the table names a PathPart, one kind of time on the path. `kind` fills
+// the column `kind`. `default_name` fills the column `name` for time that has
+// no kernel or site.
 struct PartName {
   const char* kind;
   const char* default_name;
@@ -66,6 +68,8 @@ class CriticalPath final : public Report {
     host_.Subscribe(
         [this](const HostInterval& interval) { history_.Add(interval); });
     if (is_whole_trace_) {
+      // By default, a walk lumps GPU work that was launched before the window
+      // together as "backlog". For the whole trace, follow that work too.
       history_.IncludeBacklog();
       return;
     }

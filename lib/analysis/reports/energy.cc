@@ -1,6 +1,7 @@
-// The report `energy`: the energy that each GPU used while it was sampled. A
-// row is one physical GPU. The energy is the increase of the GPU's energy
-// counter or, without a counter, the sum of power x time over the samples.
+// The report `energy`: the energy that each GPU used while telemetry, the
+// periodic samples of GPU state, was recorded. A row is one physical GPU. The
+// energy is the increase of the GPU's energy counter or, without a counter, the
+// sum of power x time over the samples.
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "analysis/reports/all.h"
@@ -28,7 +29,8 @@ class GpuEnergy final : public JobReport {
     size_t measured = 0;
     for (const PhysicalGpuTotals* gpu : gpus) {
       // The sum over all samples. `metered_ns` is the time for which the energy
-      // is known, and is zero if there were no energy or timed power samples.
+      // is known, and is zero if the GPU has neither energy samples nor power
+      // samples with timestamps.
       const PhysicalGpuTotals::Interval total = gpu->Coverage();
       Row cells = {Missing(), int64_t{0}, Missing(), Missing()};
       if (total.metered_ns > 0) {

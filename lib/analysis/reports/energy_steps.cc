@@ -1,9 +1,9 @@
 // The report `energy-steps`: the energy that the GPUs used during each step (an
 // iteration of the main loop). A row is one step, summed over the job by
 // StepEnergies, or a group of consecutive steps that are each too short to span
-// kMinSamples telemetry samples. A step's energy is the difference between the
-// readings of EnergyMeter, the GPUs' cumulative energy, at its end and at its
-// begin.
+// kMinSamples of the periodic GPU power samples. A step's energy is the
+// difference between the readings of EnergyMeter, the GPUs' cumulative energy,
+// at its end and at its begin.
 #include "analysis/reports/all.h"
 #include "analysis/telemetry/step_energies.h"
 #include "analysis/trackers/step_tracker.h"

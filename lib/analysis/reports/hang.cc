@@ -19,10 +19,11 @@ class Hang final : public ProcessReport {
         detector_(context.Use<HangDetector>()),
         streams_(context.Use<WaitingStreams>()) {}
 
-  // Threads and streams share one set of columns. A thread's row leaves the
-  // last four missing, and a stream's row leaves those about calls missing.
-  // `awaited` means that other ranks wait for this one. `thread.site` is the
-  // MPI or NCCL call and the scope that the thread was in.
+  // Threads and streams share one set of columns. A thread's row has no
+  // `device`, `stream`, `kernel` or `queued`, and a stream's row has no `tid`,
+  // `awaited`, `call` or `waits_for`. `awaited` means that other ranks wait for
+  // this one. `thread.site` is the MPI or NCCL call and the scope that the
+  // thread was in.
   Table Finish() override {
     const HangDetector::Diagnosis diagnosis = detector_.Diagnose();
     for (const HangDetector::Rank& rank : detector_.ranks()) {

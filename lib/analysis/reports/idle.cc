@@ -1,7 +1,8 @@
 // The report `idle`: the gaps between consecutive operations of each GPU
 // stream. A row is one stream of one process. As in the PyTorch tool Holistic
-// Trace Analysis, each gap is attributed as a whole to one of three causes; see
-// Idle::Stream.
+// Trace Analysis, each gap is attributed as a whole to one of three causes: a
+// late launch by the host, the normal delay between queued operations, or
+// anything else, such as waiting for an event.
 #include <algorithm>
 #include <map>
 #include <optional>

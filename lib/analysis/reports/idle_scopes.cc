@@ -3,7 +3,7 @@
 // thread was in. IdleGaps attributes each gap, an interval in which the GPU ran
 // nothing, to the sites of the thread that launched the next work, until that
 // launch call returned. The rest of the gap goes to one of two rows without a
-// site, depending on whether the launch call of that work was recorded.
+// site, depending on whether the launch call of the next work was recorded.
 #include <map>
 #include <string>
 

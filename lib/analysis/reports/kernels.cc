@@ -65,8 +65,9 @@ class Kernels final : public Report {
                     {"grid_occupancy", Unit::kShare},
                     {"open", Unit::kCount, "Open", true}});
     for (const auto& [name, totals] : by_name_) {
-      // Each launch's weight went to exactly one limiter, so their sum is the
-      // total weight. The limiter shown is the one with the most time.
+      // Each launch's weight went to exactly one limiter, the resource (such as
+      // registers) that limited its occupancy, so their sum is the total
+      // weight. The limiter shown is the one with the most time.
       const double weight = absl::c_accumulate(totals.by_limiter, 0.0);
       const size_t limiter =
           absl::c_max_element(totals.by_limiter) - totals.by_limiter.begin();

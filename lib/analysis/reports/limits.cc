@@ -108,7 +108,8 @@ class Limits final : public KernelReport<LimitSums> {
     // A launch without a measured duration counts as 1 ns long.
     const double weight = seconds.value_or(1e-9);
     ++kernel.launches;
-    // With the default weight of 1, so that `sum` is the total time.
+    // The duration alone is added with the default weight of 1, so that its
+    // WeightedMean::sum is the kernel's total time.
     kernel.means[kNs].Add(counters[metric::kDuration]);
     kernel.means[kCompute].Add(counters.Share(metric::kCompute), weight);
     kernel.means[kMemory].Add(counters.Share(metric::kMemory), weight);

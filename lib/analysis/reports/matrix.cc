@@ -1,8 +1,8 @@
 // The communication matrices. In `matrix`, a row is one kind of transfer from a
 // source to a destination: copies and migrations between the host and GPUs,
 // zero-copy accesses from hardware counters, and MPI and NCCL traffic between
-// ranks, which the class Traffic collects. `matrix-nodes` sums the ranks'
-// traffic by host.
+// ranks. The class Traffic collects the last of these. `matrix-nodes` sums the
+// ranks' traffic by host.
 //
 // A zero-copy access is a kernel reading or writing the memory of the host or
 // of another GPU directly. The messages inside a collective are not recorded,

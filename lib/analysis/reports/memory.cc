@@ -1,9 +1,10 @@
-// The reports on allocated memory. MemoryPools tracks one pool for each
-// process, GPU and kind of memory (device, managed, pinned or pytorch). A row
-// of `memory` is one pool, with its peak and its unfreed blocks. A row of
-// `memory-scopes` is one pool and one site that allocated from it, where a site
-// is the scope, PyTorch operator and CUDA call that a host thread was in. A row
-// of `memory-timeline` is one time bin of a pool.
+// The reports on allocated memory. A pool here is not a CUDA memory pool, but
+// all allocations of one process, GPU and kind of memory (device, managed,
+// pinned or pytorch). MemoryPools tracks them. A row of `memory` is one pool,
+// with its peak and its unfreed blocks. A row of `memory-scopes` is one pool
+// and one site that allocated from it, where a site is the scope, PyTorch
+// operator and CUDA call that a host thread was in. A row of `memory-timeline`
+// is one time bin of a pool.
 #include "absl/strings/str_cat.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/memory_pools.h"

@@ -1,6 +1,6 @@
 // The report `metrics`: the raw values of the hardware counters that --metrics
-// collected. A row is one kernel and metric, with the mean, range and standard
-// deviation over the measured launches.
+// collected. A row is one kernel and metric, with the mean, minimum, maximum
+// and standard deviation over the measured launches.
 #include <algorithm>
 #include <cmath>
 #include <tuple>
@@ -62,6 +62,7 @@ class Metrics final : public KernelReport<MetricStats> {
  private:
   void OnLaunch(const format::HwCounterSample& launch) override {
     for (const auto& [metric, value] : launch.values) {
+      // The statistics of a single value: its count, mean, minimum and maximum.
       sums()[{launch.kernel, metric}] += {1, value, value, value};
     }
   }

@@ -3,10 +3,11 @@
 // innermost scope, and a row of `mpi-sizes` is one function and message size,
 // rounded up to a power of two. CommCalls finds the calls.
 //
-// CommCalls delivers three things separately: the time spent in calls, each
-// transfer (a message or collective; a call can have several or none), and each
-// call, which shows whether it returned. A CallSite is an MPI function and the
-// scope around its call.
+// CommCalls has three subscriptions. SubscribeToTimes() gives the time spent in
+// calls. SubscribeToTransfers() gives each message or collective, of which a
+// call can have several or none. SubscribeToCalls() gives each call, and is
+// used here only to count those that never returned. A CallSite is an MPI
+// function and the scope around its call.
 #include <map>
 #include <utility>
 

@@ -2,8 +2,8 @@
 // ranks. A row is one collective, communicator size and data size. As in
 // NVIDIA's nccl-tests, the algorithm bandwidth algbw = size / kernel time, and
 // the bus bandwidth busbw = algbw x a factor that depends on the collective.
-// The best busbw is that of the shortest kernel, which waited least for other
-// ranks.
+// The best busbw is that of the shortest kernel, because a kernel's time
+// includes waiting for other ranks, and the shortest kernel waited least.
 #include <map>
 #include <optional>
 #include <string>

@@ -47,8 +47,8 @@ class Overview final : public ProcessReport {
 
   void OnRange(const format::Range& range,
                reader::RangeChange change) override {
-    // A scope that stops nesting continues as a range. Such a range has been
-    // counted already.
+    // A scope that turns out not to nest, as when it ends on another thread,
+    // continues as a range. It was counted when it began as a scope.
     if (change == reader::RangeChange::kBegin && WantsTime(range.begin_ns) &&
         (range.flags & format::Range::kBeganAsScope) == 0) {
       ++totals_.scopes;
@@ -90,10 +90,11 @@ class Overview final : public ProcessReport {
     const bool has_gpu = summary.gpu_recorded;
     const bool counts_drops = summary.counts_drops;
     const int64_t start_unix_ns = UnixTime(info.start_ns);
-    // A loss count is unknown, not zero, if the trace could not have recorded
-    // it. Only counts of LossKind::kRecording are known if GPU activity was not
-    // recorded. Only those of kGpuReading are known for another tool's trace
-    // (`counts_drops` is false), because gpuprof's recorder keeps the others.
+    // A count of lost records is unknown, not zero, if the trace could not have
+    // contained it. Without GPU activity, only the counts that do not concern
+    // the GPU (LossKind::kRecording) are known. In another tool's trace
+    // (`counts_drops` is false), only the counts that are made while reading
+    // (kGpuReading) are known, because the others come from gpuprof's recorder.
     Row losses;
     for (const format::LossCounter& counter : format::kLossCounters) {
       losses.push_back(NumberIf(

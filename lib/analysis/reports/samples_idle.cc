@@ -38,8 +38,10 @@ class SamplesWhileIdle final : public Report {
     if (!WantsTime(sample.span.start_ns)) return;
     for (auto& [id, device] : devices_) {
       if (sample.span.start_ns < device.busy_until_ns) continue;
-      // The thread's role is known only when the gap ends. So add the path to
-      // both trees, which then give it the same node number.
+      // The thread's role is known only when the gap ends. So add the sample's
+      // call stack to the call trees of both roles, without a count. Both trees
+      // get the same stacks in the same order, so one node number is valid in
+      // either.
       trees_[kOthers].NodeOf(sample);
       device.gap_samples[{sample.tid, trees_[kLauncher].NodeOf(sample)}] +=
           SampleCount::Of(sample);

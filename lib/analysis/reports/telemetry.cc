@@ -166,7 +166,8 @@ class TelemetryMetrics final : public TelemetryReport {
   Table Finish() override {
     std::vector<const PhysicalGpuTotals*> all = telemetry().Gpus();
     for (const auto& [key, totals] : telemetry().totals()) {
-      // Add the hosts. A key is a host and a GPU, and a host's own has no GPU.
+      // Add the hosts. A key is a host and a GPU, and the GPU is empty in a
+      // host's own entry.
       if (key.second.empty()) all.push_back(&totals);
     }
     Table table = {

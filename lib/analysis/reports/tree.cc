@@ -51,8 +51,9 @@ class Tree final : public Report {
   }
 
  private:
-  // Merges PyTorch's ProfilerStep#N scopes into one node. Each has a different
-  // name, so the whole tree would otherwise repeat for each step.
+  // Merges the ProfilerStep#N scopes, which torch.profiler puts around each
+  // training iteration, into one node. Each has a different name, so the whole
+  // tree would otherwise repeat for each iteration.
   void MergeProfilerSteps() {
     if (absl::c_none_of(nodes_, [this](const ScopeTree::Node& node) {
           return IsProfilerStep(names()[node.name]);

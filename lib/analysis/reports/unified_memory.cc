@@ -26,7 +26,8 @@ class UnifiedMemory final : public ProcessReport {
     ++to.migrations;
     to.bytes += copy.bytes;
     to.ns += copy.span.duration_ns;
-    // Migrations has already seen this copy, and knows how many of its bytes
+    // The shared tracker `migrations_` gets each record before this report
+    // does. So it has already seen this copy, and knows how many of its bytes
     // had gone to the same destination before.
     to.repeated_bytes += migrations_.repeated_bytes();
     if (copy.cause == format::kCauseEviction) to.evicted_bytes += copy.bytes;

@@ -116,9 +116,10 @@ class ClockOffsets final : public WaitReport {
     for (const Clocks::Clock& clock : clocks->all()) {
       const ClockModel& model = clock.model;
       // Offsets are estimated from the program's messages, none of which can
-      // arrive before it was sent. `arrivals` counts those constraints. A clock
-      // without traffic in both directions has no error bound, and so no
-      // figures.
+      // arrive before it was sent. `arrivals` counts those constraints. The
+      // column `max_step_ns` is the largest jump between two consecutive
+      // segments of the fitted offset. A clock without traffic in both
+      // directions has no error bound, and so no figures.
       const bool measured = model.bound_ns.has_value();
       const auto ppm = [measured](double slope) {
         return measured ? Cell(slope * 1e6) : Cell();

@@ -3,9 +3,9 @@
 //
 // The rule sums that idle time by site (the scope, PyTorch operator and CUDA
 // call that a host thread was in). It also looks for iterations of allocating,
-// launching work and freeing. If there are enough, their recurring idle time
-// becomes allocation-in-loop, and the rest, typically start-up,
-// slow-allocation.
+// launching work and freeing. If there are at least kMinIterations, their
+// recurring idle time is reported as allocation-in-loop. The remaining idle
+// time, typically start-up, is reported as slow-allocation.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -23,7 +23,7 @@ constexpr uint64_t kMinIterations = 5;
 
 // Returns the part of the idle time `total_ns` that is due to the loop and not
 // to start-up. `iterations` holds each iteration's idle time, and an iteration
-// is slow if it takes over twice the median.
+// is slow if its idle time is over twice the median.
 //
 // If fewer than three iterations are slow, or all slow ones are in the first
 // half, they are start-up: result = min(total_ns, 2 x median x iterations).

@@ -150,7 +150,9 @@ class CommunicationRule final : public Rule {
   }
 
   // Reports OpenMP threads that wait or idle, if the OpenMP efficiency is too
-  // low. The cost is a part of threads x elapsed time.
+  // low. The cost is the share of threads x elapsed time that OpenMP loses.
+  // `hybrid.parallel` is the efficiency of MPI and OpenMP together, and
+  // `openmp_parallel` that of OpenMP alone.
   static Finding IdleThreadsFinding(const HybridEfficiency& hybrid) {
     const auto thread_ns = static_cast<double>(hybrid.elapsed_ns) *
                            static_cast<double>(hybrid.threads);
@@ -200,11 +202,11 @@ class CommunicationRule final : public Rule {
         " in collectives for the last rank to arrive",
         "Give the late ranks less work, or check their CPU binding and their "
         "node. --report waits lists each rank and scope.");
-    // Ranks that --detail-ranks excludes record only totals. Their waits for
-    // other ranks are not recorded, but their imbalance can still be estimated
-    // as ranks x (max(U) - mean(U)), where U is a rank's time outside MPI. That
-    // estimate replaces the cost of load-imbalance, which is findings.back(),
-    // if it is larger.
+    // Ranks that --detail-ranks excludes record only totals. Those are summed
+    // times, from which the time spent waiting for other ranks cannot be told,
+    // but the job's imbalance can still be estimated as ranks x (max(U) -
+    // mean(U)), where U is a rank's time outside MPI. That estimate replaces
+    // the cost of load-imbalance, which is findings.back(), if it is larger.
     const WideInt imbalance_ns = NearestInt(
         (static_cast<double>(mpi.max_useful_ns) - mpi.mean_useful_ns) *
         static_cast<double>(mpi.ranks));

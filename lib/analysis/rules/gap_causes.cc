@@ -10,8 +10,9 @@ namespace {
 // fault handling. The driver takes less than this from one page fault to the
 // next.
 constexpr int64_t kMaxFaultGapNs = 1'000'000;
-// The limit for a gap between two migrations, in which the host may be working
-// through the pages that it has just faulted in.
+// Replaces kMaxFaultGapNs for a gap between two migrations. It is longer,
+// because the host may be working through the pages that it has just faulted
+// in.
 constexpr int64_t kMaxMigrationGapNs = 10'000'000;
 // A launch call takes microseconds, unless it has to load its kernel first.
 constexpr int64_t kMinLazyLoadNs = 1'000'000;
@@ -61,8 +62,8 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
   };
   // `gap.sites` covers the gap until the next work's launch call returned,
   // which is `gap.host_ns`. Give each site's time to the first cause that
-  // applies. In a long gap, allocation stays in `host_work`, for the finding
-  // gpu-gaps.
+  // applies. In a long gap, allocation time goes to `host_work`, because the
+  // finding gpu-gaps (starvation.cc) reports such a gap from that member.
   for (const auto& entry : gap.sites) {
     const CallKind kind = kind_at(entry.first);
     const bool allocates =
@@ -76,9 +77,11 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
         .push_back(entry);
   }
   unexplained_ns = gap.ns() - gap.host_ns;
-  // If the work started within kBackToBackNs of a late launch, the rest of the
-  // gap is launch latency. Charge it to the late launch as well. If the launch
-  // had come in time, earlier GPU work would have hidden that latency.
+  // A launch is late if its call returned after the GPU had gone idle. If the
+  // work started within kBackToBackNs (the normal delay between two queued
+  // operations) of a late launch, the rest of the gap is launch latency. Charge
+  // it to the late launch as well. If the launch had come in time, earlier GPU
+  // work would have hidden that latency.
   if (gap.host_ns > 0 && unexplained_ns <= kBackToBackNs &&
       !gap.sites.empty()) {
     const Site& launch_site = gap.sites.back().first;

@@ -14,7 +14,8 @@
 
 namespace gpuprof::analysis {
 
-// The threshold of the rule gpu_gaps in Nsight Systems.
+// A gap of at least this length is long. It is the threshold of the rule
+// gpu_gaps in Nsight Systems.
 inline constexpr int64_t kLongGapNs = 500'000'000;
 
 // The parts of one gap. They do not overlap, and they exclude the profiler's

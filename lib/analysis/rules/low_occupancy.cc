@@ -109,9 +109,9 @@ class LowOccupancyRule final : public Rule {
     const Occupancy occupancy =
         Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device))
             .value_or(Occupancy());
-    // The theoretical occupancy, capped by the number of warps in the grid. It
-    // is zero if unknown. If it is below the theoretical one, the grid is the
-    // limit.
+    // `achievable` is the theoretical occupancy, capped by the number of warps
+    // in the grid, or zero if unknown. If the cap lowered it, the grid is the
+    // limit, which the key records as Occupancy::kNone.
     const double achievable = occupancy.grid_limited;
     if (achievable == 0 || achievable > kLowOccupancy) return nullptr;
     Tally* tally =

@@ -133,19 +133,22 @@ class OverlapRule final : public Rule {
                     " in NCCL for the last rank to arrive",
                     "Balance the work before the collectives. --report waits "
                     "lists each rank and scope.");
-    // A wait has a cost only while the GPU did nothing else.
+    // Waiting has a cost only while the GPU did nothing else, so cap it at the
+    // exposed communication.
     finding.tally.cost_ns = std::min(finding.tally.cost_ns, comm_.cost_ns);
     return finding;
   }
 
-  // The cost is the sum of the other ranks' waits for the straggler.
+  // The cost is the sum of the times that the other ranks waited for the
+  // straggler.
   [[nodiscard]] Finding StragglerFinding(const Straggler& straggler) const {
     Tally waits = {.count = 1};
     for (size_t i = 0; i < loads_.size(); ++i) {
       const BusyTimes times = loads_[i].times.value_or(BusyTimes());
-      // A wait has a cost only while the GPU did nothing else. So cap it at the
-      // exposed communication if the ranks waited in NCCL kernels, and
-      // otherwise at the idle time. A rank without GPU work has no cap.
+      // Waiting has a cost only while the GPU did nothing else. So cap each
+      // rank's waiting time at the exposed communication if the ranks waited in
+      // NCCL kernels, and otherwise at the idle time. A rank without GPU work
+      // has no cap.
       const int64_t max_ns = straggler.by_communication ? times.exposed_comm_ns
                              : loads_[i].times          ? times.idle_ns()
                                                         : INT64_MAX;

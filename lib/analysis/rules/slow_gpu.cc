@@ -13,8 +13,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Per GPU, the number of launch configurations that are tracked, and the number
-// that are compared, which are those with the most time.
+// Per GPU, at most kMaxConfigs launch configurations are tracked. Of those, the
+// kMaxCompared with the most time are compared.
 constexpr size_t kMaxConfigs = 4096;
 constexpr size_t kMaxCompared = 32;
 // A mean of fewer launches or clock samples, or of shorter kernels, is too

@@ -1,8 +1,8 @@
 // The findings tiny-kernels and small-copies: kernels and copies so small that
 // most of their cost is fixed overhead. Each costs its exclusive time, in which
-// nothing else ran on its GPU, plus the GPU's latency between it and the
-// previous work. The cost is attributed to the site (scope and PyTorch
-// operator) that launched it.
+// nothing else ran on its GPU, plus the short gap before it, if that gap is
+// only the GPU's delay between two queued operations (under kBackToBackNs). The
+// cost is attributed to the site (scope and PyTorch operator) that launched it.
 #include <utility>
 
 #include "absl/strings/str_cat.h"

@@ -6,8 +6,9 @@
 // A finding's cost is GPU time: the duration of the copy or memset, plus the
 // idle time that followed because the host had been blocked. It is attributed
 // to a site, the scope and PyTorch operator around the call. The time for which
-// the host was blocked appears only in the text. Like the rules of Nsight
-// Systems, these findings are shown however little they cost (`always_shown`).
+// the host was blocked is not part of the cost, and appears only in the
+// finding's evidence. Like the rules of Nsight Systems, these findings are
+// shown however little they cost (`always_shown`).
 #include <array>
 #include <optional>
 #include <utility>
@@ -22,7 +23,8 @@ namespace {
 
 using format::MemoryKind;
 
-// The driver stages a host-to-device copy of up to this size without blocking.
+// The driver puts a host-to-device copy of up to this size into a staging
+// buffer of its own, and returns without waiting for the GPU.
 constexpr uint64_t kMaxStagedBytes = 64'000;
 
 enum StallKind : uint8_t {

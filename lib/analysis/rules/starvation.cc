@@ -45,9 +45,10 @@ class StarvationRule final : public Rule {
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    // Bin the preceding gap only now. The bins ignore anything before the first
-    // time that they were given, so the work before the gap must be binned
-    // first.
+    // Add the unexplained part of the gap before this work to the bins. OnGap()
+    // cannot do that: TimeBins ignores anything earlier than the first interval
+    // that it was given, so the busy time before the gap must be added first,
+    // and GpuUse has reported that only by now.
     if (const int64_t ns = std::exchange(unexplained_ns_, 0); ns != 0) {
       const int64_t to_ns = work.span.start_ns - process().start_ns;
       BinsOf(work.stream_id.device)
@@ -94,8 +95,9 @@ class StarvationRule final : public Rule {
   }
 
   std::vector<Finding> Finish() override {
-    // A last field of `true` below is `always_shown`: Nsight Systems has those
-    // two rules too, and they are reported however little they cost.
+    // A last field of `true` below is `always_shown`: gpu-gaps and
+    // low-utilization match rules of Nsight Systems, and are reported however
+    // little they cost.
     const auto gaps = [](const Tally& tally) {
       return StrCat(Time(tally.cost_ns), " in ",
                     Counted(tally.count, "gap", "gaps"));

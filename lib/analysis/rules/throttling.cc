@@ -1,9 +1,10 @@
 // The finding throttling: GPUs whose clocks were lowered by the power limit,
 // heat or a hardware slowdown. The estimated cost is busy time x (1 - SM clock
 // / maximum SM clock). PhysicalGpus computes it from the periodic samples of
-// NVML, the library behind nvidia-smi. In those, each kThrottled metric is 0 or
-// 1, so that its mean is a share of the samples. The rule also warns of GPUs
-// that the driver could no longer reach.
+// NVML, the library behind nvidia-smi. In each sample, the metrics kThrottled,
+// kThrottledByHeat and kThrottledByHardware are 0 or 1, so their means are
+// shares of the samples. The rule also warns of GPUs that the driver could no
+// longer reach.
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"

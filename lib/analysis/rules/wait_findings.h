@@ -13,10 +13,11 @@
 
 namespace gpuprof::analysis {
 
-// Returns the finding named `rule` for the waits of `kind`. Its count is zero,
-// which drops it, if there were none. `reason` completes the sentence "N calls
-// waited T" and starts with a space. The finding names the rank that caused the
-// most waiting, and the scopes that the late ranks were busy in.
+// Returns the finding named `rule` for the wait states of `kind`. `remedy` is
+// its advice to the user. If there are no such wait states, the finding's count
+// is zero, and `gpuprof advise` drops it. `reason` completes the sentence "N
+// calls waited T" and starts with a space. The finding names the rank that
+// caused the most waiting, and the scopes that the late ranks were busy in.
 inline Finding WaitFinding(const WaitStates::Result& waits,
                            WaitStates::Kind kind, absl::string_view rule,
                            const char* reason, absl::string_view remedy) {

@@ -1,4 +1,8 @@
-"""Records host memory and the CUDA caching allocator's memory as counters, in bytes."""
+"""Records host memory and the CUDA caching allocator's memory as counters, in bytes.
+
+A counter is a named value that is sampled over time. _profile.py calls record_memory()
+after each forward pass, backward pass and training step that it records.
+"""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ from torch._C._profiler import (
 
 class _ThreadState(threading.local):
     # The OperatorRanges whose pause() has left this thread's PyTorch profiler enabled.
-    # turn_on() turns it off first, because a thread can have only one profiler.
+    # turn_on() first turns that profiler off, because a thread can have only one.
     paused: OperatorRanges | None = None
 
 

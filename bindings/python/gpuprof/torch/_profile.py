@@ -157,10 +157,10 @@ class Profile(_recording.Profile):
 class _LoopObserver:
     """The _hooks.Observer that records the loop's scopes and detects the end of a step.
 
-    A step ends at the first batch or forward pass after optimizer.step(). By then no
-    gpuprof scope is open, and any second optimizer has run. If neither batches nor
-    forward passes are visible, as under torch.compile, the step ends at zero_grad() or
-    else at the next backward pass.
+    After optimizer.step(), the training step ends when the loop next fetches a batch or
+    begins a forward pass. By then this class has no scope open, and any second optimizer
+    has run. If the hooks see neither batches nor forward passes, as under torch.compile,
+    the step ends at the next zero_grad() or backward pass, whichever comes first.
     """
 
     def __init__(self, profile: Profile, modules: ModuleScopes, memory: bool) -> None:
