@@ -44,9 +44,10 @@ using EnergyByGpu = std::map<uint32_t, Energy>;
 EnergyByGpu operator-(EnergyByGpu later, const EnergyByGpu& earlier);
 
 // Get the process's instance with context.Use<EnergyMeter>(). A sample's span
-// is the period that it measured. The reader dispatches a sample at the start
-// of its span, before the events inside that span. So the latest sample always
-// covers the current event. Power is assumed to be constant within a sample.
+// is the period that it measured. The trace reader dispatches a sample at the
+// start of its span, before the events inside that span. So the latest sample
+// always covers the current event. Power is assumed to be constant within a
+// sample.
 class EnergyMeter final : public reader::Visitor {
  public:
   explicit EnergyMeter(const ProcessContext& /*context*/) {}

@@ -89,7 +89,8 @@ Unit UnitOf(Metric metric) {
 void RunningStats::Add(double value) { Add({1, value, value, value}, 1); }
 
 void RunningStats::Add(const RunningStats& other, double fraction) {
-  // If only the other process measured this metric, nothing overlaps.
+  // If only the other process measured this metric, none of its samples is a
+  // duplicate, so all of them count.
   if (count == 0) fraction = 1;
   count += other.count * fraction;
   sum += other.sum * fraction;
@@ -112,7 +113,8 @@ void PhysicalGpuTotals::Serialize(reader::Archive& archive) {
 
 void PhysicalGpuTotals::Add(const format::Sample& sample, int64_t from_ns) {
   const int64_t ns = sample.span.duration_ns;
-  // A sample that only says that the GPU is lost is not counted.
+  // A sample that only says that the GPU is lost (the driver cannot reach it)
+  // is not counted in `samples`.
   const bool has_metrics = absl::c_any_of(sample.values, [](const auto& value) {
     return value.metric != Metric::kLost;
   });
@@ -241,8 +243,8 @@ void PhysicalGpus::EndProcess(const reader::ProcessSummary& summary) {
           WantsPhysicalGpu(context_.selection().filter, totals.info))) {
       continue;
     }
-    // A log such as nvidia-smi's has no host name. Two logs may come from
-    // different hosts, so the file name stands in for it.
+    // An imported log, such as nvidia-smi's, has no host name. Two logs may
+    // come from different hosts, so the file name stands in for it.
     totals.host = process.host.empty() ? summary.file : process.host;
     if (process.rank) totals.ranks = {*process.rank};
     const std::string& uuid = totals.info.uuid;

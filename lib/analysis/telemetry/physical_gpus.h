@@ -92,7 +92,8 @@ struct PhysicalGpuTotals {
   // By metric and NVLink number, which is kNoId for all other metrics.
   std::map<std::pair<format::Metric, uint32_t>, RunningStats> metrics;
   std::vector<Interval> intervals;  // Sorted and disjoint.
-  // The driver's Xid errors, as Unix time and error code.
+  // Xid errors, the faults that the driver reported, as Unix time and error
+  // code.
   std::set<std::pair<int64_t, int64_t>> xids;
   RunningStats busy_clock;  // The SM clock at utilization >= 50%.
   // Busy time x (1 - SM clock / maximum SM clock), over the throttled samples.

@@ -15,9 +15,10 @@
 namespace gpuprof::analysis {
 
 // The report owns one instance per process. Call Add() while reading, then
-// EndProcess(), then Merge() and Finish() on the first process's instance. Each
-// process measures the whole GPU, which is why overlapping time must not be
-// added twice.
+// EndProcess(), then Merge() and Finish() on the first process's instance.
+// Merge() takes each later process's instance in turn, and Finish() returns the
+// job's sums. Each process measures the energy of the whole GPU, which is why
+// overlapping time must not be added twice.
 class ScopeEnergies {
  public:
   using Key = std::pair<std::string, std::string>;  // Domain and name.

@@ -26,8 +26,10 @@ struct Extent final : SliceSink {
   }
 
   format::Process process;
+  // Add it to a time on the process's clock to get Unix time.
   int64_t to_unix_ns = 0;
   uint64_t slices = 0;
+  // Calls such as MPI_Test that found nothing. They have no slices.
   uint64_t empty_polls = 0;
   int64_t first_ns = 0;
   int64_t last_ns = 0;
@@ -59,9 +61,10 @@ class ExtentCollector final : public Slicer {
   std::vector<std::unique_ptr<Extent>> extents;
 };
 
-// Replaces each rank's wall clock offset by the clock offset that the job's
-// messages show at the middle of its extent. Drift is not corrected, but is
-// included in the reported accuracy.
+// Replaces each rank's `to_unix_ns`, which came from its host's wall clock, by
+// the offset that Clocks estimates from the times of the job's MPI calls. The
+// offset is taken at the middle of the rank's Extent. Its drift from there to
+// the two ends is not corrected, but is included in the reported accuracy.
 void AlignByMessages(ExtentCollector& collector, JobAxis& axis) {
   MessageMatcher& matcher = collector.matcher;
   const Clocks clocks(matcher);
@@ -129,8 +132,9 @@ void PlaceProcesses(absl::Span<const std::unique_ptr<Extent>> extents,
     return std::min(extent.process.start_ns, extent.first_ns) +
            extent.to_unix_ns;
   };
-  // The key says whether a trace has wall clock times. Traces without them get
-  // their own zero, so that both groups begin together.
+  // The Unix time of time zero. The key of this map says whether a trace has
+  // wall clock times. Traces without them get their own zero, so that both
+  // groups begin together.
   std::map<bool, int64_t> zero_ns;
   for (const auto& extent : extents) {
     const int64_t start_ns = start_of(*extent);
@@ -197,8 +201,9 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
 }
 
 absl::Status JobAxis::ReadSlices(const MakeSlicer& make) const {
-  // The job may still be running, so its files can change between the passes. A
-  // new process is skipped, and one that has gone is an error.
+  // The job may still be running, so its files can change between the pass that
+  // computed the axis and this one. A new process is skipped, and one that has
+  // gone is an error.
   std::multimap<decltype(KeyOf({})), size_t> unread;
   for (size_t i = 0; i < processes.size(); ++i) {
     unread.emplace(KeyOf(processes[i].process), i);

@@ -12,7 +12,9 @@ std::optional<uint64_t> BytesOf(CommEvents events) {
     // A nonblocking receive's bytes do not belong to the call that completes
     // it.
     if (!event.is_transfer() || event.completes_irecv()) continue;
-    // The block count of an all-to-all is its number of members, if known.
+    // An all-to-all sends `bytes` to each member of the communicator, so
+    // BlockCount() is their number, or kNoId if that is unknown. For any other
+    // event it is 1.
     if (!event.bytes_known || BlockCount(event) == format::kNoId) {
       return std::nullopt;
     }

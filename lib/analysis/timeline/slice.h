@@ -114,11 +114,13 @@ struct Slice {
   uint64_t parent = 0;        // The enclosing scope's serial, or 0.
   int64_t self_ns = 0;        // The duration minus that of the child scopes.
   uint32_t depth = 0;         // The number of enclosing scopes.
-  // The step number, if this scope is a step in another tool's trace.
+  // The step number, if this scope is a step (an iteration of the main loop).
+  // Only other tools' traces record steps as scopes.
   uint32_t step = format::kNoId;
   uint32_t end_tid = 0;  // The thread that ended a range or set a counter.
-  // A number is a counter's value, a pool's bytes, a graph's id, or the payload
-  // of a scope or range.
+  // A kernel has a Launch and a copy has a Copy. A number is a counter's value,
+  // the bytes in use for kMemory, a CUDA graph's id, or the value that the
+  // program attached to a scope or range.
   std::variant<std::monostate, int64_t, double, Launch, Copy> detail;
 };
 

@@ -20,7 +20,8 @@ Slicer::Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
       process_{index, context.process(), context.names(), offset_ns},
       sink_(sink),
       telemetry_(context) {
-  // Each memory pool gets a track that plots its size.
+  // Each memory pool (one kind of memory on one GPU or the host) gets a track
+  // that plots its size.
   context.Use<MemoryPools>().Subscribe(
       [this](const MemoryPools::Key& pool, int64_t time_ns, uint64_t bytes) {
         const auto& [device, kind] = pool;
@@ -68,8 +69,8 @@ Slicer::OpenScope Slicer::BeginScope(uint32_t tid, Thread& thread,
   Slice& slice = scope.slice;
   if (event.kind == Kind::kScopeBeginInteger) slice.detail = event.integer;
   if (event.kind == Kind::kScopeBeginReal) slice.detail = event.real;
-  // A parent that the time filter drops is never emitted, so its children
-  // become roots.
+  // A parent that begins outside --from and --to is never emitted, so its
+  // children become roots.
   if (const OpenScope* parent = thread.scopes.innermost();
       parent != nullptr && parent->is_selected) {
     slice.parent = parent->slice.serial;

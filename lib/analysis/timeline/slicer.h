@@ -27,8 +27,8 @@ class Slicer : public Analyzer {
   Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
          SliceSink& sink);
 
-  // The number of unsuccessful MPI polls. They are recorded only as sums, so
-  // they produce no slices.
+  // The number of MPI polls, calls such as MPI_Test, that found nothing. They
+  // are recorded only as sums, so they produce no slices.
   [[nodiscard]] uint64_t empty_polls() const { return empty_polls_; }
 
   void OnThreadName(uint32_t tid, absl::string_view name) override;
@@ -65,6 +65,8 @@ class Slicer : public Analyzer {
                        const reader::ThreadEvent& event);
   void EndScope(Thread& thread, OpenScope& scope,
                 const reader::ThreadEvent& event);
+  // Keeps an MPI or NCCL event until the scope of its call ends, so that the
+  // sink gets it together with that scope's slice.
   void OnCommEvent(Thread& thread, const reader::ThreadEvent& event);
   void AddInstant(uint32_t tid, const reader::ThreadEvent& event);
   void AddRange(Track::Kind track, Slice::Kind kind, const format::Range& range,

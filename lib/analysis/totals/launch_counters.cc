@@ -55,7 +55,8 @@ MetricValue LaunchCounters::Flops(const metric::Precision& precision) const {
     const std::string name = metric::InstructionCount(precision, operation);
     MetricValue count = (*this)[name];
     if (!count) count = Product((*this)[name + ".per_cycle_elapsed"], cycles);
-    // Only the operations that every GPU architecture has are required.
+    // Without the count of an instruction that every GPU has, the sum would be
+    // too low. The other instructions count as zero if they are absent.
     if (!count && operation.on_all_gpus) return std::nullopt;
     sum += count.value_or(0) * operation.flops * precision.lanes;
   }

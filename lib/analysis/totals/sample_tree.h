@@ -15,7 +15,7 @@
 
 namespace gpuprof::analysis {
 
-// The note below a table of samples that is empty.
+// The note that is shown below an empty table of samples.
 inline constexpr char kHowToSample[] =
     "Use gpuprof run --sample-cpu to record CPU samples.";
 
@@ -43,8 +43,8 @@ struct SampleCount {
 
 // Each node is a call path, and counts the samples whose stack is exactly that
 // path. That is its self count; its total count includes its descendants. The
-// sample reports call Add(NodeOf(sample), SampleCount::Of(sample)) for each
-// sample, and merge the processes' trees with +=.
+// reports on CPU samples call Add(NodeOf(sample), SampleCount::Of(sample)) for
+// each sample, and merge the processes' trees with +=.
 class SampleTree {
  public:
   // Returns the node of the sample's stack, and creates it if necessary.

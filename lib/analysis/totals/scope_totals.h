@@ -28,7 +28,8 @@ struct ScopeTotals {
 
   DurationHistogram durations;  // Of the instances that ended.
   WideInt self_ns = 0;          // Duration minus that of child scopes.
-  // Whether any instance could have had GPU work attributed to it.
+  // Whether GPU tracing was on when some instance began, or an instance
+  // launched GPU work. If not, the GPU columns are missing instead of zero.
   bool gpu_known = false;
   // Whether some instances come from a rank that recorded only sums, which do
   // not link GPU work to scopes. The GPU columns are then missing.

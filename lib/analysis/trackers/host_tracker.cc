@@ -56,8 +56,9 @@ HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
   if (is_python && absl::StartsWith(name, "<")) return Role::kIgnored;
   if (IsDataLoaderName(name)) return Role::kLoader;
   if (is_python) return Role::kPython;
-  // Old versions of PyTorch list their own annotations, whose names contain a
-  // '#', among the operators.
+  // Old versions of PyTorch list PyTorch's built-in annotations, such as
+  // "Optimizer.step#SGD.step", among the operators. The '#' shows that they are
+  // not operators.
   return domain == format::kOperatorDomain && !absl::StrContains(name, "#")
              ? Role::kOperator
              : Role::kNamed;

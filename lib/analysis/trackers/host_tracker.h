@@ -30,9 +30,9 @@ struct HostInterval {
 };
 
 // Get the process's instance with context.Use<HostTracker>(). It receives each
-// record before its users do, so they can query it from their own Visitor
-// methods. A subscriber instead gets each thread's time as a sequence of
-// HostIntervals.
+// record before the visitors that called Use() do, so they can query the
+// tracker from their own Visitor methods. A subscriber instead gets each
+// thread's time as a sequence of HostIntervals.
 class HostTracker final : public reader::Visitor {
  public:
   using OnInterval = std::function<void(const HostInterval&)>;
@@ -74,7 +74,9 @@ class HostTracker final : public reader::Visitor {
 
  private:
   // How a scope contributes to a Site. kNamed and kLoader scopes become
-  // Site::scope; kOperator and kPython scopes become Site::op.
+  // Site::scope; kOperator and kPython scopes become Site::op. kLoader is a
+  // scope that loads input data, kOperator a PyTorch operator, kPython a Python
+  // function, and kNamed any other scope that is not ignored.
   enum class Role : uint8_t { kNamed, kLoader, kOperator, kPython, kIgnored };
   struct Thread {
     reader::ScopeStack<format::NameId> scopes;

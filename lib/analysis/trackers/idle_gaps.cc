@@ -130,8 +130,9 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
       device.before_launch.call_at_start.reset();
     }
   }
-  // The first work of a GPU, or its first after recording was stopped or part
-  // of the trace is missing, ends no gap.
+  // `added` is true for a GPU's first work, and for its first work after
+  // recording was stopped or part of the trace is missing. Such work ends no
+  // gap.
   if (!added && span->start_ns > device.busy_until_ns &&
       !unknown_.UnknownSince(device.busy_until_ns, work.stream_id.device)) {
     PublishGap(device, work, is_first_launch);
@@ -153,7 +154,8 @@ void IdleGaps::OnOverhead(const format::Overhead& overhead) {
   if (!overhead.from_profiling || span.end_ns() <= overhead_until_ns_) return;
   for (auto& [id, device] : devices_) {
     // OverheadUntil() cannot look back past this record once it is added, so
-    // save the value that a gap which has already begun will need.
+    // for each GPU that is already idle, save the total overhead at the start
+    // of its gap.
     if (device.busy_until_ns <= span.start_ns && !device.overhead_before_ns) {
       device.overhead_before_ns = OverheadUntil(device.busy_until_ns);
     }

@@ -19,8 +19,8 @@
 
 namespace gpuprof::analysis {
 
-// Two operations that are already queued normally run less than this far apart.
-// A longer gap has some other cause.
+// Two operations that are already queued normally run less than this far apart
+// on the GPU. A longer gap has some other cause.
 inline constexpr int64_t kBackToBackNs = 30'000;
 
 // An idle interval of one GPU. It is valid only during the subscriber's call.
@@ -34,8 +34,8 @@ struct Gap {
   int64_t host_ns = 0;
   // How the launching thread spent `host_ns`, in ns for each site.
   std::vector<std::pair<Site, int64_t>> sites;
-  // Set if the launching thread was inside an API call when the GPU became
-  // idle.
+  // The API call that the launching thread was in when the GPU became idle, if
+  // any.
   std::optional<HostInterval> call_at_start;
   int64_t profiler_ns = 0;  // The profiler's own overhead during the gap.
   // Whether `next` is the first launch of its kernel on this GPU.

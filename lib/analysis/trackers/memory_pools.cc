@@ -55,8 +55,8 @@ void MemoryPool::AdvanceTo(int64_t time_ns) {
 
 void MemoryPool::Add(const format::Allocation& allocation, int64_t time_ns,
                      const Site& site) {
-  // `last_ns_` starts at the beginning of the selected range, and records
-  // arrive in time order.
+  // `last_ns_` starts at the beginning of the selected time range (--from), and
+  // records arrive in time order.
   const bool is_selected = time_ns >= last_ns_;
   // PyTorch reports the total in use after each record. Derive the level before
   // the first record from it.

@@ -30,9 +30,12 @@ class MemoryPool {
     uint64_t allocated_bytes = 0;
     uint64_t live_blocks = 0;
     uint64_t live_bytes = 0;
-    // The site held `peak_bytes` at the pool's peak number `peak_number`. If
-    // the pool has had a later peak, the site has not changed since, and held
-    // `live_bytes` at it. So a new peak need not update every site.
+    // A peak is a new record level of the pool, and peaks are numbered in
+    // order. These two are updated only just before `live_bytes` changes:
+    // `peak_number` is then the latest peak, and `peak_bytes` what the site
+    // held at that peak. If the pool has had a later peak, `live_bytes` has not
+    // changed since that later peak, and is what the site held at it. So a new
+    // peak need not update every site.
     uint64_t peak_number = 0;
     uint64_t peak_bytes = 0;
   };
@@ -50,8 +53,8 @@ class MemoryPool {
   MemoryPool(std::optional<int64_t> bin_ns, int64_t from_ns)
       : levels(bin_ns), last_ns_(from_ns) {}
 
-  // Applies an allocation or a free. One before the selected range changes the
-  // level, but is not counted.
+  // Applies an allocation or a free. One before --from changes the level, but
+  // is not counted.
   void Add(const format::Allocation& allocation, int64_t time_ns,
            const Site& site);
   // Records that the current level lasted until `time_ns`, and updates the
@@ -64,7 +67,7 @@ class MemoryPool {
                                             : usage.live_bytes;
   }
 
-  // Blocks point into this map, so it needs pointer stability.
+  // Block::usage points into this map, so it needs pointer stability.
   absl::node_hash_map<Site, SiteUsage> by_site;
   TimeBins<MaxBytes> levels;
   uint64_t level_bytes = 0;  // The current level.
@@ -115,8 +118,8 @@ class MemoryPools final : public reader::Visitor {
     subscribers_.push_back(std::move(subscriber));
   }
 
-  // A pool's `levels` can be empty if none of its time is in the selected
-  // range.
+  // A pool's `levels` can be empty if none of its time is between --from and
+  // --to.
   [[nodiscard]] const std::map<Key, MemoryPool>& pools() const {
     return pools_;
   }

@@ -73,7 +73,8 @@ class PathHistory::Walker {
     op_ = &op;
   }
 
-  // Returns null if there is no number, or if the operation has been dropped.
+  // Returns null if `number` is empty, or if DropBefore() has dropped the
+  // operation.
   [[nodiscard]] const Op* OpByNumber(std::optional<uint64_t> number) const {
     return number && *number >= history_.dropped_ops_
                ? &history_.ops_[*number - history_.dropped_ops_]
@@ -115,7 +116,8 @@ class PathHistory::Walker {
         previous == nullptr ? begin_ns_ : previous->span.end_ns();
     int64_t launched_ns = INT64_MIN;
     if (op.launch) {
-      // A blocking call submits its work long before it returns.
+      // A blocking call submits its work long before it returns. So if the call
+      // returned after the work began, take the call's start as the launch.
       const format::Span& call = op.launch->span;
       launched_ns = call.end_ns() <= now_ns_ ? call.end_ns() : call.start_ns;
       tid_ = op.launch->tid;
@@ -178,11 +180,12 @@ class PathHistory::Walker {
     });
   }
 
-  // Moves to another launching thread if the current one appears to have waited
-  // for it, as PyTorch's main thread waits for its backward thread. Returns
-  // whether it moved. The signs are that this thread had no events for
-  // kMinQuietNs, that the other thread's last event came within the last
-  // kMaxWakeUpNs of that quiet time, and that one of the two threads is idle.
+  // Moves to another thread that launches GPU work if the current thread
+  // appears to have waited for it, as PyTorch's main thread waits for its
+  // backward thread. Returns whether it moved. The signs are that this thread
+  // had no events for kMinQuietNs, that the other thread's last event came
+  // within the last kMaxWakeUpNs of that quiet time, and that one of the two
+  // threads is idle.
   bool TrySwitchThread(const Thread& current, const HostInterval& interval) {
     if (interval.from_ns > now_ns_ - kMinQuietNs) return false;
     // A thread that uses scopes is taken to be idle while it is outside them.

@@ -115,7 +115,8 @@ void RankLoads::OnGpuWork(const reader::GpuWork& work) {
 }
 
 std::vector<RankLoad> RankLoads::Get() const {
-  // A process that recorded only totals would appear to have idle GPUs.
+  // A process that recorded only sums instead of single events would appear to
+  // have idle GPUs.
   if (context_.process().totals_only) return {};
   const RankLoad host = {
       .process = context_.process(), .steps = steps_, .steps_ns = steps_ns_};

@@ -54,7 +54,7 @@ class RankLoads final : public reader::Visitor {
   int64_t steps_ns_ = 0;
 };
 
-// The load that delays the rest of the job.
+// The RankLoad, and so the rank and GPU, that delays the rest of the job.
 struct Straggler {
   // Compares the loads by communication time if there is any, else by compute
   // time, else by step time. Returns nullopt if no load stands out. An error

@@ -82,8 +82,8 @@ void ScopeWalker::ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
     Instance& scope = stack.instances[depth];
     scope.children_ns +=
         std::max<int64_t>(until_ns - std::max(from_ns, scope.begin_ns), 0);
-    // The time from here on lies in this scope, which its parent excludes as a
-    // whole.
+    // The parent excludes this scope's whole duration when the scope ends, so
+    // it now needs only the missing time from before this scope began.
     until_ns = scope.begin_ns;
   }
 }

@@ -102,8 +102,9 @@ class ScopeWalker final : public reader::Visitor {
   // `totals_only_` process.
   uint32_t AddTotal(uint32_t parent, const format::Total& total);
   void PopScope(Stack& stack, const reader::ThreadEvent& end);
-  // Excludes an interval whose events are missing from the self time of the
-  // open scopes, which may have spent it in children.
+  // The thread's events from `from_ns` to `until_ns` are missing. Takes that
+  // time out of the self time of the open scopes, because they may have spent
+  // it in child scopes.
   static void ExcludeFromSelfTime(Stack& stack, int64_t from_ns,
                                   int64_t until_ns);
 

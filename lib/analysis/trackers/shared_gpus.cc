@@ -28,7 +28,9 @@ std::string UuidOf(const ProcessContext& context, uint32_t device) {
 // edges. Time that no interval covers, such as that between two processes, is
 // omitted.
 std::vector<Interval> MergeIntervals(const std::vector<Interval>& all) {
-  // Two extra bits follow those of the kinds of work.
+  // Two extra bits follow those of the kinds of work. kUnknown marks a gap that
+  // may hide unrecorded work, and every interval has kCovered. Merged time is
+  // unknown only if no process has work running in it.
   constexpr size_t kUnknown = reader::GpuWork::kNumKinds;
   constexpr size_t kCovered = kUnknown + 1;
   struct Edge {

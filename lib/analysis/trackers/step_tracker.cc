@@ -5,7 +5,8 @@
 
 namespace gpuprof::analysis {
 
-// A counter's value is a double, which holds integers exactly up to 2^53.
+// The program sets a step's number through a counter. Its value is a double,
+// which holds integers exactly up to 2^53.
 constexpr double kMaxStepNumber = 0x1p53;
 
 StepTracker::StepTracker(const ProcessContext& context)

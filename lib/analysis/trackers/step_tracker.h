@@ -3,8 +3,8 @@
 // of that scope. Steps never overlap.
 //
 // A step mark is the instant that the program records between two iterations.
-// With --scope, a range of that name counts too. A range is like a scope, but
-// need not nest and may end on another thread.
+// With --scope NAME, a range called NAME is a step too. A range is like a
+// scope, but need not nest and may end on another thread.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_STEP_TRACKER_H_
 
@@ -66,7 +66,8 @@ class StepTracker final : public reader::Visitor {
   }
 
  private:
-  // An overlapping instance, and the nesting depth of scopes counting from it.
+  // An overlapping instance: one of the --scope that began during another step.
+  // `depth` counts it and the scopes that are open inside it.
   struct OpenScope {
     Step step;
     size_t depth = 1;
@@ -88,7 +89,8 @@ class StepTracker final : public reader::Visitor {
   const Selection& selection_;
   NameCache<bool> is_step_scope_;
   // The program sets the number of its next step by recording a counter, a
-  // named value, under a reserved name. This says whether a name is that one.
+  // named value, called "next step". This says whether a name is that
+  // counter's.
   NameCache<bool> sets_number_;
   std::optional<Step> open_;  // The step in progress.
   size_t depth_ = 0;          // The nesting depth; 1 is the open step itself.

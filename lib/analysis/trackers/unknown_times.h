@@ -15,8 +15,9 @@ namespace gpuprof::analysis {
 // An OpenWork record stands for GPU work that was launched but not seen to end,
 // or for a time in which GPU records may be missing. The visitor that owns this
 // object passes each such record to Add() as it is dispatched. A query is about
-// the time from `from_ns` until now, so exactly the records that begin before
-// now must have been added.
+// the time from `from_ns` until "now", the point that the visitor has reached
+// in the trace. Only end times are kept here, so the records that begin before
+// that point must have been added, and no later ones.
 class UnknownTimes {
  public:
   void Add(const format::OpenWork& work) {

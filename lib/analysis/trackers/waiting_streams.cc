@@ -39,9 +39,10 @@ void WaitingStreams::OnOpenWork(const format::OpenWork& work) {
   }
   const format::StreamId& id = work.stream_id;
   OpenStream& open = open_[{id.device, id.context, id.stream}];
-  // The recorder lists a stream's unfinished work with the same span in every
-  // record. A different span starts the list of a later window, that is, a
-  // later period from start() to stop().
+  // The recorder lists a stream's unfinished work as one record for each
+  // operation, and all records of a list have the same span. A different span
+  // starts the list of a later window, that is, a later period from start() to
+  // stop().
   if (open.span.start_ns != work.span.start_ns) open = {.span = work.span};
   if (work.state == State::kFirstInStream) {
     open.first = work;
@@ -56,7 +57,8 @@ void WaitingStreams::EndProcess(const reader::ProcessSummary& summary) {
   };
   for (const auto& [key, open] : open_) {
     const format::OpenWork& first = open.first;
-    // The default state means that the list had no first operation.
+    // `first` still has its default state, kUnrecorded, if the list had no
+    // kFirstInStream record.
     if (first.state == format::OpenWork::State::kUnrecorded) continue;
     // Work that an earlier window left open may have finished while recording
     // was off.

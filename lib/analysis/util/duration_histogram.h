@@ -37,7 +37,8 @@ class DurationHistogram {
 
   // Adds durations that the trace holds only as a sum. Unless the sum is of a
   // single duration, quantiles and the standard deviation become unavailable. A
-  // sum of MPI polls also lacks a minimum and a maximum.
+  // sum of MPI polls (calls such as MPI_Test that found nothing) also lacks a
+  // minimum and a maximum.
   void Add(const format::Total& total);
 
   void Serialize(auto& archive) {
@@ -57,8 +58,8 @@ class DurationHistogram {
   }
 
   // Returns the columns count, total_ns, mean_ns, median_ns, p99_ns, min_ns,
-  // max_ns and stddev_ns. With `detailed`, the terminal also shows the median
-  // and the minimum.
+  // max_ns and stddev_ns. The terminal shows the count, total, mean and maximum
+  // and, with `detailed`, also the median and the minimum.
   static std::vector<Column> Columns(bool detailed);
   // Returns the cells for Columns().
   [[nodiscard]] Row Cells() const;

@@ -1,5 +1,6 @@
 // A set of disjoint time intervals, built in time order, against which other
-// intervals are measured. It restricts an analysis to a region of the trace.
+// intervals are measured. JobTimes (communication/job_times.h) uses it to count
+// only part of a trace, such as the time from MPI_Init to MPI_Finalize.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_INTERVAL_SET_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_INTERVAL_SET_H_
 

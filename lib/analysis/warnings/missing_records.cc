@@ -19,8 +19,9 @@ MissingRecords MissingRecords::Of(const reader::JobSummary& job) {
     };
     missing.calls |= has_state(format::kCudaCallSource, SourceState::kOff);
     missing.details |= has_state(format::kCudaDetailSource, SourceState::kOff);
-    // A source that is off with a reason has its own warning, so match only an
-    // empty reason. If the source was on at another time, its records exist.
+    // If a source is off and its status gives a reason, warnings.cc already
+    // prints that reason, so match only a status without one. If the source was
+    // on at another time, its records exist.
     missing.unified_memory |=
         absl::c_linear_search(process.sources,
                               format::SourceStatus{format::kUnifiedMemorySource,

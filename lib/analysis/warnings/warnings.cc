@@ -103,8 +103,8 @@ void AddLossWarnings(const JobSummary& job, std::vector<std::string>& out) {
     }
     if (affected.empty()) return;
     absl::string_view consequence = loss.consequence;
-    // After a disk failure, drop the advice to enlarge a buffer. It would not
-    // have helped.
+    // After a disk failure, replace a consequence that points to a GPUPROF_
+    // setting, such as a buffer's size. Changing it would not have helped.
     if (absl::c_all_of(affected, HadDiskFailure) &&
         absl::StrContains(consequence, "see GPUPROF_")) {
       consequence = "they could not be written to disk";
@@ -162,8 +162,8 @@ void AddSourceWarnings(const JobSummary& job, std::vector<std::string>& out) {
       "and the idle times are not those of a normal run");
 }
 
-// Adds the readers' own warnings about the files, and names the processes that
-// recorded sums instead of single events.
+// Adds the warnings that came up while the files were parsed, and names the
+// processes that recorded sums instead of single events.
 void AddCaveats(const JobSummary& job, std::vector<std::string>& out) {
   std::set<std::string> caveats;
   Processes totals_only;
@@ -185,9 +185,9 @@ void AddRankWarnings(const JobSummary& job, bool all_ranks_wanted,
   std::map<uint32_t, size_t> trace_counts;
   uint32_t world_size = 0;
   // The (rank, run id) pairs seen so far. The run id is shared by all processes
-  // that one `gpuprof run` starts, and is 0 otherwise. Such processes belong
-  // together, as do those without a rank in one file, so they count as one
-  // trace.
+  // of one run, and is 0 if there is none. Processes with the same rank and a
+  // nonzero run id belong together, so they count as one trace. So do the
+  // processes without a rank in one file.
   std::set<std::pair<std::optional<uint32_t>, uint64_t>> seen;
   std::set<std::string> files_without_rank;
   for (const ProcessSummary& summary : job.processes) {

@@ -37,8 +37,9 @@ uint64_t ReadCounterInOrder() {
 }  // namespace
 
 bool CycleCounterIsReliable() {
-  // The event queues use the top bit of a timestamp themselves. Only a
-  // hypervisor's offset could make the counter large enough to reach that bit.
+  // The per-thread event queues reserve the top bit of a timestamp for their
+  // own use. Only a hypervisor's offset could make the counter large enough to
+  // reach that bit.
   if (ReadCycleCounter().value() >> 62 != 0) return false;
 #if defined(__x86_64__)
   // The kernel removes the TSC from this list when it finds the TSC unstable.

@@ -57,8 +57,8 @@ struct CommEvent {
     kFile,   // MPI-IO.
     kPolls,  // See Polls().
     // Repeats the latest collective of a communicator. It occurs only in a
-    // trace that keeps totals (totals.h) instead of individual events, where it
-    // shows how far the rank got.
+    // trace that keeps only sums (totals.h) instead of individual events, where
+    // it shows how far the rank got.
     kReached,
     kLast = kReached
   };
@@ -80,7 +80,7 @@ struct CommEvent {
   // receive counts when it completes, because only then is its size known, and
   // only if its `name` gives the call to which the bytes are attributed. An
   // NCCL receive has no completion event, so it counts when it is posted.
-  // Barriers and the collectives from kSetUp on carry no data.
+  // kBarrier, kSetUp, kInit and kFinalize carry no data.
   [[nodiscard]] bool is_transfer() const {
     switch (kind) {
       case Kind::kSend:
@@ -130,8 +130,8 @@ struct CommEvent {
   bool nccl = false;        // True for NCCL, false for MPI.
   bool bytes_known = true;  // Only the reader sets this to false.
   // For kReceived, the call to which the bytes are attributed. For kCollective,
-  // the members' world ranks as the text of a RankList (rank_list.h). For
-  // kPolls, the polling function.
+  // the members' ranks in MPI_COMM_WORLD (world ranks) as the text of a
+  // RankList (rank_list.h). For kPolls, the polling function.
   NameId name = kNoId;
   // The other rank, or the root of a collective. It is a rank in the
   // communicator if `member` is set, and otherwise a world rank.

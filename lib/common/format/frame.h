@@ -49,8 +49,9 @@ struct Header {
   uint64_t trace_id = 0;  // Shared by all chunks of one process's trace.
   uint64_t sequence = 0;  // Counts the chunks of the trace from 0.
   Bounds bounds;
-  // The run id, which all processes of one `gpuprof run` share. It is 0 for a
-  // process that was started in another way.
+  // The run id, which all processes of one `gpuprof run` share. Without
+  // `gpuprof run`, the ranks of a job derive it from their launcher, such as
+  // mpirun, if they can. Otherwise it is 0.
   uint64_t run = 0;
   uint32_t header_bytes = kHeaderBytes;
   uint32_t compressed_bytes = 0;

@@ -1,7 +1,7 @@
-// The loss counters, each of which counts one kind of record that is missing
-// from a trace. To add a loss counter, add its field to Losses in
-// proto/trace.proto and a row to GPUPROF_LOSS_COUNTERS. The encoder, the
-// decoder, the overview report and the warnings are all generated from that
+// The loss counters, the fields of Losses, each of which counts one kind of
+// record that is missing from a trace. To add a loss counter, add its field to
+// Losses in proto/trace.proto and a row to GPUPROF_LOSS_COUNTERS. The encoder,
+// the decoder, the overview report and the warnings are all generated from that
 // row.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_LOSSES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_LOSSES_H_
@@ -14,7 +14,7 @@
 namespace gpuprof::format {
 
 // The traces for which a given loss counter is meaningful. For any other trace
-// its count is unknown, and not zero.
+// its count is unknown, which is not the same as zero.
 enum class LossKind {
   kRecording,     // Traces that gpuprof recorded.
   kGpuRecording,  // Traces that gpuprof recorded, if they include GPU work.

@@ -94,9 +94,9 @@ Message EncodeTable(const std::vector<Record>& rows) {
 // Unlike CUDA's other timed records, open work is kept after KeepOnlyTotals().
 void RecordChunk::Add(const OpenWork& work) {
   // A kernel that hangs for a day is repeated in every chunk. If the time
-  // bounds in the chunk's header reached back to its start, a reader would load
-  // all those chunks at once. So provisional work, for which the recorder is
-  // still waiting, counts only with its end.
+  // bounds in each chunk's header reached back to the kernel's start, a reader
+  // would load all those chunks at once. So provisional work, for which the
+  // recorder is still waiting, extends the bounds only by the end of its span.
   ExtendBounds(work.provisional ? Span{work.span.end_ns()} : work.span);
   Mark(had_work_, work.stream_id.device);
   tables_.open_work.push_back(work);

@@ -4,9 +4,11 @@
 // format.
 //
 // An entry is X(struct, field of GpuEvents in proto/trace.proto, that field's
-// number, last required column). The last is a field number within that table.
-// If a column with a higher number is absent, as it is in older traces, the
-// reader fills it with zeros. So adding a column never changes an entry.
+// number, last required column). That field is a table, a message with one
+// repeated field for each column, and the fourth argument is a field number
+// within that message. If a column with a higher number is absent, as it is in
+// older traces, the reader fills it with zeros. So adding a column never
+// changes an entry.
 //
 // A RecordChunk (record_chunk.h) builds one self-contained block of a trace. It
 // stores each record type as a table with one column for each field.

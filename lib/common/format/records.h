@@ -63,7 +63,8 @@ struct Process {
   GPUPROF_FIELD(12, bool, totals_only) = false;
   // The process has used MPI or NCCL.
   GPUPROF_FIELD(13, bool, communicates) = false;
-  // The id of the `gpuprof run`, or 0. It is stored in the chunk headers.
+  // The run id, which all processes of one run share, or 0 if there is none. It
+  // is stored in the chunk headers.
   uint64_t run = 0;
   // The trace was converted from another tool's file.
   GPUPROF_FIELD(14, bool, converted) = false;
@@ -171,7 +172,7 @@ struct StreamId {
   GPUPROF_FIELD(3, uint32_t, stream) = kNoId;
 };
 
-// The GPU's manufacturer. Only the importers set kAmd.
+// The GPU's manufacturer. Only the importers of other tools' files set kAmd.
 enum class Vendor { kNvidia, kAmd };
 
 // The properties of a GPU, as one process sees it.
@@ -288,7 +289,8 @@ constexpr bool EndsOnHost(CopyKind kind) {
          kind == CopyKind::kHtoH || kind == CopyKind::kUvmDtoH;
 }
 
-// The values of Copy::cause, the reason for a migration, that reports test for.
+// The values of Copy::cause, the reason for a migration, that reports test for:
+// the program asked for the migration, or the driver evicted the pages.
 // proto/trace.proto lists all of them.
 inline constexpr uint32_t kCauseUser = 1;
 inline constexpr uint32_t kCauseEviction = 4;
@@ -342,9 +344,9 @@ struct OpenWork {
   // NOLINTNEXTLINE(*-enum-initial-value)
   enum class State { kUnrecorded, kFirstInStream, kQueued, kLast = kQueued };
 
-  // The time until which the GPU may have been busy with this work. Provisional
-  // work may have continued after the record was written, so it has no such
-  // limit.
+  // The time until which the GPU may have been busy with this work. Work that
+  // is marked `provisional` may have continued after the record was written, so
+  // it has no such limit.
   [[nodiscard]] int64_t unknown_until_ns() const {
     return provisional ? INT64_MAX : span.end_ns();
   }

@@ -22,7 +22,7 @@ inline constexpr char kMetricsSource[] = "metrics";
 inline constexpr char kGpuSampleSource[] = "gpu-samples";
 inline constexpr char kPcSampleSource[] = "pc-samples";
 // These two show what the option gpu_detail left out. "cuda-calls" is off if
-// its value is "kernels", and "cuda-details" is off for any value but "full".
+// gpu_detail is "kernels", and "cuda-details" is off for any value but "full".
 inline constexpr char kCudaCallSource[] = "cuda-calls";
 inline constexpr char kCudaDetailSource[] = "cuda-details";
 // Not a source of records. Its state is kFailed once a write has failed.
@@ -35,7 +35,8 @@ struct SourceDescriptor {
   // What warnings call the source's records. The default is "NAME activity".
   std::string_view subject = {};
   bool records_gpu_work = false;
-  // Whether the source's status explains problems with recording GPU work.
+  // Whether the `overview` report and `gpuprof ctl status` use this source's
+  // status to explain why GPU work is missing.
   bool reports_gpu_problems = false;
 };
 

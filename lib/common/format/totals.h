@@ -2,7 +2,7 @@
 // when the option detail_ranks is set and does not list that rank.
 // proto/trace.proto is the reference for the fields.
 //
-// They are written with each chunk, a self-contained block of the trace. A
+// Totals are written with each chunk, a self-contained block of the trace. A
 // scope is a named interval that nests on its thread, and a range is one that
 // need not nest.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TOTALS_H_
@@ -76,8 +76,9 @@ class TotalsTable {
 
   // Returns the row for this kind, name and parent, and adds it if it is new.
   uint32_t RowOf(Total::Kind kind, NameId name, uint32_t parent = kNoId);
-  // The same for a communication event. Events whose duration is known
-  // (`timed`) get a different row from those without a duration.
+  // The same for a communication event. `timed` says whether the caller has a
+  // duration for the event, as it does for the only transfer of an MPI call.
+  // Events with and without a duration get different rows.
   uint32_t RowOf(const CommEvent& comm_event, uint32_t parent, bool timed);
 
   Total& operator[](uint32_t row) { return rows_[row]; }

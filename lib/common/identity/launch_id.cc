@@ -66,7 +66,7 @@ std::string JobKey() {
                       GetEnvOrEmpty("SLURM_RESTART_COUNT"));
 }
 
-// Never returns zero, which means "no run".
+// Never returns zero, because that value means "no run id".
 uint64_t HashToId(const std::string& name) {
   return std::hash<std::string>()(name) | 1;
 }

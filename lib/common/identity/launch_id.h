@@ -18,7 +18,7 @@ std::optional<uint64_t> LaunchId();
 // in turn, with the same LaunchId. Returns the id of the run that follows `id`.
 uint64_t NextRunId(uint64_t id);
 
-// Returns a random id, but never zero, which means "no run".
+// Returns a random id, but never zero, which means "no run id".
 uint64_t RandomId();
 
 // Returns the Slurm job step of this process, or nullopt if srun did not start

@@ -42,7 +42,8 @@ constinit std::atomic<uint64_t> reported_rank = 0;
 constinit std::atomic<bool> communicates = false;
 constinit std::atomic<bool> cut_short = false;
 
-// Splits are stored without a mutex, which a forked child could inherit locked.
+// The ncclCommSplit calls are stored without a mutex, which a forked child
+// could inherit locked.
 struct SplitSlot {
   format::NcclSplit split;
   std::atomic<uint64_t> communicator = 0;
@@ -84,8 +85,9 @@ format::Process DescribeThisProcess() {
     process.run = LaunchId().value_or(0);
   }
   // Without launcher variables, use the rank that MPI or PyTorch reported
-  // through SetRank, but only in a job of several ranks. A lone process keeps
-  // the trace name that it had before MPI_Init.
+  // through SetRank, but only in a job of several ranks. The rank goes into the
+  // trace's file name, and a job of one process should keep the name that it
+  // had before MPI_Init.
   if (!process.rank && reported_rank >> 32 > 1) UpdateProcessInfo(process);
   return process;
 }

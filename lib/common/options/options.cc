@@ -68,8 +68,9 @@ std::optional<int64_t> ParseNs(absl::string_view text, double min_ns,
 
 Expected Parse(absl::string_view name, absl::string_view text,
                uint64_t& value) {
-  // `rotate` and `keep` are sizes of files, and the other options are sizes of
-  // memory. Zero, or "off", is valid where it turns a feature off.
+  // `rotate` (the size of each file of a split trace) and `keep` (the limit on
+  // the files that are kept) are sizes on disk, and the other options are sizes
+  // of memory. Zero, or "off", is valid where it turns a feature off.
   const bool on_disk = name == "rotate" || name == "keep";
   const bool allow_zero = on_disk || name == "ring";
   const double max_bytes = std::exp2(on_disk ? 50 : 34);  // 1024T or 16G.

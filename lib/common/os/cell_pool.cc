@@ -53,7 +53,8 @@ uint32_t CellPool::TakeUnused() {
     void* slab = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (slab == MAP_FAILED) return kEnd;
-    // A huge page would make a thread's first scope cost 2 MiB.
+    // With a huge page, writing to the first cell, as a thread does for its
+    // first event, would commit 2 MiB of memory.
     madvise(slab, bytes, MADV_NOHUGEPAGE);
     char* expected = nullptr;
     if (!slabs_[index / kCellsPerSlab].compare_exchange_strong(

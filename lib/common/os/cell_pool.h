@@ -1,6 +1,7 @@
 // A lock-free pool of fixed-size memory cells, backed by mmap. The profiled
-// program's threads allocate from it because they must not call malloc: a scope
-// may be recorded from inside an allocator.
+// program's threads allocate their event queues
+// (record/recorder/thread_queue.cc) from it because they must not call malloc:
+// a scope may be recorded from inside an allocator.
 #ifndef GPUPROF_LIB_COMMON_OS_CELL_POOL_H_
 #define GPUPROF_LIB_COMMON_OS_CELL_POOL_H_
 

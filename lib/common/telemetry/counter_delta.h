@@ -36,8 +36,9 @@ class CounterDelta {
     if (!is_64_bit_ && may_wrap_) increase &= UINT32_MAX;
     // NVIDIA's driver updates its counters only periodically, so a short
     // interval can include some of the increase of the time before it. The
-    // second test rejects an interval in which a 32-bit counter could have
-    // advanced by 2^32 or more.
+    // first test below allows for that with kLagSeconds. The second test
+    // rejects an interval in which a 32-bit counter could have advanced by 2^32
+    // or more.
     constexpr double kLagSeconds = 0.2;
     const double seconds = static_cast<double>(ns) / 1e9;
     if (static_cast<double>(increase) >

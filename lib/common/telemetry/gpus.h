@@ -17,7 +17,9 @@ namespace gpuprof::telemetry {
 // How much a sample includes. Each level adds to the previous one.
 enum class Depth : uint8_t {
   kQuick,  // Metrics that change quickly and are cheap to query.
-  kFull,   // Also limits, error counts, NVLink rates and unit activity.
+  // Also limits, error counts, NVLink rates, and the activity of SMs, tensor
+  // cores and DRAM.
+  kFull,
   // Also PCIe throughput on GPUs where measuring it blocks for 40 ms.
   kThorough,
 };

@@ -39,8 +39,9 @@ std::string Host::Read(const char* path) const {
 
 // Whether a disk or network interface is a physical device. Partitions, bridges
 // and other virtual devices repeat the bytes of the devices beneath them. So
-// does a multipath nvme0n1 with paths such as nvme0c0n1, whose `device` link
-// points to a virtual device.
+// does a multipath NVMe disk such as nvme0n1, which repeats the bytes of its
+// paths, such as nvme0c0n1. That disk has a `device` link in sysfs, but the
+// link points to a virtual device.
 bool Host::IsHardware(const std::string& sysfs_dir) {
   // Bounds the cache, because containers keep creating interfaces with new
   // names.

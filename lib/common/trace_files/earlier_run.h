@@ -3,9 +3,9 @@
 //
 // A run's files may have these tags before ".gpuprof": ".rankN" for a rank,
 // ".N" if another process had taken the name, and ".partN" for each file of a
-// rotated trace. Each file stores its run id, the number that all processes of
-// a run share, or zero if there is none. The ID in ".old-ID" is a prefix of the
-// earlier run's id.
+// trace that was split by size (rotated). Each file stores its run id, the
+// number that all processes of a run share, or zero if there is none. The ID in
+// ".old-ID" is a prefix of the earlier run's id.
 #ifndef GPUPROF_LIB_COMMON_TRACE_FILES_EARLIER_RUN_H_
 #define GPUPROF_LIB_COMMON_TRACE_FILES_EARLIER_RUN_H_
 

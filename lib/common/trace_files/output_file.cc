@@ -77,9 +77,10 @@ bool OutputFile::IsProtected(const std::string& path) {
   if (run == 0) return false;
   // Each trace stores the id of the `gpuprof run` that wrote it. One launch (an
   // mpirun or srun command) may run several programs in turn, and NextRunId
-  // derives each id from the previous one. So the file is protected if its id
-  // leads to the current id. An earlier program's trace is protected because
-  // rank 0 may still be reading it to print its summary.
+  // derives each id from the previous one. So the file is protected if applying
+  // NextRunId to its id zero or more times gives the current id. An earlier
+  // program's trace is protected because rank 0 may still be reading it to
+  // print its summary.
   constexpr int kMaxPrograms = 100;
   uint64_t id = format::RunIdOfFile(path);
   for (int i = 0; id != run && i < kMaxPrograms; ++i) id = NextRunId(id);

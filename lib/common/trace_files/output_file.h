@@ -34,7 +34,8 @@ class OutputFile {
   // profiled program, which events may not use; see Append.
   enum class Content {
     kEvents,
-    // For example loss counts. May use 1/16 of the free-space reserve.
+    // Data without events, such as the counts of lost records. May use 1/16 of
+    // the free-space reserve.
     kMetadata,
   };
 

@@ -19,7 +19,8 @@ struct OutputName {
   // directory, or could not have created it because its name has placeholders.
   // Otherwise a missing directory is probably a mistake.
   bool make_folder = false;
-  // Whether the name contains the host name and the pid.
+  // Whether gpuprof made up the file name from the host name and the pid. There
+  // is then no earlier run's file to move out of the way.
   bool is_unique = false;
 };
 
