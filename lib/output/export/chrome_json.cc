@@ -158,6 +158,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     Write(Event("e", category, end).Add("id", slice.serial));
   }
 
+  // Writes a slice that has no duration: a counter's value, a mark (a named
+  // instant), or a kStep, the boundary between two iterations of the main loop.
+  // Samples of memory use are not exported.
   void AddInstant(const Slice& slice) override {
     if (slice.kind == Slice::kMemory) return;
     if (slice.kind == Slice::kCounter) {
@@ -202,8 +205,8 @@ class ChromeJsonWriter final : public analysis::TrackSink {
         analysis::WarningsFor({{summary}}, /*all_ranks_wanted=*/false);
     absl::c_copy(analysis::FilterCaveats(axis_.filter),
                  std::back_inserter(warnings));
-    // With --to, the exported events stop before the recording did, so the
-    // recording's end time is left out.
+    // With `gpuprof export --to TIME`, the exported events stop before the
+    // recording did, so the recording's end time is left out.
     if (!axis_.filter.to_ns) {
       metadata.Add("end_ns", summary.intervals.empty()
                                  ? start_ns + summary.recorded_ns
@@ -234,7 +237,8 @@ class ChromeJsonWriter final : public analysis::TrackSink {
 
   // Returns the category of a host event, from its domain (the namespace of its
   // name, as in NVTX). Other tools know only PyTorch's categories, so any other
-  // domain becomes "user_annotation", and is preserved in args_.
+  // domain becomes "user_annotation", and the real domain is added to args_,
+  // the arguments of the next event.
   std::string AssignCategory(const Slice& slice) {
     std::string domain = process_->names.DomainOf(slice.name);
     if (!slice.is_instant() &&

@@ -31,7 +31,8 @@ using reader::RangeChange;
 using reader::ThreadEvent;
 
 // Writes the chunks of one process. Errors are stored in `status`. WantsTime
-// and WantsDevice, from Analyzer, apply --from, --to and --device.
+// and WantsDevice, from Analyzer, apply the filter: the options --from and --to
+// (the time filter), and --device.
 class NativeWriter final : public analysis::Analyzer {
  public:
   NativeWriter(analysis::ProcessContext& context, ByteFile& file,
@@ -88,8 +89,9 @@ class NativeWriter final : public analysis::Analyzer {
     if (!is_gpu_excluded_[sample.gpu_index]) Add(sample);
   }
 
-  // A totals-only rank stores sums per flush interval instead of events. Each
-  // interval becomes a chunk of its own.
+  // A totals-only rank stores no single events, but their sums over each flush
+  // interval (the time between two writes of the trace). Each interval becomes
+  // a chunk of its own.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -119,9 +121,9 @@ class NativeWriter final : public analysis::Analyzer {
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     // Open work is GPU work that was not seen to end. Its record is provisional
-    // if the recorder was still waiting for the work, and the reader counts
-    // provisional records only in the last record chunk. So these records are
-    // written last.
+    // if the recorder was still waiting for the work, which might yet end. The
+    // reader therefore counts provisional records only in the last record
+    // chunk, so all records of open work are written last.
     for (const format::OpenWork& work : open_work_) chunk_.Add(Translate(work));
     FlushRecords();
     out_.set_losses(summary.losses);
@@ -139,8 +141,9 @@ class NativeWriter final : public analysis::Analyzer {
 
   // Returns whether `event` passes the time filter, and updates `scopes`. A
   // scope is kept whole if it begins within the filter, so its end, and the
-  // kGap and kCommEvent events inside it, follow the decision for its begin.
-  // The end of a step (an iteration of the main loop) is kept if its begin was.
+  // events inside it that mark lost events (kGap) or describe communication
+  // (kCommEvent), follow the decision for its begin. The end of a step (an
+  // iteration of the main loop) is kept if its begin was.
   bool PassesFilter(uint32_t tid, const ThreadEvent& event,
                     reader::ScopeStack<Scope>& scopes) {
     using Kind = ThreadEvent::Kind;
@@ -159,9 +162,10 @@ class NativeWriter final : public analysis::Analyzer {
       return in_step_.erase(tid) != 0 || WantsTime(event.time_ns);
     }
     using CommKind = format::CommEvent::Kind;
-    // kGap marks missing events of the thread. kPolls sums earlier polling
-    // calls that found nothing, and kReached repeats the latest collective, so
-    // those two are not part of the scope that is open now.
+    // kGap marks missing events of the thread. A kCommEvent describes the MPI
+    // or NCCL call whose scope is open, with two exceptions: kPolls sums
+    // earlier polling calls that found nothing, and kReached repeats the latest
+    // collective.
     const bool belongs_to_scope =
         event.kind == Kind::kGap ||
         (event.kind == Kind::kCommEvent &&
@@ -185,8 +189,9 @@ class NativeWriter final : public analysis::Analyzer {
                             .line = ToChunkName(line)});
   }
 
-  // These overloads convert the names and stack frames that ForEachField does
-  // not reach to ids of the current chunk.
+  // Translate, below, converts each NameId that format::ForEachField visits to
+  // an id of the current chunk. These overloads do the same for a record's
+  // other names, and for its stack frames.
   void TranslateExtras(auto& /*record*/) {}
   void TranslateExtras(format::ApiCall& call) {
     if (call.line == format::kNoId) return;

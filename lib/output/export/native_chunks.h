@@ -61,9 +61,11 @@ class ChunkWriter {
   }
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
 
-  // Starts a new recording window. The reader calls Visitor::OnBreak midway
-  // between the last host event (`last_host_ns`) and the new window's start.
-  // That start is chosen so that the midpoint is 1 ns after every time so far.
+  // Starts a new recording window. A reader of the export reports the pause
+  // before it (the break, Visitor::OnBreak) midway between the last event of a
+  // CPU thread (`last_host_ns`) and the new window's start. The break must
+  // follow all events exported so far, so the start is chosen to put that
+  // midpoint 1 ns after the latest of them.
   void BeginWindow(int64_t last_host_ns);
   // `gpu_recorded` marks the chunk as recorded while CUPTI was active.
   // `closes_window` marks it as the last chunk of its window.

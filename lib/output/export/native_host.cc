@@ -97,7 +97,7 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   FlushIfFull();
 }
 
-// A range waits in ranges_ from its begin to its end. Meanwhile Flush lists it
+// A range stays in ranges_ from its begin to its end. Meanwhile Flush lists it
 // as open in each chunk.
 void HostWriter::Add(format::Range range, RangeChange change) {
   range.begin_ns = out_.ToExportTime(range.begin_ns);
@@ -141,8 +141,9 @@ void HostWriter::AddOpenMp(format::Range range, RangeChange change) {
 
 void HostWriter::AddBreak() {
   // Closing the window makes the reader report all open ranges and scopes as
-  // left open. Close it only if the input reported some range as left open
-  // (kLeftOpen), and no scope continues after the pause.
+  // left open. The export must read like the input, so close the window only if
+  // the input reported some range as left open (kLeftOpen), and no scope
+  // continues after the pause.
   const auto is_left_open = [](const auto& entry) {
     return entry.second.is_left_open;
   };

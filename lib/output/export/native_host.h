@@ -30,16 +30,17 @@ class HostWriter {
 
   void SetThreadName(uint32_t tid, absl::string_view name);
   void Add(uint32_t tid, reader::ThreadEvent event);
-  // Called when a range begins, and again when it ends, is left open, or has
-  // lost its end. `change` says which.
+  // Called when a range begins (`change` is kBegin), and once more: when it
+  // ends (kEnd), when its window or the trace ends before it does (kLeftOpen),
+  // or when its end turns out to be missing from the trace (kLost).
   void Add(format::Range range, reader::RangeChange change);
   // The reader dispatches an OpenMP construct only once: when it ends (kEnd),
   // or when it turns out never to end (kLeftOpen).
   void AddOpenMp(format::Range range, reader::RangeChange change);
   // Marks a pause in the recording, by starting a new window.
   void AddBreak();
-  // Writes the last chunk. `original` is a serialized proto::Original, which
-  // describes the input trace.
+  // Writes the last chunk. `original` is a serialized proto::Original, the
+  // summary of the input trace, with its recorded time and warnings.
   void Finish(absl::string_view original);
 
  private:
@@ -73,7 +74,8 @@ class HostWriter {
   void SetGpuRecorded(bool recorded);
   void FlushIfFull();
   // Writes the current chunk, with every scope and range that is still open,
-  // and starts an empty one.
+  // and starts an empty one. `closes_window` marks the chunk as the last of its
+  // window. `original` is empty except in the call from Finish.
   void Flush(bool closes_window = false, absl::string_view original = {});
 
   ChunkWriter& out_;

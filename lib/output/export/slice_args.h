@@ -1,7 +1,7 @@
-// The arguments of a slice, which is one event of the timeline: its value,
-// bytes or launch configuration. Also the key of each argument in each output
-// format. To export a new argument, add one row to ForEachArg. SQLite also
-// needs a column for it.
+// Lists the arguments of a slice (one event of the timeline), and the key that
+// each output format gives them. The arguments are a numeric value, the bytes
+// of a copy, or the launch configuration of a kernel. To export a new argument,
+// add one row to ForEachArg. SQLite also needs a column for it.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
 

@@ -103,8 +103,9 @@ class Database {
 };
 
 // Inserts a row of "events" for each slice (a timeline event; see
-// analysis/timeline/slice.h), and describes each process after its last slice.
-// The cells of each Insert are in the column order of schema.sql.
+// analysis/timeline/slice.h), and the rows that describe a process, its threads
+// and its GPUs after the process's last slice. The cells of each Insert are in
+// the column order of schema.sql.
 class SqliteWriter final : public analysis::SliceSink {
  public:
   explicit SqliteWriter(Database& out) : out_(out) {}

@@ -52,9 +52,10 @@ bool HasUnrelatedFiles(const fs::path& old, const fs::path& staged) {
   });
 }
 
-// Renames `from` to `to`. If `to` is a folder with unrelated files, moves the
-// files of `from` into it instead. Any other folder is first renamed to
-// `backup`, because rename() cannot replace a folder that is not empty.
+// Renames `from` to `to`. If `to` is a folder for which HasUnrelatedFiles is
+// true, moves the files of `from` into it instead. If `to` is any other folder,
+// it is first renamed to `backup`, because rename() cannot replace a folder
+// that is not empty.
 std::error_code MoveIntoPlace(const fs::path& from, const fs::path& to,
                               const fs::path& backup) {
   std::error_code error;
@@ -118,7 +119,8 @@ void Staging::Discard() const {
 
 absl::Status Staging::CopyToStream() const {
   std::ifstream in(path(), std::ios::binary);
-  // Clean up first: if the reader closes the pipe, SIGPIPE kills this process.
+  // Remove the temporary folder before copying, because SIGPIPE kills this
+  // process if the other end closes the pipe. `in` keeps the file readable.
   Discard();
   std::ofstream device;
   if (target_ != "-") device.open(target_, std::ios::binary | std::ios::app);

@@ -24,8 +24,8 @@ struct EndpointOrder {
 // Maps the name of each endpoint to its row and column in the grid.
 using Endpoints = std::map<std::string, size_t, EndpointOrder>;
 
-// Adds the ranks below the highest one that have no traffic, so that the axes
-// have no gaps.
+// A rank without traffic is in no row of the report. Adds such ranks, up to the
+// highest rank that has traffic, so that the axes have no gaps.
 void AddMissingRanks(Endpoints& endpoints) {
   constexpr uint32_t kMaxRanks = 1 << 20;
   absl::string_view last = endpoints.rbegin()->first;

@@ -29,7 +29,7 @@ constexpr size_t kMaxRooflineKernels = 60;
 // These limits are halved until the page is at most kMaxPageBytes long.
 struct Limits {
   size_t rows = 1000;      // Of a table.
-  size_t nodes = 8000;     // Of a flame graph. Also the rows of "activity".
+  size_t nodes = 8000;     // Of a flame graph. Also rows of report "activity".
   size_t endpoints = 512;  // Of a heat map.
 };
 
@@ -64,9 +64,9 @@ struct PageSink final : analysis::SliceSink {
 };
 
 // Reads the processes of `axis` (the job's common time axis, with each
-// process's offset on it) a second time, into `sink`. Besides the slices, the
-// time series get each GPU's busy and idle intervals. `offset_ns` shifts a
-// process's times to the job's common time axis.
+// process's offset on it) a second time, into `sink`. `sink` receives the
+// slices, and sink.series also each GPU's busy and idle intervals. `offset_ns`
+// shifts a process's times to the job's common time axis.
 absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
   return axis.ReadSlices([&sink](analysis::ProcessContext& context,
                                  size_t index, int64_t offset_ns) {
@@ -152,7 +152,8 @@ void AddTables(const analysis::Stats& stats, const Limits& limits,
                json::Object& data) {
   std::vector<json::Encoded> tables;
   // Reports that are trees, and the reports "efficiency" and "activity", are
-  // shown only as charts. A redundant table repeats what others show.
+  // shown only as charts. A table with `is_redundant` set is left out because
+  // it repeats what others show.
   for (const Table& table : stats.tables) {
     if (!table.rows.empty() && !table.is_redundant && !table.is_tree &&
         table.report != "efficiency" && table.report != "activity") {

@@ -89,7 +89,9 @@ json::Encoded TimeSeries::Encode() const {
                         static_cast<double>(bin_ns_));
   };
   // A utilization bin is [observed, compute, communication only, copies only],
-  // each in thousandths of the bin's length.
+  // each in thousandths of the bin's length. "Observed" is the busy plus the
+  // idle time. The last two are the "exposed" times of BusyTimes, in which no
+  // computation ran.
   const auto encode_utilization = [&](const BusyTimes& bin) {
     const int64_t compute_ns =
         bin.busy_ns - bin.exposed_comm_ns - bin.exposed_transfer_ns;

@@ -90,8 +90,8 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
 }
 
 void Timeline::Append(Item item, Row& row) {
-  // While bucket_ns_ is zero, every item counts as long, so the division is not
-  // reached.
+  // While bucket_ns_ is zero, longest_ns >= bucket_ns_ always holds, so nothing
+  // is merged and the division by zero is not reached.
   if (row.empty() || item.longest_ns >= bucket_ns_ ||
       row.back().longest_ns >= bucket_ns_ ||
       item.start_ns / bucket_ns_ != row.back().start_ns / bucket_ns_) {

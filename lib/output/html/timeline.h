@@ -64,11 +64,14 @@ class Timeline {
   using Row = std::vector<Item>;
   struct Process {
     std::string title;
-    // By track and nesting depth. The depth of instants is format::kNoId.
+    // By track and nesting depth. Slices without a duration get a row of their
+    // own, with the depth format::kNoId.
     std::map<std::pair<analysis::Track, uint32_t>, Row> rows;
     std::map<analysis::Track, std::string> track_titles;
   };
-  // [full name, shortened kernel name or "", "communication" or ""].
+  // Three strings: the full name; the shortened name of a kernel, or else "";
+  // and "communication" for an MPI or NCCL call or a communication kernel, or
+  // else "".
   using Name = std::array<std::string, 3>;
 
   // Appends `item` to `row`, or merges it into the last item of the row.

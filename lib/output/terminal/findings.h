@@ -9,11 +9,11 @@
 
 namespace gpuprof::output {
 
-// `findings` is Advice::findings: one row per problem, with its potential
-// saving in cost_ns, and that saving's fraction of the job's time in `share`.
-// Writes a paragraph for up to style.top_rows findings whose share is at least
-// analysis::kMinSignificantShare, and then lists the other findings in one
-// sentence. With style.top_rows == 0, every finding gets a paragraph.
+// `findings` is the table analysis::Advice::findings: one row per problem, with
+// its potential saving in cost_ns, and that saving's fraction of the job's time
+// in `share`. Writes a paragraph for up to style.top_rows findings whose share
+// is at least analysis::kMinSignificantShare, and then lists the other findings
+// in one sentence. With style.top_rows == 0, every finding gets a paragraph.
 void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
                    std::ostream& out);
 

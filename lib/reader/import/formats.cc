@@ -43,8 +43,9 @@ bool IsUtf16Trace(const std::string& path, absl::string_view start) {
       !absl::StartsWith(start, "\xFE\xFF")) {
     return false;
   }
-  // ASCII text in UTF-16 has a zero in every other byte. Only the nvidia-smi
-  // test looks at the start of a line, and needs the byte-order mark removed.
+  // ASCII text in UTF-16 has a zero in every other byte. Of the checks below,
+  // only smi::MayBeLog looks at the start of a line, so only it needs the
+  // byte-order mark removed.
   std::string narrow(start);
   std::erase(narrow, '\0');
   return chrome::MayBeTrace(path, narrow) ||

@@ -35,8 +35,9 @@ OTF2_ErrorCode RecordError(void* status, const char* /*file*/,
   return code;
 }
 
-// Returns the id of the location number `slot` of a process. Score-P numbers
-// its locations in the same way.
+// Returns the id of a location. `process` is an index into Archive::processes_,
+// and `slot` an index into the locations of that process. Score-P numbers its
+// locations in the same way.
 OTF2_LocationRef LocationOf(uint64_t process, uint64_t slot) {
   return slot << 32 | process;
 }
@@ -72,9 +73,9 @@ Archive::Archive(const analysis::JobAxis& axis,
                  const std::filesystem::path& anchor)
     : processes_(axis.processes.size()) {
   OTF2_Error_RegisterCallback(RecordError, &status_);
-  // A definition chunk must fit the longest name and the list of all ranks.
-  // OTF2 clears one such chunk per location, so a larger size than needed is
-  // slow.
+  // OTF2 buffers definitions in blocks that it calls chunks. One must fit the
+  // longest name and the list of all ranks. OTF2 zeroes one such block per
+  // location, so a larger size than needed is slow.
   uint64_t ranks = 0;
   for (const auto& placement : axis.processes) {
     ranks = std::max<uint64_t>(ranks, placement.process.world_size.value_or(0));

@@ -1,7 +1,8 @@
 // Owns an OTF2 archive, and writes the global definitions (strings, regions,
 // metrics, locations and communicators) that the events of events.cc refer to.
 // In OTF2, a location is one sequence of events, such as a thread's, and a
-// region is the name of a scope.
+// region is the named piece of code that an event enters or leaves, such as a
+// kernel or an MPI function.
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_OTF2_ARCHIVE_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_OTF2_ARCHIVE_H_
 

@@ -74,8 +74,8 @@ function gpuChart(gpus) {
       {title, xTitle, parts: GPU_STATES, format: formatTime, columns});
 }
 
-// Charts the column `key` by rank. Returns false if there is only one rank, or
-// if no value is positive.
+// Draws a chart of row[key], a time, for `rows`, which has one row per rank.
+// Returns false if there is only one rank, or if no value is positive.
 function rankChart(title, rows, key, color) {
   if (rows.length < 2 || !rows.some((row) => row[key] > 0)) return false;
   const columns = rows.map(
@@ -89,7 +89,7 @@ function rankChart(title, rows, key, color) {
 // `gpus`, `waits` and `ranks` are the rows of the reports "devices",
 // "waits-ranks" (the time that each rank waited, and made others wait) and
 // "ranks" (the time of each rank's steps, which are iterations of the main
-// loop). The straggler is the rank that the others wait for.
+// loop), in that order. The straggler is the rank that the others wait for.
 export function ranksSection({gpus, waits, ranks}) {
   if (!gpus) return null;
   // A rank may have several rows; only its first is used.

@@ -5,8 +5,9 @@ import {formatPercent, formatTime} from './units.js';
 
 // Draws the parts, each {kind, label, ns}, as a stacked bar with a legend. The
 // kind of a part names its colour in page.css, and a part of the same kind as
-// the previous part is hatched. Parts of the kind 'scope' are single scopes,
-// and get a colour each. The legend omits parts below 0.05%.
+// the previous part is hatched. A part of the kind 'scope' is the time in one
+// scope (a named, timed block of the program), and such parts get a colour
+// each. The legend omits parts below 0.05%.
 function drawBreakdown({parts, totalLabel}) {
   const sum = parts.reduce((ns, part) => ns + part.ns, 0);
   const scopeColors = ['compute', 'communication', 'copy', 'other', 'sky'];
@@ -38,6 +39,7 @@ function drawBreakdown({parts, totalLabel}) {
 }
 
 // Returns a box that lists `lines`, or a falsy value if there are none.
+// `kind` is a CSS class: 'failed' for a failure, or '' for warnings.
 function alertBox(title, lines, kind = '') {
   return lines && lines.length > 0 &&
       html('div', {class: `alert ${kind}`}, html('strong', {}, title),
@@ -84,8 +86,8 @@ function drawFinding(finding, index) {
 
 export function adviceSection({advice}) {
   if (!advice) return null;
-  // As in the terminal, a finding is major from 1% of the time, and a hang is
-  // always major.
+  // As in the terminal, a finding is major if its potential saving is at least
+  // 1% of the job's time. A hang is always major.
   const isMajor =
       (finding) => ['hang', 'stuck-kernel'].includes(finding.rule) ||
       finding.share >= 0.01;

@@ -35,8 +35,9 @@ function colorOfItem({name, kind}) {
   return KIND_COLORS[name.group] || KIND_COLORS[kind] || name.color;
 }
 
-// Draws text in a row, clipped to `width`. A long text is first cut to one
-// character per 3 pixels, which is still more text than fits.
+// Draws text in a row, clipped to `width`. To save work, a long text is first
+// cut to one character per 3 pixels. Characters are wider than that, so nothing
+// visible is lost.
 function clippedText(ctx, text, x, y, width) {
   ctx.save();
   ctx.beginPath();

@@ -125,8 +125,8 @@ export class TimelineView {
         top - ROW_HEIGHT);
   }
 
-  // Moves the selection along its row by `itemStep` items or, if that is zero,
-  // down by `rowStep` rows. Each is -1, 0 or 1.
+  // Moves the selection along its row by `itemStep` items or, if `itemStep` is
+  // zero, down by `rowStep` rows. Both arguments are -1, 0 or 1.
   moveSelection(rowStep, itemStep) {
     const rows = this.lines.map((line) => line.row).filter(Boolean);
     if (rows.length === 0) return;

@@ -31,8 +31,9 @@ struct DeviceTrack {
 };
 
 // TensorFlow 1 names a stream "/device:GPU:0/stream:12 Compute", and repeats
-// the work in "/stream:all" and "/memcpy". Its host events are in a process
-// named "/job:localhost/.../device:GPU:0 Compute". `process` is in lower case.
+// the work in "/stream:all" and "/memcpy". Each of these is the name of a
+// process in the trace. The host events are in a process named
+// "/job:localhost/.../device:GPU:0 Compute". `process` is in lower case.
 std::optional<DeviceTrack> ClassifyTf1(absl::string_view process) {
   const std::optional<uint32_t> gpu = NumberAfter(process, "gpu:");
   if (!gpu || !absl::EndsWith(process, " compute")) return std::nullopt;
@@ -146,7 +147,8 @@ void ConvertDeviceTracks(
     }
     return true;
   });
-  // A duplicate track is a loss only if no other track provided the work.
+  // Warn about a dropped duplicate track only if no other track provided the
+  // work.
   if (trace.kernels.empty() && trace.copies.empty()) unread.merge(duplicates);
   if (!unread.empty()) WarnUnreadTracks(absl::StrJoin(unread, "\", \""), trace);
 }

@@ -18,9 +18,10 @@
 namespace gpuprof::reader::chrome {
 
 // Converts the scopes on device tracks, which were read as if they were CPU
-// threads, into kernels and copies. `process_names` maps each candidate track's
-// thread id to the name of its process. The tracks of an unsupported device are
-// dropped, with a warning in the summary.
+// threads, into kernels and copies. `process_names` has the tracks that may
+// belong to a device, and maps the thread id that each has in `trace` to the
+// name of its process. The tracks of an unsupported device are dropped, with a
+// warning in the summary.
 void ConvertDeviceTracks(
     const absl::flat_hash_map<uint32_t, std::string>& process_names,
     NameTable& names, in_memory::Trace& trace);

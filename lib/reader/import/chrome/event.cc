@@ -17,8 +17,8 @@ void ReadDim3(JsonScanner& json, std::array<uint32_t, 3>& dims) {
   });
 }
 
-// Each function below that returns bool handles one group of keys in "args". If
-// it knows `key`, it consumes the value and returns true.
+// ReadIds, ReadSize and ReadCopyKind each handle one group of keys in "args".
+// If the function knows `key`, it consumes the value and returns true.
 
 bool ReadIds(JsonScanner& json, absl::string_view key, Event::Arguments& out) {
   if (key == "correlation" || key == "correlation_id") {
@@ -130,8 +130,8 @@ void ReadBeforePhase(JsonScanner& json, const std::string& key, Event& event) {
 }
 
 // Reads one member of "args". In a counter event (phase "C"), every member is a
-// value for `event.series`. In other events only the hardware counters of a
-// kernel are, and unknown keys are skipped.
+// value for `event.series`. In other events, only a kernel's hardware counters
+// go into `event.series`, and unknown keys are skipped.
 void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
   if (event.phase.empty()) {
     ReadBeforePhase(json, std::string(key), event);

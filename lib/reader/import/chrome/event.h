@@ -37,8 +37,9 @@ struct Event {
     uint32_t shared_bytes = 0;
     std::array<uint32_t, 3> grid = {};
     std::array<uint32_t, 3> block = {};
+    // "step_num": which iteration of the program's main loop the event is.
     std::optional<uint32_t> step;
-    uint32_t graph = 0;
+    uint32_t graph = 0;  // The id of a CUDA graph.
     // Set by gpuprof's own export if the event had not ended. Its end is then
     // when it was last seen.
     bool unfinished = false;

@@ -107,9 +107,9 @@ absl::string_view DomainOf(const Event& event) {
 }
 
 // Interns the event's name. A scope's name is qualified by its domain, which is
-// the category unless gpuprof's export stored the real domain. A mark (an
-// instant event) without a stored domain, and any name in the default domain,
-// is not qualified.
+// the category unless gpuprof's export stored the real domain. Two kinds of
+// name get no domain: that of a mark (an instant event) without a stored
+// domain, and one whose stored domain is kDefaultDomain.
 NameId InternName(const Event& event, bool is_mark, NameTable& names) {
   const bool plain = event.domain ? *event.domain == kDefaultDomain : is_mark;
   return plain ? names.Intern(event.name)
@@ -240,6 +240,8 @@ void EventConverter::AddSync(const Event& event) {
   }
 }
 
+// Adds one of CUPTI's overhead records. The four names below are time that
+// CUPTI itself took. Any other overhead is attributed to the program.
 void EventConverter::AddOverhead(const Event& event) {
   if (const std::optional<format::Span> span = MakeSpan(event)) {
     out_.overheads.push_back(

@@ -54,8 +54,9 @@ class EventConverter {
   static TrackKey KeyOf(const Event& event);
   // Returns the event's track, which is created on first use.
   Track& TrackOf(const Event& event);
-  // Returns the event's span and extends the trace to include it, or returns
-  // nullopt if its times are invalid.
+  // Returns the event's span (its start, duration and correlation id) and
+  // extends the trace to include it, or returns nullopt if its times are
+  // invalid.
   std::optional<format::Span> MakeSpan(const Event& event);
 
   void AddMetadata(const Event& event);

@@ -70,10 +70,9 @@ class JsonScanner {
     for (bool more = Enter('[', ']'); more; more = HasNext(']')) on_element();
   }
   void Skip();
-  // Like ReadArray, for an array of objects, but recovers from a malformed
-  // object and returns how many were skipped. The callback must keep
-  // `first_key` set to the first key of the latest object; recovery searches
-  // for that key.
+  // Like ReadArray, for an array of objects, but skips malformed objects and
+  // returns their number. The callback must keep `first_key` set to the first
+  // key of the latest object; recovery searches for that key.
   template <typename Callback>
   uint64_t ReadObjects(const std::string& first_key, Callback on_element) {
     uint64_t malformed = 0;

@@ -70,8 +70,10 @@ class Splitter {
     if (found == calls_.end()) {
       return latest_ != nullptr ? *latest_ : *parts_.front();
     }
-    // The work lies between the calls calls_before - 1 and calls_before. The
-    // second term is twice the distance from that midpoint.
+    // In the file, the work lies between the calls with the indices
+    // calls_before - 1 and calls_before, so take its position as calls_before -
+    // 0.5. The pair's second element is twice the distance of `call` from that
+    // position.
     const auto distance = [&](uint32_t call) {
       return std::pair(whole_.calls[call].span.start_ns > work.start_ns,
                        std::abs(2 * (call - calls_before) + 1));

@@ -15,8 +15,8 @@
 namespace gpuprof::reader::chrome {
 
 // What is needed to assign each record to a process. GPU events do not name
-// their process, and correlation ids repeat between processes. So GPU work is
-// assigned to the API call with the same id that is nearest to it in the file.
+// their process, and correlation ids repeat between processes. So GPU work goes
+// to the process of the nearest API call in the file that has the same id.
 struct MergedFile {
   // The processes that make API calls. Empty if there are fewer than two.
   std::vector<format::Process> processes;

@@ -125,7 +125,8 @@ std::optional<CommEvent> NcclArguments::ToCommEvent(
                      .bytes = *elements * DtypeSize(type)};
   if (event.collective == Collective::kAllToAll ||
       event.collective == Collective::kUneven) {
-    // For an even all-to-all, CommEvent::bytes is the block sent to one peer.
+    // An all-to-all is even if it has no split sizes, so that every peer gets
+    // the same amount. CommEvent::bytes is then the amount sent to one peer.
     const bool is_even = splits.empty() || splits == "[]";
     event.collective = is_even ? Collective::kAllToAll : Collective::kUneven;
     if (is_even) event.bytes /= *members;

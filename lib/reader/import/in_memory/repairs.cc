@@ -23,6 +23,10 @@ void ResolveOverlaps(std::deque<HostEvent>& host) {
     const auto crossed = absl::c_partition_point(
         stack,
         [&](const HostEvent* open) { return open->end_ns >= event.end_ns; });
+    // If there is one, it overlaps `event` without nesting. IntervalPlayer,
+    // which dispatches the scopes later, turns a scope that outlasts its parent
+    // into a range. So if `event` is the shorter of the two, nothing needs to
+    // change.
     if (crossed != stack.end() && event.end_ns != HostEvent::kNever &&
         (*crossed)->end_ns - (*crossed)->begin_ns >=
             event.end_ns - event.begin_ns) {
@@ -45,7 +49,9 @@ void DropOutliers(Trace& trace) {
   std::vector<int64_t> starts;
   starts.reserve(trace.host.size());
   for (const HostEvent& event : trace.host) starts.push_back(event.begin_ns);
-  // Calls visit(records, counter of invalid records) for each timed table.
+  // Calls visit(records, invalid) for each table whose records have a time,
+  // other than `host`. `invalid` is the summary's count of invalid records of
+  // that kind.
   const auto for_each_table = [&trace](auto visit) {
     ProcessSummary& summary = trace.summary;
     visit(trace.counters, summary.invalid_host_records);
@@ -68,7 +74,8 @@ void DropOutliers(Trace& trace) {
   absl::c_nth_element(starts, median);
   trace.first_ns = INT64_MAX;
   trace.last_ns = INT64_MIN;
-  // Also recomputes the time bounds of the trace from the records that stay.
+  // As a side effect, is_outlier extends first_ns and last_ns to each record
+  // that stays.
   const auto is_outlier = [&](int64_t start_ns, int64_t end_ns) {
     return start_ns < *median - kHalfAYearNs ||
            end_ns > *median + kHalfAYearNs ||

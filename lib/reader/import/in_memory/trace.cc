@@ -106,8 +106,8 @@ class Replayer {
   }
 
   // Adds a table of API calls or GPU work to the merge. LaunchTable joins each
-  // call with the work that it launched, and loads these records on demand, in
-  // order of correlation id.
+  // call with the work that it launched, so it needs the records in order of
+  // correlation id as well as by time. It requests them through `loaders_`.
   template <typename Record>
   void AddJoined(const std::deque<Record>& records,
                  KWayMerge::Priority priority) {

@@ -52,8 +52,9 @@ struct Trace : format::RecordTables<std::deque> {
     double value;
   };
 
-  // Extends [first_ns, last_ns] to include the span, and returns the span.
-  // Returns nullopt if the duration is negative or a time is out of range.
+  // Extends [first_ns, last_ns], the time that the trace covers, to include an
+  // event. Returns the arguments as a format::Span. Returns nullopt if the
+  // duration is negative or a time is out of range.
   std::optional<format::Span> Include(int64_t start_ns, int64_t duration_ns,
                                       int64_t correlation = 0);
   // Registers a thread and returns its id. That is `tid`, unless `tid` is zero

@@ -152,8 +152,8 @@ class LogReader {
     if (phase.is_open && phase.epoch == record.epoch) return;
     if (phase.is_open) MarkUnfinished(phase, record.time_ns);
     phase = {out_.host.size(), record.epoch, true};
-    // Only an epoch is a step. It takes the log's epoch number if that is
-    // valid.
+    // Of all phases, only an epoch counts as a step. Its step number is the
+    // log's epoch number if that is valid, and otherwise next_epoch_.
     const bool is_numbered = record.epoch && *record.epoch >= 0 &&
                              std::cmp_less(*record.epoch, format::kNoId);
     const uint32_t step = name != "epoch" ? format::kNoId
@@ -176,7 +176,8 @@ class LogReader {
     HostEvent& event = out_.host[found->second.index];
     event.end_ns = record.time_ns;
     if (name != "run") return;
-    // Only a run that reached its quality target has a time to train.
+    // "Time to train" is MLPerf's result, and applies only to a run that
+    // reached its quality target. Any other run is named after its status.
     event.name = names_.InternInDomain(
         kDomain, record.status.empty() || record.status == "success"
                      ? "time to train"
@@ -195,8 +196,8 @@ class LogReader {
   // Ends all open phases as unfinished if a start record at `time_ns` shows
   // that the current run was abandoned.
   void AbandonEarlierRun(int64_t time_ns) {
-    // The ranks start together, so a start record within this time of the run's
-    // is another rank's duplicate and not a new attempt.
+    // The ranks start together, so a start record within this time of the open
+    // run's start is another rank's duplicate and not a new attempt.
     constexpr int64_t kMaxStartSkewNs = 5'000'000'000;
     const auto run = phases_.find("run");
     if (run == phases_.end() || !run->second.is_open ||

@@ -202,9 +202,10 @@ class TableReader {
   std::map<uint32_t, Launches> processes_;
 };
 
-// Sends each launch's hardware counters to the visitors. The table has no
-// timestamps, so a kernel's duration, the metric `duration`, is sent as a Total
-// (a count and a sum without a start time) and not as an event.
+// Sends each launch's hardware counters to the visitors. `duration` is the name
+// of the metric that holds a kernel's duration. The table has no timestamps, so
+// that duration is sent as a Total (a count and a sum without a start time) and
+// not as an event.
 void DispatchLaunches(const Launches& launches, NameId duration,
                       const VisitorList& visitors) {
   constexpr double kMaxDurationNs = 1e17;

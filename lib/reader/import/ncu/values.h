@@ -10,9 +10,10 @@
 
 namespace gpuprof::reader::ncu {
 
-// Returns the name under which to store a value. A metric name is kept. A label
-// that gpuprof's reports need, such as "Duration", becomes its metric's name.
-// Any other label becomes "label [base unit]".
+// Returns the name under which to store a value. `label` is either a metric's
+// name, such as "gpu__time_duration.sum", which is kept, or a caption for
+// people. A caption that gpuprof's reports need, such as "Duration", becomes
+// its metric's name. Any other caption becomes "label [base unit]".
 std::string MetricName(absl::string_view label, absl::string_view unit);
 
 // Returns the factor that converts a value in `unit` to the base unit:

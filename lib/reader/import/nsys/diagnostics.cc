@@ -16,8 +16,9 @@ using format::SourceState;
 // The values of DIAGNOSTIC_EVENT.severity.
 enum Severity : uint32_t { kWarning = 2, kError = 3 };
 
-// Passes on errors, and the warnings that mean missing events. An error about
-// CUDA marks GPU tracing as failed.
+// Copies Nsight Systems' own error messages to `summary`, and those of its
+// warnings that mean missing events. An error about CUDA marks GPU tracing as
+// failed.
 void ReadMessages(sqlite::Database& database, ProcessSummary& summary) {
   constexpr size_t kMaxMessages = 3;
   for (sqlite::Cursor row = database.Select(

@@ -8,8 +8,9 @@
 
 namespace gpuprof::reader::nsys {
 
-// Adds those reasons to `summary`. Missing GPU work goes into `sources`, as a
-// failure of CUPTI, and anything else into `warnings`.
+// Adds those reasons to `summary`. Missing GPU work is recorded in
+// summary.sources (the state of each source of events) as a failure of CUPTI.
+// Anything else goes into summary.warnings.
 void ReadDiagnostics(sqlite::Database& database, ProcessSummary& summary);
 
 }  // namespace gpuprof::reader::nsys

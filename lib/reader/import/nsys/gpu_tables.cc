@@ -75,8 +75,8 @@ MemoryKind ReadMemory(const Cursor& row, absl::string_view column) {
 }
 
 // Registers a table of GPU work twice: by correlation id, so that a launch call
-// finds its work, and by time. `make` converts a row to a record without a
-// span.
+// finds its work, and by time. `make` converts a row to a record, whose span
+// (start, duration and correlation id) is filled in here.
 template <typename Make>
 void AddWorkTable(ProcessTables& tables, const char* table, Make make) {
   if (!tables.database.HasTable(table)) return;

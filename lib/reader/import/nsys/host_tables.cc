@@ -69,9 +69,10 @@ std::optional<format::ApiCall> ReadCall(ProcessTables& tables,
 }
 
 // Selects the process's CUDA calls. The event classes 0 and 1 are CUPTI's
-// records. Nsight Systems may wrap one in a record of its own, with the same
-// correlation id, which includes the time to take a backtrace. Such wrappers
-// are left out. `order` is the SQL that follows ORDER BY.
+// records. Nsight Systems may add a second record of the same call, with
+// another class and the same correlation id, whose duration includes the time
+// to take a backtrace. Such duplicates are left out. `order` is the SQL that
+// follows ORDER BY.
 Cursor SelectCalls(ProcessTables& tables, absl::string_view order) {
   const std::string where = tables.Where("globalTid");
   return tables.database.Select(

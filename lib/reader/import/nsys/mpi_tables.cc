@@ -149,8 +149,8 @@ class MpiCalls {
     if (event.kind == Kind::kReceivePosted) {
       event.kind =
           absl::EndsWith(function, "probe") ? Kind::kProbed : Kind::kReceived;
-      // `name` is the call that is charged with the received bytes.
-      // MPI_Sendrecv is charged only with what it sends.
+      // event.name is the call to which reports attribute the received bytes.
+      // It is left unset for MPI_Sendrecv, for which only the sent bytes count.
       if (!absl::StrContains(function, "sendrecv")) event.name = call_;
     }
     Emit(event);
@@ -170,14 +170,14 @@ class MpiCalls {
   }
 
   // Returns an event with only the communicator's fields set. The export does
-  // not list intercommunicators, so their bytes are counted but their members
-  // are unknown.
+  // not list intercommunicators, so their members are unknown, though the bytes
+  // sent on them are still counted.
   [[nodiscard]] CommEvent FindCommunicator(const Cursor& row) const {
     const auto known = communicators_.find(
         {row.Get<int64_t>("commHandle"), row.Get<int64_t>("commUid")});
     if (known != communicators_.end()) return known->second;
-    // The communicator gets an id that is derived from this process's rank, so
-    // that its events never match those of another rank.
+    // An unlisted communicator gets an id that is derived from this process's
+    // rank, so that its events never match those of another rank.
     return {.member = 0,
             .members = 0,
             .communicator = uint64_t{tables_.summary.process.rank.value_or(0)}
@@ -203,8 +203,9 @@ class MpiCalls {
       comm.members = ReadId(row, "size");
     }
     if (comm.member == kNoId || comm.members == kNoId) return;
-    // `name` lists the members' world ranks. They are known only for
-    // MPI_COMM_WORLD and the communicators that keep its members.
+    // comm.name lists the members' world ranks, as text such as "0-7". They are
+    // known only for MPI_COMM_WORLD and the communicators that keep its
+    // members.
     if (communicators_.empty()) {
       comm.name = tables_.names.Intern(absl::StrCat("0-", comm.members - 1));
       world_ = comm;

@@ -86,7 +86,8 @@ struct ProcessTables {
                  RowHandler handler);
   // Registers `rows`, which must be sorted by "correlationId", as one side of
   // the join of launch calls with GPU work. `handler` is called for a row once
-  // `launches` needs its id or a later one.
+  // the member `launches`, which does the join, asks for the row's id or a
+  // higher one.
   void AddByCorrelation(sqlite::Cursor rows, RowHandler handler);
   // Handles the rows of all queries in time order, and then sends the thread
   // names.
@@ -149,7 +150,8 @@ struct ProcessTables {
   IntervalPlayer intervals;
   LaunchTable launches;
   KWayMerge merge;
-  // Each function advances one joined query up to a correlation id.
+  // One function for each query of AddByCorrelation. It handles the rows up to
+  // a given correlation id.
   std::vector<std::function<void(int64_t)>> joins;
 };
 

@@ -324,9 +324,10 @@ class Loader {
 
   // Adds one hardware counter of a kernel launch. `kind` is "metric" or
   // "event", nvprof's two kinds of hardware counter. The file gives neither the
-  // counter's name nor its type. A metric's value is a blob of 8 bytes, which
-  // is read as a double if that is a normal number, and otherwise as an
-  // integer. An integer's bits would be a subnormal double.
+  // counter's name nor its type. A metric's value is a blob of 8 bytes that
+  // holds a double or an integer. The bits of an integer below 2^52, taken as a
+  // double, are zero or subnormal. So the blob is a double if std::isnormal
+  // accepts it, and otherwise an integer.
   void AddCounter(const Cursor& row, absl::string_view kind) {
     auto value = static_cast<double>(row.Get<int64_t>("value"));
     if (kind == "metric") {

@@ -29,8 +29,8 @@ std::optional<int64_t> UnitScale(absl::string_view unit, int64_t kilo = 1024) {
   return std::nullopt;
 }
 
-// Splits `line` at runs of two or more spaces. The cell number `max_cells`
-// takes the rest of the line.
+// Splits `line` at runs of two or more spaces. Returns at most `max_cells`
+// cells, the last of which takes the rest of the line.
 std::vector<std::string> SplitAligned(absl::string_view line,
                                       size_t max_cells) {
   std::vector<std::string> cells;

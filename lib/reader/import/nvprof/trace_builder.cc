@@ -105,13 +105,15 @@ void TraceBuilder::ParseLine(absl::string_view line) {
   const TextTable::LineKind kind = table_.ParseLine(line);
   if (kind == TextTable::LineKind::kOther) return;
   absl::string_view name = table_.Text("Name");
-  // Without a column of its own, the id follows the name, as in "name [427]".
+  // Without a column of its own, the correlation id follows the name, as in
+  // "name [427]".
   const std::optional<uint32_t> correlation =
       table_.is_csv() && table_.Has("Correlation_ID")
           ? std::optional<uint32_t>(table_.Integer("Correlation_ID"))
           : ConsumeNumber(name, " [", "]");
   const std::optional<int64_t> start = table_.Quantity("Start");
-  // Only page faults and marks have no duration. -1 makes the row invalid.
+  // Only page faults and other instant events have an empty Duration cell. A
+  // cell that cannot be parsed gives -1, for which Include rejects the row.
   const int64_t duration = table_.Text("Duration").empty()
                                ? 0
                                : table_.Quantity("Duration").value_or(-1);

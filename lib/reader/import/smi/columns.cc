@@ -203,7 +203,8 @@ std::optional<double> Column::ParseValue(absl::string_view cell) const {
       unit == "%" && quantity->unit.empty() && quantity->number < 1;
   if (!scale || (is_fraction && quantity->number != 0)) return std::nullopt;
   const double number = quantity->number * scale->first / scale->second;
-  // A share far above 100% shows that the cell is not what the heading says.
+  // A fraction of time or capacity that is far above 100% shows that the cell
+  // is not what the heading says.
   const bool is_share =
       target == MetricUnit::kShare || target == MetricUnit::kFlag;
   if ((number < 0 && target != MetricUnit::kCelsius) ||

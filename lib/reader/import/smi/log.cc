@@ -46,8 +46,8 @@ std::vector<int64_t> SortedIntervals(const TimedRows& rows) {
 
 // Whether rows that seem to be from one GPU are really from several. nvidia-smi
 // prints a row for each GPU and then sleeps, so with several GPUs at least half
-// of the intervals are short. The test is that the 40th percentile is short,
-// and far below the 95th. `intervals` must be sorted.
+// of the intervals are short. The test is that the 40th percentile is under 50
+// ms, and under a fifth of the 95th. `intervals` must be sorted.
 bool ComesInBursts(const std::vector<int64_t>& intervals) {
   constexpr int64_t kBurstNs = 50'000'000;
   if (intervals.size() < 3) return false;

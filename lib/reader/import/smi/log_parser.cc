@@ -18,8 +18,9 @@ using format::Metric;
 
 constexpr int64_t kMaxGpus = 4096;
 
-// Several columns may give the same throttling flag. Keeps the maximum of
-// `share`, the fraction of the time in which the flag was set.
+// Several columns may give the same throttling flag. `share` is the fraction of
+// the time in which one column says that the flag `metric` was set. `sample`
+// keeps the largest share.
 void SetFlag(format::Sample& sample, Metric metric, double share) {
   for (format::Sample::Value& value : sample.values) {
     if (value.metric != metric) continue;
