@@ -77,7 +77,8 @@ Files MemberFiles(const fs::path& path) {
 
 // Removes the files whose run id differs from that of the first file. If no two
 // ranks share an id, each rank had its own `gpuprof run`. The ids then do not
-// identify a job, and nothing is removed.
+// tell one job from another, and nothing is removed. `skipped` gets a message
+// about the removed files.
 void SkipOtherRuns(Files& members, std::vector<std::string>& skipped) {
   std::map<uint64_t, std::set<std::string>> traces_of_run;
   for (const auto& [file, format] : members) {
@@ -103,10 +104,11 @@ void SkipOtherRuns(Files& members, std::vector<std::string>& skipped) {
 }
 
 // Under `gpuprof run`, a process that finds run.gpuprof taken writes
-// run.2.gpuprof, and so on. If `path` is the first of these names in its run,
-// returns the other files of that run, and otherwise none. So run.gpuprof
-// selects the whole run, and run.2.gpuprof only itself. `found` has the files
-// of `path` itself. A run id is that of one `gpuprof run`, or 0 without one.
+// run.2.gpuprof, and so on. If `path` has the lowest number among the files
+// with its run id, returns the other files with that id. Otherwise returns
+// none. So run.gpuprof selects the whole run, and run.2.gpuprof only itself.
+// `found` has the files that `path` itself stands for. A file that was recorded
+// without `gpuprof run` has the run id 0, and selects no others.
 Files OtherFilesOfRun(const fs::path& path, const Files& found) {
   std::set<uint64_t> runs;
   for (const auto& [file, format] : found) runs.insert(RunIdOfFile(file));
@@ -120,13 +122,15 @@ Files OtherFilesOfRun(const fs::path& path, const Files& found) {
   const auto is_other = [&](const std::string& file) {
     const std::string trace = format::WithoutPart(file);
     const std::string unnumbered = format::WithoutNumber(trace);
-    // Whether `file` is `name` plus tags, as run.rank0.2.gpuprof is for
-    // run.gpuprof. If not, it may still be `stem` with another number.
+    // Whether `file` is `name` with a rank, number or part inserted, as
+    // run.rank0.2.gpuprof is for run.gpuprof. If not, it may still be `stem`
+    // with another number.
     const bool is_derived = format::IsFileOfTrace(name, unnumbered);
     const fs::path other = path.parent_path() / file;
-    // A file with the same trace id as `path` that is not a rotated part is
-    // another snapshot (saved copy) of that process's trace. It was taken on
-    // another occasion, and is not added.
+    // A trace id identifies the trace of one process. So a file that has the
+    // trace id of `path`, and is not a rotated part, is another snapshot (saved
+    // copy) of the same trace. It was taken on another occasion, and is not
+    // added.
     if ((!is_derived && unnumbered != stem) ||
         !runs.contains(RunIdOfFile(other)) ||
         (trace == file && format::TraceIdOfFile(other) == own_trace)) {
@@ -207,7 +211,8 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
     // of its own ranks.
     for (const auto& [rank, trace] : newest_of_rank) KeepIfNewer(*trace, last);
   }
-  // Remove the extra ranks of an earlier run that had a different world size.
+  // An earlier run with more ranks leaves traces of ranks that the newest run
+  // does not have. Recognize them by their world size, and remove them too.
   for (const auto& [rank, trace] : newest_of_rank) {
     if (trace->process.world_size != last->process.world_size &&
         IsEarlierRun(*trace, *last)) {
@@ -221,8 +226,9 @@ size_t KeepNewestRun(std::vector<native::Trace>& traces) {
 
 // Fails with an explanation if the file has a known format that is unsupported.
 absl::Status CheckFormat(const std::string& path, const ForeignFormat* format) {
-  // Readable formats come first, because a job's output may have nvidia-smi's
-  // table, which is not readable, above a readable trace.
+  // Check for a supported format first. One file, such as a job's standard
+  // output, may have nvidia-smi's table, which is unsupported, followed by a
+  // log that gpuprof can read.
   if (format != nullptr || native::MayBeTrace(path)) return absl::OkStatus();
   const absl::Status cause = RejectUnsupportedFormat(path);
   return {cause.code(), absl::StrCat(path, ": ", cause.message())};

@@ -24,8 +24,9 @@ constexpr absl::string_view kCommunicationWords[] = {
     "_all2all_"};
 
 // Substrings that override kCommunicationWords. A kernel that also multiplies
-// matrices counts as compute. TorchInductor names its compute kernels after all
-// nearby operators, including collectives.
+// matrices counts as compute. So do TorchInductor's triton_* kernels, which
+// only compute, but are named after all nearby operators, including
+// collectives.
 constexpr absl::string_view kComputeWords[] = {"gemm", "matmul", "_triton_poi_",
                                                "_triton_red_", "_triton_per_"};
 

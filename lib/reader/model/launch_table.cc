@@ -69,8 +69,9 @@ std::optional<LaunchTable::Work> LaunchTable::Take(
   const auto found = Find(call.span.correlation);
   if (found == entries_.end()) return Work();
   Entry& entry = found->second;
-  // Find the call's own record. It is an inner call if a longer call encloses
-  // it, or if a call with the same times has been taken already.
+  // Find the record that AddCall() stored for `call`. `is_inner` is set if a
+  // longer call encloses `call`, or if a call with the same times has been
+  // taken already. That other call then gets the work.
   CallRecord* match = nullptr;
   bool is_inner = false;
   for (CallRecord& other : entry.calls) {

@@ -161,8 +161,8 @@ struct ProcessSummary {
   uint64_t damaged_bytes = 0;  // Bytes of the file that had to be skipped.
   // The first error that made part of the trace unreadable.
   absl::Status damage;
-  // Every state that each source of records, such as CUPTI, was in at some
-  // time.
+  // The states (recording, off, failed and so on) of the sources of records,
+  // such as CUPTI. A source whose state changed has one entry for each state.
   std::vector<format::SourceStatus> sources;
   bool gpu_recorded = false;  // Whether any source recorded GPU work.
   // Other messages about the file, to be shown to the user.
@@ -217,9 +217,10 @@ class Visitor {
                          absl::Span<const LaunchedWork> /*launched*/) {}
   // Passes a kernel, copy, memset or whole graph.
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
-  // Passes sums of events, which a rank writes instead of the events if the
-  // option detail_ranks is set and does not list that rank. They cover the time
-  // between two writes of the trace (1 s by default), starting at `time_ns`.
+  // Passes sums of events. If the option detail_ranks is set, the ranks that it
+  // does not list write such sums instead of single events. The sums cover the
+  // time between two writes of the trace (1 s by default), starting at
+  // `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
                         int64_t /*time_ns*/) {}
   // Reports that recording was stopped or that chunks are missing. The time

@@ -51,8 +51,9 @@ class NameTable {
   // The same name gets different ids in different domains.
   NameId InternInDomain(absl::string_view domain, absl::string_view name);
 
-  // Interns the text of an NVTX range. PyTorch operators get the same names
-  // that the recorder gives them, without their serial numbers.
+  // Interns the text of an NVTX range. If the text is that of a PyTorch
+  // operator, the serial numbers that PyTorch appends are removed, as they are
+  // when gpuprof itself records the operator.
   NameId InternNvtx(absl::string_view domain, absl::string_view text);
 
   // Interns a name that has a label in a gpuprof trace: attributes from NVTX,

@@ -87,7 +87,7 @@ absl::Status Catalog::AddFile(const std::string& path) {
     chunks.push_back(chunk);
   }
   // Add each chunk to its trace. The damage in the file cannot be assigned to a
-  // particular trace, so it is charged to the last one.
+  // particular trace, so it is added to the trace of the file's last chunk.
   Trace* trace = nullptr;
   for (ChunkRef& chunk : chunks) {
     const auto found = traces_.find(chunk.header.trace_id);

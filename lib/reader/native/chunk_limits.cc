@@ -59,7 +59,8 @@ absl::Status CheckLimits(absl::string_view trace) {
     ++entries;
   };
   // Of the tables in GpuEvents, only Telemetry nests repeated submessages. Its
-  // field `board` describes a physical GPU, and has one for each link.
+  // field `board` describes a physical GPU, and has a submessage for each of
+  // the GPU's PCIe and NVLink links.
   const auto count_table = [&](int number, absl::string_view table) {
     ++entries;
     if (number != proto::GpuEvents::kTelemetryFieldNumber) return;

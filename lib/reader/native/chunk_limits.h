@@ -11,9 +11,10 @@
 
 namespace gpuprof::reader::native {
 
-// Checks a serialized proto::Trace without parsing it, because the parsed form
-// can be a hundred times larger. Returns DataLoss if the message is malformed
-// or exceeds a limit.
+// `trace` is the decompressed chunk: a serialized proto::Trace that holds one
+// proto::Chunk. It is checked without parsing, because the parsed form can be a
+// hundred times larger. Returns DataLoss if the message is malformed or exceeds
+// a limit.
 absl::Status CheckLimits(absl::string_view trace);
 
 }  // namespace gpuprof::reader::native

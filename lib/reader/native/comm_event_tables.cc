@@ -37,8 +37,9 @@ std::vector<CommEvent> DecodeCommEvents(const proto::Exchanges& in,
          only_mpi_p2p ? kNoId : id(in.members()),
          static_cast<uint32_t>(request), communicator, sequence,
          cursor.Get(in.bytes())});
-    // A collective of unknown pattern, as on an intercommunicator, never has a
-    // known size.
+    // The byte count is unknown if the table says so. It is also unknown for a
+    // collective of the kind Collective::kUnknown, such as one on an
+    // intercommunicator.
     rows.back().bytes_known =
         !cursor.GetOrZero(in.bytes_unknown()) &&
         (rows.back().kind != CommEvent::Kind::kCollective ||

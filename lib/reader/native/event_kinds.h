@@ -12,8 +12,10 @@
 
 namespace gpuprof::reader::native {
 
-// Indexed by format::EventKind. Two kinds change their name: the stored
-// kScopeAbandon is kScopeLeftOpen, and kScopeMoved is kScopeLost.
+// Indexed by format::EventKind. Two kinds change their name. The stored
+// kScopeAbandon (a scope was closed without its own end) is kScopeLeftOpen, and
+// kScopeMoved (a scope turned out not to nest, and was stored separately) is
+// kScopeLost.
 inline constexpr ThreadEvent::Kind kEventKinds[] = {
     ThreadEvent::Kind::kScopeEnd,
     ThreadEvent::Kind::kScopeBegin,

@@ -32,7 +32,8 @@ ThreadEvent DecodeEventType(const proto::EventType& type,
 // which have a value only for the events that carry one.
 struct PayloadReader {
   // Consumes the payload of the event at `index`, if its kind has one, and
-  // updates `events.scopes_only`. Returns false if the column is exhausted.
+  // updates `events.scopes_only`. Returns false if the column for that payload
+  // has no value left.
   bool Read(Kind kind, size_t index, PackedEvents& events) {
     events.scopes_only &=
         ThreadEvent::BeginsScope(kind) || ThreadEvent::EndsScope(kind);

@@ -86,9 +86,9 @@ class ProcessReader {
     LoadProvisionalWork();
     while (!hosts_.empty() || !by_time_.empty()) {
       // Load the next host chunk as soon as delivery reaches the end of the
-      // previous one, even if it starts later. If chunks are missing between
-      // the two, the scopes that ended in that gap are then closed before any
-      // later record is delivered.
+      // previous one, without waiting for the next chunk's own start time. If
+      // chunks are missing between the two, the scopes that ended in that gap
+      // are then closed before any later record is delivered.
       const int64_t host_ns =
           hosts_.empty() ? Bounds::kNone
                          : std::min(hosts_.back().first_ns, host_last_ns_);
@@ -249,13 +249,15 @@ class ProcessReader {
   }
 
   // Counts the chunks that are missing directly before the first chunk of a
-  // file. With a ring buffer, the trace stays in memory and drops its oldest
-  // chunks, and each file is a snapshot (saved copy) of it. So these chunks
-  // were evicted between two snapshots, and not lost.
+  // file. Used for a trace that was kept in a ring buffer, which stays in
+  // memory and drops its oldest chunks. Each file is then a snapshot (saved
+  // copy) of the buffer, so the counted chunks were dropped on purpose between
+  // two snapshots, and not lost.
   [[nodiscard]] uint64_t ChunksBetweenSnapshots() const {
     uint64_t count = 0;
     for (size_t i = 1; i < trace_.chunks.size(); ++i) {
       const ChunkRef& chunk = trace_.chunks[i];
+      // Only the data of a file's first chunk starts one header into the file.
       if (chunk.offset != chunk.header.header_bytes) continue;
       count += chunk.header.sequence - trace_.chunks[i - 1].header.sequence - 1;
     }

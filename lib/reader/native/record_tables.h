@@ -27,8 +27,9 @@ struct ChunkRecords : format::RecordTables<std::vector> {
   std::vector<format::Sample> samples;  // Telemetry.
 };
 
-// Returns the provisional rows of the OpenWork table: GPU work for which the
-// recorder was still waiting. They are valid only in a trace's last record
+// The OpenWork table lists GPU work that was launched but not seen to end.
+// Returns its provisional rows: the work for which the recorder was still
+// waiting when it wrote the chunk. They are valid only in a trace's last record
 // chunk, because any later chunk supersedes them. Returns no rows if the table
 // is invalid.
 std::vector<format::OpenWork> DecodeProvisionalWork(const proto::Chunk& chunk,

@@ -40,6 +40,7 @@ void Timeline::AddRanges(const std::vector<format::Range>& ranges) {
     if (open_ranges_.erase(range.id) == 0) {
       PushRange(range.begin_ns, range, RangeChange::kBegin);
     }
+    // `end_tid` is the thread that ended the range, or zero while it is open.
     if (range.end_tid == 0) {
       still_open[range.id] = range;
     } else {
@@ -62,8 +63,9 @@ void Timeline::LeaveAllOpen() {
 }
 
 void Timeline::AddBreak(int64_t until_ns) {
-  // Schedule OnBreak for the middle of the unrecorded time, so that it falls
-  // between the records on both sides even if their clocks are slightly off.
+  // Schedule OnBreak for the middle of the unrecorded time, so that it
+  // separates the earlier records from the later ones even if their timestamps
+  // are slightly off.
   merge_.Add(std::midpoint(host_last_ns_, until_ns), KWayMerge::kScopes,
              [this] {
                visitors_.Dispatch(&Visitor::OnBreak);

@@ -120,7 +120,8 @@ void SetLine(const char* file, uint64_t number, SourceLocation& location) {
   location.has_source = true;
 }
 
-// Sets the line of `caller` to that of the call that `inlined` replaced.
+// `inlined` is a function that was inlined into `caller`. Sets the line of
+// `caller` to the source line that calls that function.
 void SetCallSite(Dwarf_Die& unit, Dwarf_Die& inlined, SourceLocation& caller) {
   Dwarf_Attribute found;
   Dwarf_Word file = 0;

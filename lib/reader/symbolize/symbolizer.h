@@ -31,8 +31,8 @@ class Symbolizer {
                                         absl::string_view build_id,
                                         uint64_t address);
 
-  // Returns the source location in a label, the attributes of a construct such
-  // as an OpenMP loop, as text. Returns "" if it has none.
+  // A label holds the attributes of a construct such as an OpenMP loop. Returns
+  // the label's source location as text, or "" if it has none.
   std::string Describe(const format::Label& label);
 
  private:

@@ -27,7 +27,8 @@ static void PrepareToExit(void) {
   WaitIfDyingOfSignal();
 }
 
-// Resumes recording when a call that should have ended the process returns.
+// Resumes recording and returns `result`. It is reached when an exec has
+// failed, or when daemon() returns.
 static int ResumeAfter(int result) {
   RunResumeHook(kTimeoutMs);
   return result;

@@ -20,9 +20,10 @@ typedef void (*GpuprofHook)(int timeout_ms);
 __attribute__((visibility("default"))) void gpuprof_preload_watch(
     GpuprofHook save, GpuprofHook resume);
 
-// Keeps `signal`, with which gpuprof samples call stacks, unblocked in threads
-// that later block all signals. Otherwise `signal` would stay pending there and
-// be delivered to the program's sigwait or ppoll. Pass zero to turn this off.
+// `signal` is the signal with which gpuprof samples call stacks. Keeps it
+// unblocked in threads that later block all signals. Otherwise `signal` would
+// stay pending there and be delivered to the program's sigwait or ppoll. Pass
+// zero to turn this off.
 __attribute__((visibility("default"))) void gpuprof_preload_keep_open(
     int signal);
 

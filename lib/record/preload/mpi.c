@@ -43,8 +43,9 @@ static GpuprofWrapMpi wrap_mpi;
 static void* mpi_base;
 static bool has_mpi4;
 
-// Returns the definition of `symbol` that libgpuprof_mpi.so hides, even if the
-// MPI library was loaded with RTLD_LOCAL. Null if there is none.
+// Returns the definition of `symbol` that the program would use without
+// libgpuprof_mpi.so, even if the MPI library was loaded with RTLD_LOCAL. Null
+// if there is none.
 static void* FindInMpi(const char* symbol) {
   void* found = dlsym(RTLD_NEXT, symbol);
   return found != NULL ? found : FindInAnyLibrary(symbol);
@@ -180,8 +181,9 @@ __attribute__((noinline)) static Function FindTarget(const char* pmpi_name,
 }
 
 // Copying 13 arguments is a tenth of the cost of a call. So on x86-64 each
-// entry point is one indirect jump. It leads to the forwarding function at
-// first, and straight to the route's target once one route serves all callers.
+// exported MPI function is only an indirect jump through target_<symbol>. That
+// pointer leads to Forward<symbol>, which looks up the route, until one route
+// serves all callers. From then on it leads straight to that route's function.
 #ifdef __x86_64__
 #define ENTRY_POINT(symbol)                                                  \
   static int Forward##symbol(PARAMETERS);                                    \

@@ -9,7 +9,10 @@
 // A function together with its large-count form.
 #define LARGE(name, ...) MPI3(name, __VA_ARGS__) MPI4_LARGE(name##_c, __VA_ARGS__)
 #define LARGE4(name, ...) MPI4(name, __VA_ARGS__) MPI4_LARGE(name##_c, __VA_ARGS__)
-// These two add the blocking, nonblocking and persistent forms.
+// SEND and COLLECTIVE each add the blocking form `name`, the form `nonblocking`
+// and the persistent form `name`_init. `mode` is the Mode of the blocking send.
+// `comm` is the index of the communicator argument, and `layout` is the class
+// that computes the collective's sizes from its arguments.
 #define SEND(name, nonblocking, mode)                 \
   LARGE(name, SendHandler<Mode::mode>)                \
   LARGE(nonblocking, SendHandler<Mode::kNonblocking>) \

@@ -7,7 +7,8 @@
 // child forked in that state would spin forever. So this file interposes on
 // getenv and loads libgpuprof.so when NVTX reads the variable, while making
 // forks wait. A child forked during the short remainder of the initialization
-// has the state reset to "fresh".
+// has the state reset to "fresh". The load runs on a separate stack
+// (own_stack.h), because the calling thread's stack may be too small for it.
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -56,8 +57,9 @@ static time_t NowSeconds(void) {
   return now.tv_sec;
 }
 
-// Times out after about 2 s, because the other thread may need a lock that this
-// thread holds, which would be a deadlock.
+// Waits until `count`, which is num_loading or num_forking, is zero. Times out
+// after about 2 s, because a thread that is loading or forking may need a lock
+// that this thread holds, which would be a deadlock.
 static void WaitUntilZero(const atomic_int* count) {
   const struct timespec pause = {0, kWaitNs};
   for (int waits = 0; *count != 0 && waits < kMaxWaits; ++waits) {
@@ -150,8 +152,9 @@ static void AfterForkInChild(void) {
     }
   }
   // A thread may also have set the state to "started" without reaching getenv
-  // yet. Only the executable's own data is small enough to scan after every
-  // fork.
+  // yet. Its binary is then unknown, and scanning all libraries after every
+  // fork would be too slow. So only the executable's own data segments of up to
+  // 64 KiB are scanned.
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (!is_loaded) ResetNvtxInBinary((const void*)getauxval(AT_ENTRY), 64 << 10);
 }

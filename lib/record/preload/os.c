@@ -143,10 +143,11 @@ static Function ResolveNext(_Atomic Function* cache, const char* symbol) {
 #define TIMED_AS(symbol, name) WRAPPER(symbol, name, (void)0)
 #define TIMED(symbol) TIMED_AS(symbol, symbol)
 // Lock wrappers call `trylock` first. An uncontended lock then needs no clock
-// read, and no dlsym inside an allocator that is starting up. Once resolved,
-// the next library's `trylock` is used instead of the global one:
-// ThreadSanitizer may come before libgpuprof_os.so in the search order, and has
-// then already seen this lock operation.
+// read, and no dlsym inside an allocator that is starting up. Once ResolveAll
+// has run, the wrapper calls the `trylock` that follows libgpuprof_os.so in the
+// search order, and not the first one. The first may be ThreadSanitizer's,
+// which has already intercepted this lock call and would see the lock taken
+// twice.
 #define LOCK(symbol, trylock)                                          \
   static _Atomic Function next_##trylock;                              \
   WRAPPER(symbol, symbol, const Function try_next = next_##trylock;    \
@@ -156,9 +157,9 @@ static Function ResolveNext(_Atomic Function* cache, const char* symbol) {
 #include "record/preload/os_functions.inc"
 
 // Resolves all functions at once, because dlsym is not safe in a signal
-// handler, after vfork, or while another thread runs constructors. An earlier
-// constructor may start a thread, so the first call of any wrapper, including
-// pthread_create, also runs this.
+// handler, after vfork, or while another thread runs constructors. Another
+// library's constructor may run before this one and start a thread, so the
+// first call of any wrapper, including pthread_create, also runs ResolveAll.
 __attribute__((constructor)) static void ResolveAll(void) {
   static atomic_flag has_run = ATOMIC_FLAG_INIT;
   if (atomic_flag_test_and_set(&has_run)) return;

@@ -28,9 +28,9 @@ inline void EndScopeOn(const ThreadState& thread, uint64_t scope) {
   thread.fast_queue->End(common::ReadCycleCounter());
 }
 
-// Attaches `event` to the innermost open scope, which must have been recorded.
-// `event.name` is an id from InternName. The function is inline so that the
-// compiler constructs the event directly in the queue.
+// Attaches `event` to the innermost open scope, whose begin must have returned
+// a non-zero handle. `event.name` is an id from InternName. The function is
+// inline so that the compiler constructs the event directly in the queue.
 inline void RecordCommEvent(const format::CommEvent& event,
                             const ThreadState& thread = ThisThread()) {
   if (thread.fast_queue->HasRoomFor(kCommEvent)) [[likely]] {

@@ -74,9 +74,10 @@ absl::Status Controller::Start(const Options& options, uint64_t first_step,
 absl::StatusOr<TraceWriter*> Controller::ResumeRing(
     const Options& options, const common::OutputName& name,
     const format::Process& process) {
-  // The ring buffer is kept if the options in `ring` are unchanged. The writer
-  // of the snapshots that slow scopes trigger is kept if those in `triggers`
-  // are unchanged too.
+  // The two lambdas select the options to compare with the previous window's.
+  // The ring buffer is kept if those of `ring` are unchanged. `triggered_`,
+  // which saves a snapshot when a scope exceeds its `snapshot_on` limit, is
+  // kept if those of `triggers` are unchanged too.
   const auto ring = [](const Options& o) { return std::tie(o.ring, o.output); };
   const auto triggers = [](const Options& o) {
     return std::tie(o.snapshot_on, o.snapshot_interval, o.keep, o.disk_wait);
@@ -108,11 +109,11 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(
   if (existing != files_.end() && existing->second->Resume(options)) {
     return existing->second.get();
   }
-  // Only this process's first use of a path may displace an existing file. A
-  // file that appears there later is not from an earlier run.
+  // Only this process's first use of a path may rename or delete a file that
+  // exists there. A file that appears there later is not from an earlier run.
   const bool is_first = existing == files_.end();
   const bool overwrite = options.overwrite && is_first;
-  // In a forked child the file may be the parent's, so it is left alone too.
+  // A forked child skips this, because the file may be its parent's.
   if (is_first && !is_forked_child && !name.is_unique) {
     DisplaceEarlierRun(name.path, options, process);
   }

@@ -35,8 +35,8 @@ class Doorbell {
   }
 
   // Sleeps until rings() differs from `rings_seen`, or until the timeout. The
-  // waiter passes `is_idle` when it has found little to do and sleeps long.
-  // RingIfIdle then wakes it too, and not only Ring.
+  // waiter sets `is_idle` when it has found little to do and so uses a long
+  // timeout. Ring ends any wait, but RingIfIdle ends only such an idle wait.
   void Wait(uint32_t rings_seen, int64_t timeout_ns, bool is_idle) {
     is_idle_.store(is_idle);
     const timespec timeout = {timeout_ns / 1'000'000'000,

@@ -32,8 +32,8 @@ class HostChunkBuilder {
   explicit HostChunkBuilder(format::Message recycled = {})
       : chunk(std::move(recycled)) {}
 
-  // Returns this chunk's event type, its number for a kind and a name, for the
-  // queue tag `tag`, adding the type if it is new.
+  // An event type is the chunk's own number for a pair of kind and name.
+  // Returns the type for the queue tag `tag`, and adds the type if it is new.
   uint32_t TypeOf(uint32_t tag) {
     CachedType& cached = cache_[CacheIndex(tag)];
     if (cached.tag != tag) [[unlikely]] {
@@ -125,7 +125,8 @@ class HostChunkBuilder {
   }
 
   // Returns the chunk's id for the process-wide name `id`. A name with a style
-  // (styles.h) gets its own entry, even if another has the same text.
+  // (attributes such as an NVTX color; see styles.h) gets its own entry, even
+  // if another has the same text.
   format::NameId NameInChunk(uint32_t id) {
     const auto [entry, added] = names_.try_emplace(id);
     if (added) {

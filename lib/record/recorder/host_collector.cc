@@ -46,8 +46,10 @@ bool HostCollector::Drain() {
     reader.BeginPass();
     if (!reader.pass_done()) unread.push_back(&reader);
   }
-  // Measure the clock pair after BeginPass has fixed how far to read, so that
-  // every timestamp of this pass lies between two measured pairs.
+  // tick_map_ converts timestamps to nanoseconds by interpolating between pairs
+  // of readings of the event clock and the system clock. Measure a new pair
+  // after BeginPass has fixed how far to read, so that every timestamp of this
+  // pass lies between two pairs.
   tick_map_.Add(common::MeasureTickPair(cycle_counter_));
 
   // Reading one block from each thread in turn keeps the chunks roughly in time

@@ -14,7 +14,8 @@ namespace {
 constexpr uint32_t kMaxTextBytes = 32U << 20;
 constexpr uint32_t kHashSlots = 2 * kMaxNames;
 
-// A reserved style, which keeps alias keys apart from real names.
+// An AliasKey is stored in the table as if its bytes were a name. This reserved
+// style keeps such keys apart from real names.
 constexpr uint32_t kAliasKeyStyle = UINT32_MAX;
 
 // A name's position in all_text, and its style.

@@ -21,9 +21,9 @@ inline constexpr uint32_t kOverflowName = kMaxNames;
 enum class NameOrigin { kSource, kComputed };
 
 // Returns the id of `name`, which is never zero, and copies the name into the
-// table if it is new. The same text has a different id in each style, the id of
-// a set of attributes such as NVTX domain and color (see styles.h). Style zero
-// means none.
+// table if it is new. `style` identifies a set of attributes such as NVTX
+// domain and color (see styles.h), or is zero for none. The same text gets a
+// different id in each style.
 uint32_t InternName(absl::string_view name, NameOrigin origin,
                     uint32_t style = 0);
 
@@ -39,9 +39,11 @@ bool IsKnownName(absl::string_view name);
 absl::string_view NameText(uint32_t id);
 uint32_t StyleOf(uint32_t id);
 
-// The table also serves as a lock-free map from an AliasKey to a name id, for
-// things that the program names, or whose name is costly to compute. The fields
-// `first` and `second` hold:
+// The table also serves as a lock-free map from an AliasKey to a name id, and
+// that id is called the key's alias. It holds the names that the program gives
+// to NVTX categories and to threads, the names of OpenMP and OpenACC
+// constructs, which are costly to compute (kCode), and the layouts of NVTX
+// payloads (kSchema). The fields `first` and `second` hold:
 //
 //   kCategory  NVTX domain, category number
 //   kThread    thread id, 0

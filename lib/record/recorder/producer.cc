@@ -100,7 +100,8 @@ uint32_t CheckOverflow(uint32_t id) {
 constinit std::atomic<uint64_t> last_range = 0;
 
 // Returns the id of a computed name, or zero if no window is open and no
-// watcher (watchers.h) needs the name.
+// watcher (watchers.h) needs the name. A watcher is an observer that sees
+// events as they happen.
 uint32_t InternIfWanted(const char* name, size_t length) {
   const absl::string_view text = ToView(name, length);
   return WantsName(text) ? InternName(text, NameOrigin::kComputed) : 0;
@@ -193,8 +194,9 @@ uint64_t BeginRange(uint32_t name, Number number) {
   const uint64_t id = NewRangeId();
   const uint64_t handle =
       Record<kRangeBegin>(TagOf(kRangeBegin, CheckOverflow(name)), id);
-  // A handle with only kWatcherBits (watchers.h) means that the begin was seen
-  // by a watcher but not stored, so there is no range to attach the number to.
+  // The kWatcherBits (watchers.h) of a handle are flags for the watchers. If no
+  // other bit is set, the begin was not stored, so there is no range to attach
+  // the number to.
   if (number.kind != Number::kNone && (handle & ~kWatcherBits) != 0) {
     RecordSlowly(
         TagOf(number.kind == Number::kReal ? kRangeReal : kRangeInteger, 0),

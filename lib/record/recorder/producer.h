@@ -64,7 +64,8 @@ uint64_t BeginScope(uint32_t name, Number number = {});
 void EndScope(uint64_t scope);
 uint64_t BeginRange(uint32_t name, Number number = {});
 void EndRange(uint64_t range);
-// If there is a number, it is recorded as a counter of the same name.
+// Records a mark, a named instant. If there is a number, it is also recorded,
+// as a value of the counter with the same name.
 void Mark(uint32_t name, Number number = {});
 void NameThisThread(uint32_t name);
 
@@ -77,8 +78,8 @@ uint64_t MoveScopeToRange(uint64_t scope, uint64_t range);
 // Records the end of a range whose begin may come much later, because another
 // thread has yet to convert its scope into that range.
 void EndRangeBeforeBegin(uint64_t range);
-// Counts a scope that the caller had no room to track as lost, if a window is
-// open.
+// Counts one scope as lost, if a window is open. It is for a caller that has no
+// room to keep track of another scope.
 void CountDroppedScope();
 
 // Under `gpuprof run`, recording starts at the process's first event. This

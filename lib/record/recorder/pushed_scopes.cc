@@ -12,7 +12,8 @@
 // longjmp skipped the inner end, or the thread switched to another fiber or
 // coroutine. A switch is assumed if the thread is not running on its pthread
 // stack, or if a scope that seemed skipped ends later. The thread is then
-// "interleaved": from then on, all scopes of the thread are wrapped in spans.
+// "interleaved": from then on, each new scope of the thread is tracked as a
+// span, so that it can become a range if it does not nest.
 #include "record/recorder/pushed_scopes.h"
 
 #include <pthread.h>
@@ -188,7 +189,9 @@ void EndInQueue(uint64_t handle) {
   }
 }
 
-// Splits the span id around the kHandleIsSpan bit and the watcher bits.
+// Encodes a span id as a handle. The low 29 bits of the id stay in place, and
+// the rest move to the high half, which leaves bits 29 to 31 free for
+// kHandleIsSpan and the watcher bits. SpanOfHandle is the inverse.
 uint64_t HandleOfSpan(uint64_t span) {
   return (span / kHandleIsSpan) << 32 | kHandleIsSpan | span % kHandleIsSpan;
 }
@@ -197,8 +200,9 @@ uint64_t SpanOfHandle(uint64_t handle) {
   return (handle >> 32) * kHandleIsSpan + handle % kHandleIsSpan;
 }
 
-// Undoes WrapInSpan for the scope that has just begun, and returns its handle
-// in the queue. For callers that add an entry of their own.
+// On an interleaved thread, BeginScope adds an entry through WrapInSpan.
+// PushScope and BeginSpan keep their own entry for the scope, so they call this
+// to remove the extra one. Returns the scope's handle in the queue.
 [[gnu::always_inline]] inline uint64_t UnwrapSpan(PushedScopes& pushed,
                                                   uint64_t handle) {
   if ((handle & kHandleIsSpan) == 0) [[likely]] {
@@ -286,7 +290,7 @@ bool EndIfInterleaved(uint64_t handle) {
     }
   }
   // The end of the innermost scope, or of a scope from another queue, is no
-  // evidence of interleaving.
+  // evidence of interleaving. The high half of a handle identifies its queue.
   if (state.queue == nullptr || scope == state.queue->top() ||
       scope >> 32 != state.queue->top() >> 32) {
     return false;

@@ -29,7 +29,8 @@ constexpr int64_t kHousekeepingNs = 1'000'000'000;
 // While a scope is open, a chunk is written at least this often, so that the
 // trace of a program that hung and was killed shows how long it hung.
 constexpr int64_t kHeartbeatNs = 60'000'000'000;
-// How long a scope named in `snapshot_on` may take to occur before a warning.
+// A warning is printed if a scope that `snapshot_on` names has not occurred
+// within this time.
 constexpr int64_t kNameWaitNs = 60'000'000'000;
 
 }  // namespace
@@ -69,8 +70,9 @@ void Recording::AddSource(SourceStarter start, const Options& options) {
   const std::scoped_lock drain_lock(drain_mutex_);
   if (HasEnded()) return;
   if (auto source = start(options, *this)) {
-    // Insert at the front: the telemetry source depends on what the other
-    // sources have collected, so it must stay last.
+    // Insert at the front. Sources are collected in order, and the telemetry
+    // source must stay last because it depends on what the others have
+    // collected.
     sources_.insert(sources_.begin(), std::move(source));
   }
 }

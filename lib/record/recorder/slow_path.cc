@@ -141,8 +141,8 @@ uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
   if (!state.queue->MatchesTicksHigh(now)) {
     state.queue->PutTicksHigh(now);
     // If the window closed meanwhile, PutTicksHigh may have undone the drain
-    // thread's Expire, which keeps the fast path out of an old queue. So call
-    // Expire again.
+    // thread's call of ThreadQueue::Expire, which keeps the fast path from
+    // writing to the queue of a closed window. So call Expire again.
     if (CurrentWindow() != window) state.queue->Expire();
   }
   return state.queue->Put(kind, tag, now, payload);
@@ -152,8 +152,9 @@ void Store(ThreadState& state, const format::CommEvent& event) {
   if (ReserveOrDrop(state, kCommEvent) != 0) state.queue->Put(event);
 }
 
-// Writes the sums of unsuccessful polls as CommEvents, whose `sequence` is the
-// number of polls and whose `bytes` is their total time in ticks.
+// Writes one CommEvent for each polling function, such as MPI_Test, that the
+// thread has called without success. The event's `sequence` is the number of
+// calls, and its `bytes` is their total time in clock ticks.
 void StorePolls(ThreadState& state) {
   if (!std::exchange(state.has_polls, false)) return;
   const PollSums polls = std::exchange(state.queue->polls(), {});
@@ -228,8 +229,9 @@ void EndScopeThroughTls(uint64_t handle, uint32_t low, uint32_t high) {
 void EndScopeInQueue(uint64_t handle, common::Ticks cycles) {
   ThreadState& state = thread_state;
   const uint64_t scope = handle & ~kWatcherBits;
-  // `cycles` is unusable if the queue uses the system clock, or if events with
-  // later timestamps are recorded below.
+  // `cycles` is the cycle count that the caller read for the scope's end. It is
+  // unusable if the queue uses the system clock, or if events with later
+  // timestamps are recorded below.
   bool can_use_cycles = state.cycle_counter;
   FlushPolls();
   if (state.pushed != nullptr && state.IsOpen(scope) &&

@@ -30,9 +30,10 @@ void SlowScopeDetector::Check(uint32_t name, int64_t begin_ns,
   for (const common::TimeLimit& limit : limits_) {
     if (NameText(name) != limit.name) continue;
     const int64_t overdue_ns = limit.ns + std::min(limit.ns, kMaxGraceNs);
-    // The last snapshot covers the scope if the scope had ended or become
-    // overdue before it. Otherwise an ended scope triggers above its limit, and
-    // an open one once it is overdue.
+    // A scope that had ended or become overdue before the last snapshot is
+    // covered by that snapshot, and triggers no other. Any other scope triggers
+    // a snapshot if it has ended and took longer than its limit, or if it is
+    // open and overdue.
     const bool is_covered =
         begin_ns + (is_open ? overdue_ns : std::min(overdue_ns, duration_ns)) <
         snapshot_ns_;

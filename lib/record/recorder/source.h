@@ -59,7 +59,8 @@ class Source {
   // tries to get those that are still buffered elsewhere.
   virtual void Collect(bool flush) = 0;
   // Called after Collect(true) for an explicit flush or a snapshot. Adds the
-  // records that a periodic flush would hold back until later.
+  // records that a periodic flush leaves for later, such as those in CUPTI's
+  // newest buffers.
   virtual void CollectWithheld() {}
   // Appends the "open work": GPU work that has been launched but has not
   // completed. `scopes` gives the scopes in which it was launched. Every record

@@ -139,8 +139,10 @@ void ThreadQueue::ResetAfterFork() {
   oldest_queue = nullptr;
 }
 
-// Each slot before the limit may begin a scope, whose end needs a slot too. So
-// the limit advances by only half of the spare slots.
+// The producer may start an event at any slot before limit_. Each such event
+// may begin a scope, whose end needs a slot in this block too. So limit_ is put
+// only halfway through the spare slots, which are those not yet written or
+// reserved for the ends of open scopes.
 bool ThreadQueue::ExtendLimit() {
   // Slots for the last event before the limit: its kTicksHigh, the event, its
   // payload and its end.

@@ -187,8 +187,9 @@ class ThreadQueue {
   bool Grow(bool ignore_budget);
   // Whether the newest block was allocated with `ignore_budget`, and the budget
   // is still exceeded. Only events that may exceed the budget can use such a
-  // block. If all events could, each such event would let a whole block of
-  // ordinary events past the budget.
+  // block. Otherwise one range end could allocate a block beyond the budget,
+  // ordinary events would fill it, and the next range end would allocate
+  // another.
   bool IsOverBudget() {
     if (is_over_budget_) [[unlikely]] {
       is_over_budget_ = BudgetIsExceeded();

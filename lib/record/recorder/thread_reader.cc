@@ -19,9 +19,10 @@ CommEvent::Kind KindAfter(const Slot* slot) {
   return CommEventAfter(slot).kind;
 }
 
-// Whether `slot` posts a blocking receive and the next event is its completion.
-// A blocking receive has no request id. The post can then be omitted: it only
-// shows what a thread is still waiting for.
+// Whether `slot` is the start of a blocking MPI receive, one without a request
+// id, and the next event is its completion. If this returns true, the event in
+// `slot` is omitted, because its only use is to show what a thread is still
+// waiting for.
 bool IsCompletedBlockingReceive(const Slot* slot, const Slot* end) {
   const Slot* next = slot + 1 + kCommEventSlots;
   return KindAfter(slot) == CommEvent::Kind::kReceivePosted &&
@@ -255,8 +256,9 @@ void ThreadReader::TranslateCommEvent(absl::Span<const Slot>& slots,
   }
 }
 
-// The drain thread's hot loop. Does the same as TranslateOne, but stops at the
-// first event that needs a lookup or a deeper scope stack. The state is kept in
+// The drain thread's hot loop. Does the same as TranslateOne, but only for the
+// common events. It stops at the first event whose type or tick conversion is
+// not cached, or for which open_ would have to grow. The state is kept in
 // locals, because a store through a char pointer may alias any member and would
 // force the compiler to reload it.
 // NOLINTNEXTLINE(readability-function-cognitive-complexity)

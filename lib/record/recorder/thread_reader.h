@@ -66,7 +66,9 @@ class ThreadReader {
   void Append(uint32_t type, int64_t time_ns, SlotKind kind, uint64_t payload);
   void Append(const format::CommEvent& comm_event, int64_t time_ns,
               HostChunkBuilder& builder);
-  // Appends the few events that a chunk holds in totals-only mode.
+  // Appends the few events that a chunk holds in totals-only mode: counter
+  // values, marks, steps, and those that show where the thread is if it hangs
+  // (see ThreadTotals::TakeEvents).
   void AppendKeptEvents(HostChunkBuilder& builder);
   // Returns the slot's time in nanoseconds, never less than the previous time.
   int64_t TimeOf(Slot slot, const common::TickMap& ticks);

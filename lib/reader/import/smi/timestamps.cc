@@ -51,8 +51,8 @@ std::array<std::optional<int64_t>, 2> ParseDate(absl::string_view text) {
           day_first};
 }
 
-// Parses a time of day. `am_pm` is "am", "pm" or empty. A spreadsheet shows a
-// time that has milliseconds as minutes and seconds alone.
+// Parses a time of day. `am_pm` is "am", "pm" or empty. Also accepts "34:56.7",
+// without hours, which is how a spreadsheet shows a time that has milliseconds.
 std::optional<Timestamp> ParseTimeOfDay(absl::string_view text,
                                         absl::string_view am_pm) {
   const std::string clock = absl::StrReplaceAll(text, {{",", "."}});

@@ -16,7 +16,7 @@ inline format::StreamId ReadStreamId(const Cursor& row) {
           row.Get("streamId", format::kNoId)};
 }
 
-// The caller sets the span.
+// The caller sets the result's `span`: its times and its correlation id.
 inline format::Kernel ReadKernel(const Cursor& row, format::NameId name) {
   return {.stream_id = ReadStreamId(row),
           .name = name,
@@ -30,8 +30,8 @@ inline format::Kernel ReadKernel(const Cursor& row, format::NameId name) {
           .graph_node = row.Get<uint64_t>("graphNodeId")};
 }
 
-// The caller sets the span. The caller also decodes the memory kinds, which the
-// two tools number differently.
+// The caller sets the span, as for a kernel. The caller also decodes the memory
+// kinds, which the two tools number differently.
 inline format::Copy ReadCopy(const Cursor& row, format::CopyKind kind,
                              format::MemoryKind from, format::MemoryKind to) {
   format::Copy copy = {

@@ -20,6 +20,7 @@ std::string Trim(absl::string_view cell) {
 }
 
 // Removes thousands separators, and makes the decimal separator a point.
+// `is_integer` is as for Quantity::Parse.
 std::string Normalize(absl::string_view digits, bool is_integer) {
   std::string text = absl::StrReplaceAll(digits, {{" ", ""}, {"'", ""}});
   const size_t last = text.find_last_of(".,");

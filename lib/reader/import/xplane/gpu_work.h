@@ -44,8 +44,9 @@ std::optional<uint32_t> ParseStreamId(absl::string_view line);
 // launch call after its kernel, so such events become "(kernel launch)".
 absl::string_view ApiCallName(absl::string_view event);
 
-// Adds a kernel, copy or memset to `out`. If `span` is nullopt, counts an
-// invalid GPU record instead.
+// Adds a kernel, copy or memset to `out`. `span` has the event's times and
+// correlation id. It is nullopt if the times are invalid, and the event is then
+// only counted as an invalid GPU record.
 void AddWork(const std::optional<format::Span>& span,
              const format::StreamId& stream, absl::string_view name,
              const Details& details, NameTable& names, in_memory::Trace& out);
