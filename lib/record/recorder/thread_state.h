@@ -1,6 +1,10 @@
 // The recorder's thread-local state for each of the program's threads. Events
 // go into the thread's `queue`, either inline (fast_path.h) or through
-// slow_path.h.
+// slow_path.h. A scope is a named, timed block of code. `pushed` holds the
+// scopes that were begun by a push and are ended by a pop, as in NVTX. If one
+// of them becomes a range (an interval that need not nest) while it is still
+// open in `queue`, a "placeholder" keeps its place there; see pushed_scopes.cc.
+// Polls are sums of unsuccessful calls such as MPI_Test.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 
@@ -32,7 +36,7 @@ struct ThreadState {
   PushedScopes* pushed = nullptr;  // Null until first needed.
   uint64_t last_range = 0;         // The last id from NewRangeId.
   uint32_t name = 0;               // The thread's name id, or zero.
-  uint16_t placeholders = 0;       // How many; see pushed_scopes.cc.
+  uint16_t placeholders = 0;       // How many there are; see above.
   bool cycle_counter = true;       // If false, `queue` uses the system clock.
   bool is_ignored = false;         // Set in the slow path and internal threads.
   bool has_polls = false;          // Whether queue->polls() is non-empty.

@@ -57,7 +57,8 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
     // Keep the latest collective of each communicator, to show how far this
     // rank got in case of a hang. Its kind becomes kReached, which marks it as
     // such a progress note. MPI_Init is kept separately, so that no later
-    // collective replaces it, and has the time of its end instead of its begin.
+    // collective replaces it. Its note gets the time at which the call ended,
+    // and the other notes the time at which it began.
     const bool init = event.collective == Collective::kInit;
     KeptEvent& kept =
         init ? kept_.emplace_back() : last_collectives_[event.communicator];

@@ -47,7 +47,8 @@ class ThreadTotals {
   // (unsuccessful calls such as MPI_Test).
   void Add(const format::CommEvent& event, OpenScopes open, int64_t time_ns,
            HostChunkBuilder& builder);
-  // Stores a counter sample, mark or step as it is.
+  // Stores, without summing it, a value of one of the program's counters, a
+  // mark (a named instant) or a step (a boundary between loop iterations).
   void Keep(const TrackedEvent& instant) { kept_.push_back({instant}); }
 
   // Call once per chunk. Returns the events to store in the chunk, in time

@@ -57,7 +57,8 @@ absl::StatusOr<TraceFiles> TraceFiles::Create(const common::OutputName& name,
       });
   if (!first.ok()) return first.status();
   TraceFiles files(*std::move(first), options);
-  // Under `gpuprof run`, the command prints the trace paths when it ends.
+  // Under `gpuprof run`, which gives the process a nonzero run id, no notice is
+  // needed: that command prints the trace paths when it ends.
   if (number > 1 && common::RunInfo::OfThisProcess().id == 0) {
     NoticeOnce(absl::StrCat(name.path, " is taken; writing ", files.path()));
   }

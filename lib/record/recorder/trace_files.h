@@ -37,7 +37,7 @@ class TraceFiles {
 
   void Close() { current_.Close(); }
   // Reopens the file after Close. Returns whether the trace can continue, which
-  // is always so with rotation.
+  // is always so with rotation, because a new part can be started.
   bool Reopen() { return current_.Reopen().ok() || part_bytes_ != 0; }
 
   // The paths and sizes of the files, oldest first.
@@ -51,12 +51,14 @@ class TraceFiles {
 
   // Whether `bytes` more fit in the current file. An empty file takes any size.
   [[nodiscard]] bool Fits(uint64_t bytes) const;
+  // Continues in the next part whose name is free or, without rotation, in a
+  // new file at path_ after the old one has been deleted or moved.
   absl::Status BeginNextFile();
 
   uint64_t part_bytes_;  // Zero without rotation.
   common::OutputFile current_;
   uint64_t current_number_ = 1;
-  KeptFiles older_;
+  KeptFiles older_;  // The finished parts, limited by the option `keep`.
   std::string path_;
 };
 

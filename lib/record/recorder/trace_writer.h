@@ -1,7 +1,8 @@
 // Writes one trace: adds the process metadata and a sequence number to each
 // chunk (a self-contained block of events), compresses the chunk and passes it
-// to the Sink. Controller owns the writer. It outlives a window, the period
-// from start() to stop(), so that the next window can continue the trace.
+// to the Sink, a file or an in-memory ring buffer. Controller owns the writer.
+// It outlives a window, the period from start() to stop(), so that the next
+// window can continue the trace.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 
@@ -37,7 +38,8 @@ class TraceWriter {
   void Suspend();
 
   // Writes one chunk. `counts` holds the numbers of events in the chunk, which
-  // are added to the losses if it cannot be written.
+  // are added to losses(), the trace's counts of lost events, if the chunk
+  // cannot be written.
   void Write(const format::ChunkBody& body, const format::Losses& counts);
   // See Sink for these two.
   absl::Status AwaitWrites() { return sink_->AwaitWrites(); }
@@ -47,6 +49,7 @@ class TraceWriter {
   // by an end marker that holds `reason`, a message that tells the user why the
   // snapshot was taken.
   Sink::CapturedChunks Capture(const std::string& reason);
+  // Fills in the writer's part of the status that `gpuprof ctl` shows.
   void Describe(format::LiveStatus& status);
 
   void SetSourceStatus(format::SourceStatus status);

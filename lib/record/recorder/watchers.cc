@@ -87,7 +87,8 @@ bool AnyWatcherNeeds(absl::string_view name) {
   ForEachWatcher([&](Watcher& watcher, uint64_t /*bit*/) {
     needed = needed || watcher.NeedsName(name);
   });
-  // The trigger may just have opened a window and removed itself.
+  // The trigger may just have opened a window and removed itself. The loop
+  // above then misses it, but the open window needs every name.
   return needed || CurrentWindow() != 0;
 }
 

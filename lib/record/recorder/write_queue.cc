@@ -72,7 +72,9 @@ void WriteQueue::Add(absl::string_view frames, const format::Losses& counts) {
   const Clock::duration timeout =
       gpuprof_is_recording() != 0 ? kTimeoutWhileRecording : disk_wait_;
   // After recording has stopped, a chunk without events may be the final one,
-  // which holds the loss counters. It may overfill the batch.
+  // which holds the loss counters. So that those counters reach the file, it is
+  // accepted even if it overfills the batch, as long as the batch is not
+  // overfull already.
   const bool may_overfill = gpuprof_is_recording() == 0 &&
                             counts == format::Losses() &&
                             pending_.frames.size() <= batch_bytes_;

@@ -2,8 +2,8 @@
 // recording. They forward to the Session, and let no exception reach the
 // program. gpuprof.h documents each function. The gpuprof_detail_ ones are for
 // the Python binding. A warm-up starts CUPTI early and discards its records, so
-// that the next recording does not include its start-up. A snapshot is a copy
-// of the trace so far in a new file.
+// that the next recording does not include CUPTI's start-up time. A snapshot is
+// a copy of the trace so far in a new file.
 #include "common/identity/process_info.h"
 #include "gpuprof/gpuprof.h"
 #include "record/session/session.h"

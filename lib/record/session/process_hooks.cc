@@ -33,7 +33,8 @@ constinit bool in_run = false;
 // Stops recording and waits for the snapshots (copies of the trace) that other
 // threads are writing. As a library destructor it runs after the program's
 // static destructors, so their scopes are recorded. A source of records such as
-// CUPTI can make it run earlier, and so more than once; see
+// CUPTI can also register this function as an exit handler, so that recording
+// stops before CUDA shuts down. It then runs more than once; see
 // recorder/exit_order.h.
 [[gnu::destructor]] void StopAtExit() {
   // Do nothing if exit() was called from inside WithSession, where this thread

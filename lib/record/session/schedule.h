@@ -14,8 +14,8 @@ namespace gpuprof::session {
 
 // Counts the begins and ends of "regions". A region is what `capture` names (an
 // NVTX range or a scope, or the time between a start call and its stop call),
-// or a step if `capture` is not set. `steps` selects regions by number. Not
-// thread-safe.
+// or a step if `capture` is not set. `steps` selects the regions numbered
+// [first, end), counting from zero. Not thread-safe.
 class Schedule {
  public:
   static constexpr int64_t kNever = INT64_MAX;
@@ -52,8 +52,9 @@ class Schedule {
   }
 
   // Counts the begin of a region. Returns whether the caller must call End for
-  // it. End must not be called for a region after those that `steps` selects,
-  // because its end would be taken for that of a selected region that is still
+  // it. The result is false for a region whose number is past the last one that
+  // `steps` selects. Ends are only counted, not identified, so the end of such
+  // a region would be mistaken for the end of a selected region that is still
   // open.
   bool Begin() {
     UpdateNextStep();
@@ -70,8 +71,9 @@ class Schedule {
     if (on && begun_ == ended_) Begin();
     if (!on) End();
   }
-  // Ends the previous step. Call Begin before a step boundary is recorded and
-  // this afterwards, so that a window includes its first and last boundary.
+  // Ends the previous step. At each boundary between steps, call Begin before
+  // the boundary's event is recorded and EndAllButLast after it, so that a
+  // window includes its first and last boundary.
   void EndAllButLast() {
     ended_ = begun_ == 0 ? 0 : begun_ - 1;
     UpdateNextStep();

@@ -183,15 +183,16 @@ absl::Status Session::OpenWindow() {
   if (waits_for_cuda_) std::erase(sources, &cupti::StartSource);
   absl::Status status =
       controller_.Start(options_, schedule_.next_step(), sources);
-  cupti::EndWarmUp();  // No effect if the window took CUPTI over.
+  // Ends what WarmUp started, unless the new window now uses that subscription.
+  cupti::EndWarmUp();
   return status;
 }
 
 absl::Status Session::UpdateRecording() {
   const int64_t now_ns = NowNs();
   absl::Status status;
-  // Record this thread's pending sums of calls such as MPI_Test while the
-  // window is still open.
+  // Unsuccessful calls such as MPI_Test are only summed until the thread's next
+  // event. Record this thread's sums while the window is still open.
   recorder::FlushPolls();
   if (!started_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
     status = controller_.Stop();

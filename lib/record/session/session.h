@@ -40,7 +40,8 @@ class Session {
   absl::Status StopNow();
 
   // Under `gpuprof run`, the first call reads the run's options and starts the
-  // schedule. Any other call just returns whether the options were valid.
+  // schedule. Later calls, and all calls outside `gpuprof run`, just return
+  // whether the options were valid.
   absl::Status JoinRun();
   // Called when CUDA loads libgpuprof.so. Calls JoinRun and starts CUPTI.
   absl::Status OnCudaInitialising();
@@ -86,7 +87,8 @@ class Session {
   bool started_ = false;     // Started, though the schedule may still wait.
   bool paused_ = false;
   bool exiting_ = false;
-  // Under `gpuprof run`, CUPTI is not loaded until CUDA initializes.
+  // True from JoinRun until OnCudaInitialising, if CUDA is set up to load
+  // gpuprof (CUDA_INJECTION64_PATH). CUPTI is not loaded meanwhile.
   bool waits_for_cuda_ = false;
 };
 

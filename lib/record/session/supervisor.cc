@@ -34,7 +34,7 @@ constinit std::atomic<uint32_t> requests_made = 0;
 constinit std::atomic<uint32_t> requests_served = 0;
 
 // Stops recording if a thread is about to end the process, and otherwise opens
-// or closes the recording as the schedule says. "Cut short" marks the trace as
+// or closes the recording as the schedule says. SetCutShort marks the trace as
 // ended by something other than exit().
 absl::Status HandleWakeUp() {
   UseEnvironmentCopy();

@@ -40,8 +40,9 @@ Result Forward(const char* name, Result (*impl)(Arguments...),
   }
 }
 
-// Runs inside cuInit. The guard `where` tells gpuprof's CUPTI code so, because
-// it must not call CUDA from there. Returning 1 reports success to the driver.
+// Runs inside cuInit. The guard `where` marks the thread as being inside CUDA,
+// so that gpuprof's CUPTI code makes no CUDA call from it. Returning 1 reports
+// success to the driver.
 int OnCudaInitialising() {
   const cupti::CalledFromCuda where(cupti::Caller::kInitialisation);
   NotifySession(&Session::OnCudaInitialising);
@@ -80,8 +81,8 @@ GpuprofWrapMpi gpuprof_detail_attach_mpi(const char* path,
 }
 
 // The OpenMP and OpenACC runtimes also find the next two functions in a program
-// that only links gpuprof, so both check for `gpuprof run`. Another OMPT tool
-// in the process takes precedence.
+// that only links gpuprof, so both functions record only under `gpuprof run`.
+// Another OMPT tool in the process takes precedence.
 void* ompt_start_tool(unsigned version, const char* runtime) {
   using Start = void* (*)(unsigned, const char*);
   if (auto next = reinterpret_cast<Start>(dlsym(RTLD_NEXT, __func__))) {

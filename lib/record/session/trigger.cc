@@ -51,7 +51,8 @@ class Trigger final : public recorder::Watcher {
   // Begins are reported before the event is recorded, and ends after it, so
   // that the recording includes both. The end of a scope arrives in AfterScope.
   // The end of a range has only the range id, in `payload`, so the ids of
-  // matching ranges are kept in open_ranges_.
+  // matching ranges are kept in open_ranges_. For the begin of a scope, Before
+  // returns whether AfterScope must be called at its end.
   bool Before(const WatchedEvent& event) noexcept override {
     if (joins_run_ && event.kind != recorder::kRangeEnd) {
       NotifySession(&Session::JoinRun);
@@ -85,8 +86,9 @@ class Trigger final : public recorder::Watcher {
   }
 
  private:
-  // Whether `name` matches range_. gpuprof's own scopes and ranges are in the
-  // domain "gpuprof".
+  // Whether `name` matches range_. A name's domain is stored in its style
+  // (styles.h). gpuprof's own scopes and ranges have no style, and count as
+  // being in the domain "gpuprof".
   [[nodiscard]] bool MatchesRange(uint32_t name) const {
     absl::string_view rest = NameText(range_);
     if (range_ == 0 || !absl::ConsumePrefix(&rest, NameText(name))) {

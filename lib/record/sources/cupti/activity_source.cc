@@ -49,7 +49,7 @@ ActivitySource::ActivitySource(SharedState& shared, const Options& options,
   }
   shared_.buffers.Open(options.gpu_buffer);
   // Buffers are sized to fill in a quarter of the flush interval, and in at
-  // most 250 ms, because a busy GPU returns only full ones.
+  // most 250 ms, because CUPTI returns only full ones while a GPU is busy.
   shared_.target_fill_ns =
       std::min<int64_t>(flush_interval_ns_, 1'000'000'000) / 4;
   shared_.cupti_timeout_ns = cupti_timeout_ns_;
@@ -71,8 +71,9 @@ ActivitySource::~ActivitySource() {
   };
   try {
     // After a timeout, `end` is queued behind the blocked call and runs
-    // whenever that call returns. Otherwise, if Finish has not run, the caller
-    // may be one of the program's threads.
+    // whenever that call returns. With no timeout and no Finish, the destructor
+    // may be running on one of the program's threads, which needs
+    // RunFromAppThread.
     if (timed_out_ || finished_) {
       thread_.Run(end, timed_out_ ? 0 : cupti_timeout_ns_);
     } else {
@@ -95,7 +96,8 @@ absl::Status ActivitySource::Begin(const Options& options) {
   if (timed_out_) return absl::DeadlineExceededError(CuptiTimeoutMessage());
   if (!status->ok()) return *status;
   // If CUDA is already in use, fetch the records of its devices and contexts at
-  // once. Telemetry needs those records to know which GPUs to sample.
+  // once. Telemetry (the periodic samples of power, utilization and so on)
+  // needs those records to know which GPUs to sample.
   shared_.flush_requested = shared_.cuda_is_ready.load();
   limitations_ = subscription_->limitations();
   using enum SourceState;
@@ -266,11 +268,11 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
   complete_until_ns_ = std::max(complete_until_ns_, complete_until_ns);
 }
 
-// `flush` is true for a periodic flush, which reads in place only the buffers
-// that CUPTI already held at the previous one; younger buffers will probably be
-// returned soon. A flush that SharedState::flush_requested asks for, as after a
-// new context, reads all of them. With neither, only the returned buffers are
-// read.
+// Always reads the buffers that CUPTI has returned. `flush` is true for a
+// periodic flush, which also reads in place the buffers that CUPTI has held
+// since before the previous periodic flush; younger buffers will probably be
+// returned soon. If instead SharedState::flush_requested is set, as after a new
+// context, every held buffer is read in place.
 void ActivitySource::Collect(bool flush) {
   if (flush) {
     const int64_t now_ns = NowNs();
@@ -306,8 +308,9 @@ void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
                                   std::vector<format::NamedOpenWork>& out) {
   open_work_.List(scopes, /*provisional=*/!finished_,
                   std::exchange(list_all_names_, false), out);
-  // A row without a stream stands for the launches that have no record. Rows
-  // are provisional until Finish, because their work may still be recorded.
+  // An entry of `out` without a stream stands for the launches that have no
+  // record. Entries are provisional until Finish, because their work may still
+  // be recorded.
   if (unrecorded_span_) {
     out.push_back({{.span = *unrecorded_span_, .provisional = !finished_}});
   }
@@ -315,15 +318,16 @@ void ActivitySource::ListOpenWork(const recorder::ScopeHistory& scopes,
     unrecorded_span_.reset();
     return open_work_.Clear();
   }
-  // A last row, without a stream or a duration, tells readers of the trace up
+  // A last entry, without a stream or a duration, tells readers of the trace up
   // to when the GPU records are complete.
   out.push_back({{.span = {complete_until_ns_}, .provisional = true}});
 }
 
-// Waits, up to the option gpu_wait, for running GPU work. A plain flush
-// withholds the buffers that contain such work, so polling for them has the
-// effect of a device synchronization. Unlike a synchronization, it can neither
-// hang on a kernel that never ends nor break a stream capture.
+// Waits, up to the option gpu_wait, for running GPU work. A flush that is not
+// forced leaves with CUPTI the buffers that contain such work, so flushing
+// until they come back has the effect of a device synchronization. Unlike a
+// synchronization, it can neither hang on a kernel that never ends nor break a
+// stream capture.
 void ActivitySource::WaitForRunningWork() {
   const uint64_t issued = shared_.buffers.issued_count();
   const int64_t deadline_ns = NowNs() + gpu_timeout_ns_;

@@ -59,8 +59,8 @@ class ActivitySource final : public recorder::Source {
   // Reads buffers that CUPTI still holds. Returns whether any records could be
   // read from them.
   bool ReadHeld(const std::vector<Buffer>& held);
-  // Adds a reading of CUPTI's clock to clock_, and counts in the trace a jump
-  // of that clock.
+  // Adds a reading of CUPTI's clock to clock_. If that clock has jumped,
+  // increments the trace's count of such jumps (`clock_steps`).
   void SampleClock();
   // Decodes and recycles the buffers that CUPTI has returned. `forced` means
   // that a forced flush returned them.

@@ -95,9 +95,9 @@ bool HasUnifiedMemoryDeviceOpen() {
 }
 
 // Call this in a forked child. If the parent had initialized CUDA, the child
-// has the driver's file descriptors, but its CUDA calls fail. Finding that out
-// takes a CUDA call, so the result is simply false if the thread is already
-// inside CUDA.
+// has the driver's file descriptors, but its CUDA calls fail. The test for that
+// failure is itself a CUDA call, so the result is simply false if the thread is
+// already inside CUDA.
 bool ParentHadInitialisedCuda(const Library& driver) {
   decltype(&cuCtxGetCurrent) current_context = nullptr;
   CUcontext context = nullptr;

@@ -34,9 +34,9 @@ absl::StatusOr<SharedState*> GetUsableState(const Options& options) {
   return &shared;
 }
 
-// Takes a reference to the subscriber that is never released, and enables the
-// callbacks for cuProfilerStart and cuProfilerStop, the driver's forms of
-// cudaProfilerStart and cudaProfilerStop.
+// Acquires the subscriber and never releases it, so that gpuprof stays
+// subscribed. Then enables the callbacks for cuProfilerStart and
+// cuProfilerStop, the driver's forms of cudaProfilerStart and cudaProfilerStop.
 absl::Status SubscribeToProfilerCalls(SharedState& shared,
                                       const Options& options) {
   CUptiResult result = shared.subscriber.Acquire(options);

@@ -58,8 +58,8 @@ Buffer BufferPool::TakeFreeOrMap(size_t size) {
     free_bytes_ -= size;
     return free_.extract(found).mapped();
   }
-  // Issue has checked that used_bytes_ + size fits, so this ends before free_
-  // runs out.
+  // Issue has checked that used_bytes_ + size fits, so the loop ends before
+  // free_ runs out.
   while (used_bytes_ + free_bytes_ + size > max_bytes_) {
     const Buffer other = free_.extract(free_.begin()).mapped();
     free_bytes_ -= other.size;

@@ -9,9 +9,9 @@
 
 namespace gpuprof::cupti {
 
-// While is_decoding is set, the fatal-error callback delays CUPTI from freeing
-// the strings that records point to. CUPTI_ERROR_MAX_LIMIT_REACHED is the
-// normal end of a buffer.
+// While is_decoding is set, the fatal-error callback waits before it returns,
+// because CUPTI then frees the strings that records point to.
+// CUPTI_ERROR_MAX_LIMIT_REACHED is the normal end of a buffer.
 bool BufferReader::ForEachRecord(uint8_t* data, size_t size,
                                  RecordVisitor visit) {
   if (size == 0) return true;
@@ -49,7 +49,9 @@ void BufferReader::ListAsOpen(const WorkRecord& work, const Buffer& buffer,
 
 void BufferReader::VerifyEarlyRead(const WorkRecord& work, size_t offset,
                                    const EarlyRead& early) {
-  // Much longer than a flush takes to notice that work has ended.
+  // A record that was decoded early must have kept its end time. One that was
+  // not must belong to work that had not ended by the early read. The margin
+  // for that test is much longer than CUPTI takes to fill in an end time.
   constexpr int64_t kMarginNs = 500'000'000;
   if (const auto found = early.decoded.find(offset);
       found != early.decoded.end()) {

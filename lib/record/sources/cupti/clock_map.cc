@@ -7,8 +7,8 @@
 namespace gpuprof::cupti {
 namespace {
 
-// A smaller change of offset is drift, not a step. Drift occurs under WSL,
-// where CUPTI uses CLOCK_MONOTONIC_RAW.
+// A smaller change of offset is gradual drift, not a step (a jump of the
+// clock). Drift occurs under WSL, where CUPTI uses CLOCK_MONOTONIC_RAW.
 constexpr int64_t kMinStepNs = 200'000;
 // A time this far outside the recording is a sentinel or garbage.
 constexpr int64_t kMaxDistanceNs = 60'000'000'000;

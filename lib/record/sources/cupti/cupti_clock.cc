@@ -25,7 +25,7 @@ std::optional<ClockMap::Sample> CuptiClock::Read(const SharedState& shared) {
 bool CuptiClock::Update(
     absl::FunctionRef<std::optional<ClockMap::Sample>()> read) {
   // In CUDA 13 the clock can change when CUDA is initialized, which must not
-  // count as a step of the clock.
+  // count as a step (a jump) of the clock. So no sample is taken before then.
   if (!shared_.cuda_is_ready) return false;
   std::optional<ClockMap::Sample> sample = read();
   // A step affects only one pair of readings, but a wrong rate affects every
@@ -40,8 +40,8 @@ bool CuptiClock::Update(
   }
   if (!sample) return false;
   has_wrong_rate_ = !rate_matches;
-  // Whether the map is still empty and the sample from CUDA's initialization is
-  // unused.
+  // SharedState::OnCudaReady took a sample, `initial_clock`, when CUDA became
+  // ready. `is_first` means that this sample is unused and the map still empty.
   const bool is_first =
       shared_.has_initial_clock.exchange(false) && map_.empty();
   if (!rate_matches) return false;

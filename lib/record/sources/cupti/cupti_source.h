@@ -25,10 +25,11 @@ std::unique_ptr<recorder::Source> StartSource(const Options& options,
 absl::Status WatchProfilerCalls(const Options& options,
                                 void (*on_call)(bool start));
 
-// True while torch.profiler runs. Recent versions of it use CUPTI without
-// subscribing, so CUPTI would accept gpuprof and send it torch.profiler's
-// records. gpuprof therefore does not subscribe meanwhile. Only the Python
-// binding can detect torch.profiler, and it sets the flag.
+// True while torch.profiler runs. Recent versions of torch.profiler use CUPTI
+// without subscribing. CUPTI would then accept gpuprof's subscription, and
+// deliver to gpuprof the records that torch.profiler expects. gpuprof therefore
+// does not subscribe meanwhile. Only the Python binding can detect
+// torch.profiler, and it sets the flag.
 inline constinit std::atomic<bool> torch_profiler_is_running = false;
 
 // Starts CUPTI tracing but discards the records, so that the next window does

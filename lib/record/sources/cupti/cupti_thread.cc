@@ -70,8 +70,8 @@ CuptiThread::~CuptiThread() {
   if (idle) thread_.Join();
 }
 
-// Tasks run in order and only this caller adds them, so an empty queue means
-// that the task has finished.
+// Tasks run in order, and no other thread adds one while Run waits, so an empty
+// queue means that the task has finished.
 bool CuptiThread::Run(Task task, int64_t timeout_ns,
                       absl::FunctionRef<void()> while_waiting) {
   constexpr int64_t kSliceNs = 2'000'000;

@@ -37,9 +37,9 @@ class LaunchCounts {
   // Counts nothing while any stream is being captured, because the launch may
   // only add a node to the graph.
   void CountKernelLaunch();
-  // Counts nothing during a stream capture, or if stream captures have been
-  // seen and none of them contained a kernel, because such a graph may produce
-  // no record.
+  // Counts nothing during a stream capture. Also counts nothing if the process
+  // has made stream captures but none of them contained a kernel: the launched
+  // graph may then have no kernel, and produce no record.
   void CountGraphLaunch();
   void EnterGraphLaunch() { ++graphs_in_progress_; }
   void LeaveGraphLaunch() { --graphs_in_progress_; }

@@ -17,8 +17,10 @@
 
 namespace gpuprof::cupti {
 
-// In `launched`, `graphs` counts graph launches. In `recorded` and `open` it
-// counts the records that graph launches produced, often many per launch.
+// Three sets of counts are passed in. `launched` is the launch calls that the
+// callbacks saw, and its field `graphs` counts graph launches. In `recorded`
+// and `open` that field counts the records that graph launches produced, often
+// many per launch.
 class MissingLaunchCounter {
  public:
   // Stores the counts at `time_ns`, a time by which all the launch calls in

@@ -145,8 +145,9 @@ std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
 int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
   // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
   // subscription but the process's first. An id that no graph launch callback
-  // has seen is one of those. At the detail kKernels no API calls are recorded,
-  // so a wrong id cannot link the work to the wrong call.
+  // has seen is one of those. It is replaced by zero, so that the work is not
+  // linked to the wrong call. That is unnecessary if the option gpu_detail is
+  // kKernels, because no API calls are recorded then.
   constexpr uint32_t kMinVersionForGraphIds = 130101;
   if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
       api_.library.version < kMinVersionForGraphIds &&
@@ -166,7 +167,9 @@ void RecordDecoder::EmitWork(Record record, const Activity& activity) {
       Emit(record, work.start, work.end, correlation);
   if (span) open_work_.OnWorkFinished(work.stream_id, span->end_ns());
   // Work with invalid timestamps is not counted as seen, so its launch counts
-  // as missing. Work lost to a wrong clock rate is reported separately.
+  // as missing. Work lost because CUPTI's clock has the wrong rate (see
+  // cupti_clock.h) does count as seen, because Emit has already reported it as
+  // a loss of its own kind.
   if (!span && !clock_.has_wrong_rate()) return;
   if (work.graph != 0) {
     ++work_seen_.graphs;
@@ -330,8 +333,9 @@ void RecordDecoder::Add(const CUpti_ActivityUnifiedMemoryCounter2& record) {
                       .cause = record.flags},
          record.start, record.end, 0);
   };
-  // Each counter kind leaves some fields undefined, and those are not recorded.
-  // For a CPU fault, `value` is the address of the faulting instruction.
+  // Each kind of unified-memory event (a "counter" to CUPTI) leaves some fields
+  // undefined, and those are not recorded. For a CPU fault, `value` is the
+  // address of the faulting instruction.
   const auto event = [&](PageEventKind kind, uint32_t device, uint64_t end) {
     Emit(
         format::PageEvent{

@@ -58,8 +58,9 @@ struct SharedState {
   BufferPool buffers = {};
   std::atomic<int64_t> target_fill_ns = 0;  // See BufferSizer.
   std::atomic<int64_t> cupti_timeout_ns = 0;
-  // Asks the drain thread to flush, so that telemetry learns of a new context
-  // without delay.
+  // Asks the drain thread to flush, so that telemetry (the periodic samples of
+  // GPU power, utilization and so on) learns without delay which GPU a new
+  // context uses.
   std::atomic<bool> flush_requested = false;
   LaunchCounts launches = {};
   // The CallRole flags of each API function in this window, by callback id.
@@ -78,8 +79,9 @@ struct SharedState {
   std::mutex counters_mutex = {};
   std::shared_ptr<Counters> counters = nullptr;
 
-  // The first is set once a window has used the option graphs=whole, which
-  // CUPTI cannot undo. The second is set once gpuprof has taken a permanent
+  // traces_whole_graphs is set once a window has used the option graphs=whole
+  // (one record per graph launch, not per node), which CUPTI cannot undo.
+  // keeps_subscription_for_graphs is set once gpuprof has taken a permanent
   // reference to the subscriber, so that captured graphs keep their node
   // records. Neither is ever cleared. See Subscription::EnableKinds and
   // Subscription::KeepCallKindsForGraphs.

@@ -49,8 +49,9 @@ CUptiResult Subscriber::Subscribe(bool v2) {
 
 CUptiResult Subscriber::Acquire(const Options& options) {
   if (users_ == 0) {
-    // While neither V1 nor V2 is fixed, try the preferred set of functions and
-    // then the other, which another tool may have forced on the process.
+    // Until buffers have been registered, the choice of V1 or V2 is open. So
+    // try the preferred set of functions and then the other, which another tool
+    // may have forced on the process.
     const bool has_choice = api_.has_v2 && !has_registered_;
     const bool v2 = has_choice ? PrefersV2(options) : uses_v2();
     CUptiResult result = Subscribe(v2);

@@ -34,9 +34,9 @@ struct Kind {
 
 // The kinds, in the order of enabling. API calls come before GPU work, so that
 // every recorded kernel has a recorded launch. CONCURRENT_KERNEL is used
-// because KERNEL would serialize the GPU. Synchronization records need full
-// detail: on CUDA 12.8 they time events on the device, which can make streams
-// wait for each other.
+// because KERNEL would serialize the GPU. Synchronization records are enabled
+// only with gpu_detail=full, because on CUDA 12.8 they time events on the
+// device, which can make streams wait for each other.
 constexpr Kind kKinds[] = {
     {CUPTI_ACTIVITY_KIND_DEVICE, "devices", Requirement::kResource},
     {CUPTI_ACTIVITY_KIND_CONTEXT, "contexts", Requirement::kResource},
@@ -221,8 +221,10 @@ void Subscription::FilterCalls(GpuDetail detail) const {
 }
 
 // A graph that was captured while the RUNTIME and DRIVER kinds were enabled
-// produces no node records once those kinds have been disabled. So after a
-// capture they stay enabled, with every individual function turned off.
+// produces no node records once those kinds have been disabled. So if the
+// process has made a stream capture, StopRecords leaves the two kinds enabled,
+// and turns off the records of each API function instead. FilterCalls does that
+// when given kKernels, the detail that includes no calls.
 void Subscription::KeepCallKindsForGraphs() {
   if (!shared_.launches.has_captured() || !subscriber_.can_filter_calls() ||
       std::erase_if(kinds_, IsCallKind) == 0) {

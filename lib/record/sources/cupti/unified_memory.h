@@ -35,7 +35,7 @@ class UnifiedMemory {
     kWaiting,     // For the program to use managed memory.
     kRequested,   // The next EnableIfRequested will enable the records.
     kEnabling,    // A thread is inside EnableIfRequested.
-    kAll,         // All counters are enabled.
+    kAll,         // Migrations, page faults and all other events are enabled.
     kMigrations,  // Only migrations to and from the host are enabled.
     kRefused      // CUPTI returned `error_`.
   };

@@ -29,7 +29,9 @@ void RecordCollective(const MpiCall& call, MPI_Comm handle,
     }
     if (mode == Mode::kPersistent) {
       // Ranks may start their persistent collectives in different orders, so
-      // each one gets its own id and sequence numbers.
+      // they cannot share the communicator's sequence numbers. Each persistent
+      // collective gets an id of its own, derived from the sequence number of
+      // its creation, and its starts are numbered separately.
       event.communicator =
           MixIds(event.communicator, std::exchange(event.sequence, 0));
     }

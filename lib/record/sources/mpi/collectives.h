@@ -56,7 +56,8 @@ void RecordCollective(const MpiCall& call, MPI_Comm handle,
                       Collective collective,
                       absl::FunctionRef<void(const EventBuilder&)> describe,
                       Mode mode = Mode::kBlocking, MPI_Request request = {});
-// The same for a collective that creates a communicator, RMA window or file.
+// RecordCollective, without sizes, for a collective that creates a
+// communicator, RMA window or file.
 void RecordSetUp(const MpiCall& call, MPI_Comm handle,
                  Mode mode = Mode::kBlocking, MPI_Request request = {});
 // Call this when a collective that was already recorded returns an error. This
@@ -64,8 +65,8 @@ void RecordSetUp(const MpiCall& call, MPI_Comm handle,
 // Communicator::ChangeCollectiveId.
 [[gnu::noinline]] void OnCollectiveError(MPI_Comm handle, int result);
 
-// `kMode` is kBlocking, or kNonblocking or kPersistent for a call that returns
-// a request. `kCommArg` is the index of the communicator argument.
+// `kMode` is kBlocking or, for a call that returns a request, kNonblocking or
+// kPersistent. `kCommArg` is the index of the communicator argument.
 template <Mode kMode, size_t kCommArg, typename Layout>
 struct CollectiveHandler {
   static constexpr bool kIsHot = kMode == Mode::kBlocking;

@@ -40,8 +40,8 @@ class Communicator {
   // and a count. Omit `tag` if all of the parent's members created the new
   // communicator in their latest collective; the count is then that
   // collective's sequence number. With a `tag`, the count is that of the
-  // parent's children with these members and this tag. A null `parent` is for
-  // the first communicator with these members.
+  // parent's children with these members and this tag. `parent` is null only
+  // for MPI_COMM_WORLD, whose id depends on its members alone.
   static Ref Create(MPI_Comm handle, Communicator* parent,
                     std::optional<int> tag = std::nullopt);
   // Describes a duplicate that this communicator's latest collective created.
@@ -72,8 +72,9 @@ class Communicator {
   // Returns the event for a collective, with the next sequence number.
   CommEvent NextCollective(Collective collective);
   // Call this when MPI rejected the latest collective, which perhaps only this
-  // rank attempted. Later collectives then match only those of ranks that had
-  // the same failure.
+  // rank attempted. This rank's sequence numbers may then be ahead of the other
+  // ranks'. Changing the id makes its later collectives match only those of
+  // ranks that had the same failure, instead of the wrong ones.
   void ChangeCollectiveId() {
     collective_id_ = MixIds(collective_id_, num_collectives_);
   }

@@ -91,9 +91,9 @@ struct StartHandler {
 };
 
 // A receive is numbered when it is posted, to match it with its send. A
-// cancelled one gets no message, so it must give its number back. If the
-// cancellation takes effect at once, that is done here, and otherwise when the
-// request completes.
+// cancelled one gets no message, so it must give its number back. This handler
+// takes the number back if the cancellation takes effect at once. Otherwise
+// RequestTracker does so when the request completes.
 struct CancelHandler {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
     const MpiCall call(name);

@@ -17,9 +17,9 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 void StartTracking(const MpiCall& call);
 // Marks the process as ending abnormally. If it is recording, sleeps for one
 // flush interval (the period at which a trace is written, but at most 2 s
-// here), so that the other ranks write out their state before the launcher
-// kills them. Takes no lock, because programs call MPI_Abort from signal
-// handlers.
+// here), so that every rank's periodic flush writes its events before MPI_Abort
+// makes the launcher kill the ranks. Takes no lock, because programs call
+// MPI_Abort from signal handlers.
 void WaitForOtherRanksToFlush();
 
 // kAlwaysRuns makes this handler and AbortHandler run even when there is no

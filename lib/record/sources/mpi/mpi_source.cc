@@ -79,8 +79,8 @@ GpuprofWrapMpi AttachToMpi(const char* path, GpuprofFindInMpi find) {
 SourcePtr StartMpi(const Options& options, recorder::SourceOutput& out) {
   mpi::is_disabled = !common::IsTraced(options, common::kMpi);
   mpi::flush_interval_ns = options.flush_interval.count();
-  // An MPI rank without libgpuprof_mpi.so has no wrappers, so say how to get
-  // them.
+  // libgpuprof_mpi.so is what intercepts MPI calls. If an MPI rank lacks it,
+  // nothing of MPI is recorded, so tell the user how to load it.
   if (!mpi::is_disabled && common::HasLibrary("libmpi") &&
       !common::HasLibrary("libgpuprof_mpi.") &&
       common::DescribeThisProcess().rank) {

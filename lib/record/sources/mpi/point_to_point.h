@@ -22,8 +22,8 @@ struct Envelope {
 };
 
 // Call RecordSend() and RecordReceive() before a blocking MPI call, so that the
-// trace of a hung rank shows which peer it waits for. Call them after a call
-// that returns a request.
+// trace of a hung rank shows which peer it waits for. If the MPI call returns a
+// request, call them after it instead, and pass the request.
 void RecordSend(const MpiCall& call, const Envelope& dest, int64_t count,
                 MPI_Datatype type, Mode mode = Mode::kBlocking,
                 MPI_Request request = {});
@@ -49,7 +49,8 @@ void RecordProbed(const MpiCall& call, MPI_Comm handle,
 Operation TakeProbed(const MPI_Message* message);
 
 // All forms of send. `kMode` (requests.h) says whether the send is blocking,
-// buffered, nonblocking or persistent. `request` is empty for the first two.
+// buffered, nonblocking or persistent. The parameter pack `request` is empty
+// for a blocking or buffered send.
 template <Mode kMode>
 struct SendHandler {
   static constexpr bool kIsHot = true;

@@ -50,9 +50,10 @@ void RequestTracker::Erase(MPI_Request handle) {
 
 void RequestTracker::Displace(const MpiCall& call, MPI_Request handle,
                               Entry& entry) {
-  // Another thread may be about to record the old request's completion, so keep
-  // the entry. Sends are finished here instead, because MPI gives the same
-  // handle to all sends that complete immediately.
+  // Under MPI_THREAD_MULTIPLE, another thread may be about to record the old
+  // request's completion, so move the entry to `displaced_`. Otherwise record
+  // the old request's end now. That is always done for a send, because MPI
+  // gives the same handle to all sends that complete immediately.
   if (thread_multiple_ && entry.op.event.kind != Kind::kSend &&
       displaced_.size() < kMaxDisplaced) {
     displaced_.emplace(handle, std::exchange(entry, {}));
@@ -139,7 +140,8 @@ void RequestTracker::ConfirmCancel(MPI_Request handle) {
   if (op.comm == nullptr) return;
   ReleaseSequence(*op.comm, op.event);
   op.event.sequence = 0;
-  // RecordEnd decrements this for every receive without a number.
+  // RecordEnd will decrement unnumbered_receives, as for every receive without
+  // a number, so balance that here.
   ++op.comm->unnumbered_receives;
 }
 
@@ -181,7 +183,7 @@ void RequestTracker::Unregister(MPI_Request handle) {
   const auto it = entries_.find(handle);
   if (it == entries_.end()) return;
   it->second.is_persistent = false;
-  // An active entry is finished when MPI reuses its handle.
+  // An active entry is kept. Displace deals with it when MPI reuses its handle.
   if (it->second.started_by == kNoId) Erase(handle);
 }
 

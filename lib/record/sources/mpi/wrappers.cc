@@ -16,10 +16,11 @@
 #include "record/sources/mpi/point_to_point.h"
 #include "record/sources/mpi/window_calls.h"
 
-// The table's rows use three macros. MPI3, defined in GetWrapper, makes a
-// wrapper. MPI4 marks a function that is new in MPI 4, and always makes one
-// too. MPI4_LARGE marks a large-count form, and makes one only if mpi.h
-// declares those.
+// The rows of mpi_functions.inc use three macros. MPI3, defined in GetWrapper,
+// makes a wrapper. MPI4 marks a function that is new in MPI 4, and makes a
+// wrapper with any mpi.h (see mpi4_signatures.h). MPI4_LARGE marks a
+// large-count form, such as MPI_Send_c, and makes a wrapper only if mpi.h is
+// that of MPI 4 or later.
 #define MPI4 MPI3
 #if MPI_VERSION >= 4
 #define MPI4_LARGE MPI3

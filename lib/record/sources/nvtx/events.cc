@@ -83,7 +83,8 @@ absl::string_view ToUtf8(const wchar_t* wide, absl::Span<char> bytes) {
 
 Event Event::Create(uint32_t style, absl::string_view text) {
   // PyTorch appends ", seq = 7" and the like to its ranges, which would make
-  // every name unique. If there is such a suffix, the range may be an operator.
+  // every name unique. So that suffix is removed. A range that had one may be a
+  // PyTorch operator, which InternOperator decides.
   const absl::string_view name = format::WithoutSerialNumbers(text);
   if (!recorder::WantsName(name)) return {};
   if (name.size() != text.size()) {

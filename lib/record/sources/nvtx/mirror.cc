@@ -64,9 +64,9 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
 }
 
 // Passes a begin or instant event to NVTX, unless its name has a style
-// (record/recorder/styles.h). A style holds a name's domain and origin, and so
-// identifies the events of other sources, such as MPI or OpenMP. Returns
-// whether the forwarded event began a scope or range.
+// (record/recorder/styles.h). A style holds a name's domain and origin. Only
+// the events of other sources, such as MPI or OpenMP, have one, and those are
+// not forwarded. Returns whether the forwarded event began a scope or range.
 bool Forward(const WatchedEvent& event) {
   const SlotKind kind = event.kind;
   // kCounter, kMark and kStep are consecutive.

@@ -33,7 +33,7 @@ constexpr uint64_t kFirstSchema = NVTX_PAYLOAD_SCHEMA_ID_STATIC_START;
 struct OperationSchema {
   // Relative to kFirstSchema, as is `config_id`.
   uint64_t id;
-  // The schema of the variant of the call that takes a config.
+  // The schema id of the same call's variant with an extra config argument.
   uint64_t config_id;
   // The payload's size, including the communicator id.
   size_t size;
@@ -57,10 +57,11 @@ constexpr OperationSchema kOperationSchemas[] = {
     {18, 32, 24, Kind::kCollective, Collective::kScatter, true}};
 
 // The payload of a call that creates a communicator: its id, its size and this
-// rank. ncclCommSplit gives the parent's size and rank instead, from which the
-// trace reader computes the child's. ncclCommInitAll creates all ranks at once.
-// Two calls are not decoded: ncclCommShrink names only the parent, and
-// ncclCommGrow emits its payload before the new communicator has an id.
+// rank. ncclCommSplit gives the parent's size and rank instead, with the color
+// and key, from which the trace reader computes the child's size and rank.
+// ncclCommInitAll creates all ranks at once. Two calls are not decoded:
+// ncclCommShrink names only the parent, and ncclCommGrow emits its payload
+// before the new communicator has an id.
 struct CreationSchema {
   uint64_t id;
   size_t min_size;
@@ -124,9 +125,10 @@ struct CommInfo {
 void Register(uint64_t id, const CommInfo& info) {
   Communicator* entry = FindComm(id, /*add=*/true);
   if (entry == nullptr) return;
-  // A second registration means that this process holds several ranks. Their
-  // threads return from NCCL concurrently, so `has_multiple_ranks` is never
-  // cleared.
+  // A second registration of the id means that this process holds several
+  // ranks. Their threads return from NCCL concurrently, so the first
+  // registration may finish last. It must therefore not clear
+  // `has_multiple_ranks`.
   if (entry->size.exchange(info.size) != 0 || !info.is_one_rank) {
     entry->has_multiple_ranks = true;
   } else {

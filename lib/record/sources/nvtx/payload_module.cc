@@ -1,6 +1,8 @@
-// An NVTX range may have a payload at only one of its ends, as that of
-// ncclCommInitRank does. So pushes, pops and ends with payloads must be handled
-// to keep ranges balanced, even in a build that cannot decode payloads.
+// An NVTX range may have a payload (an attached struct) at only one of its
+// ends. For example, NCCL begins the range of ncclCommInitRank with a plain
+// push, and ends it with a pop that has a payload. Ignoring such calls would
+// unbalance the ranges, so pushes, pops and ends with payloads are handled even
+// in a build that cannot decode payloads.
 #include "record/sources/nvtx/payload_module.h"
 
 #include "record/recorder/pushed_scopes.h"

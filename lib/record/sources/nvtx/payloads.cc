@@ -1,6 +1,8 @@
-// Implements NVTX's extension for structured payloads. An event that consists
-// only of payloads is named after the message in a payload, or else after its
-// schema. nccl.cc decodes NCCL's payloads.
+// Implements NVTX's extension for structured payloads. A payload is a struct
+// attached to an event, and a schema describes the struct's fields. An event
+// that consists only of payloads takes its name from the field that is flagged
+// as the message, or else from the schema's name. nccl.cc decodes NCCL's
+// payloads.
 #include <nvtx3/nvToolsExtPayload.h>
 
 #include <cstddef>
@@ -22,8 +24,8 @@ using Entry = nvtxPayloadSchemaEntry_t;
 
 // What gpuprof keeps of a registered schema: its name, and where a payload has
 // its message. It is stored as bytes in the name table
-// (record/recorder/names.h), and found again through an alias whose key is the
-// domain and the schema id.
+// (record/recorder/names.h), and found again through SetAlias and AliasOf,
+// which map a key (here the domain and the schema id) to an id in that table.
 struct Schema {
   // How the message is stored: as a char*, as a char array inside the payload,
   // or as a registered string handle.

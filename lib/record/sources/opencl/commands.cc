@@ -1,7 +1,10 @@
 // Wraps the clEnqueue* functions that run kernels or move data, and describes
 // each command as the kernel or copy record that CUDA would produce. Each
 // struct below is a Hook for Wrapper (wrappers.h), with one Describe overload
-// for each signature.
+// for each signature. Wrapper calls Describe after the enqueue has succeeded,
+// and passes the result to AddCommand. `next_layer` is the dispatch table of
+// the OpenCL implementation below gpuprof, so calls through it are not
+// recorded.
 #include <algorithm>
 #include <string>
 
@@ -13,7 +16,8 @@ namespace {
 using format::CopyKind;
 using format::MemoryKind;
 
-// The base of all hooks for commands, which Wrapper times with an event.
+// The base of all hooks in this file. `IsCommand` tells Wrapper that the call
+// enqueues a command, whose times it gets from the command's cl_event.
 struct CommandHook {
   using IsCommand = void;
 };
@@ -62,8 +66,8 @@ using Cq = cl_command_queue;  // Abbreviates the signatures below.
 // NOLINTBEGIN(readability-named-parameter)
 struct NdRangeKernel : CommandHook {
   // OpenCL gives the total number of work-items, so grid = ceil(global /
-  // local). If the runtime chooses the work-group size, grid and block stay
-  // zero.
+  // local). If the runtime chooses the work-group size, `local` is null, and
+  // grid and block stay zero.
   static Work Describe(cl_int, Cq, cl_kernel kernel, cl_uint dimensions,
                        const size_t*, const size_t* global, const size_t* local,
                        auto...) {

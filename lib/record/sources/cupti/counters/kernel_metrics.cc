@@ -102,7 +102,8 @@ class KernelMetrics final : public Collector {
   // unmeasured.
   void OnEnter(const CUpti_CallbackData& call) {
     if (ended()) return;
-    // The thread is already inside a call for which Watches is true.
+    // Ignore a nested call: the thread is already inside a call for which
+    // Watches is true, and that outer call has taken the lock.
     if (current_call != nullptr && current_call->collector_id == id_) return;
     auto state = std::make_unique<CallbackState>();
     ContextState& context = ContextOf(call.context);

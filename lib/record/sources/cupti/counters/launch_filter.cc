@@ -30,8 +30,9 @@ CUstream StreamOf(const CUpti_CallbackData& launch) {
   return config == nullptr ? nullptr : config->hStream;
 }
 
-// The trace reader's demangler handles longer names, but it needs libiberty,
-// which must not be linked into the profiled program.
+// Uses the C++ runtime's demangler. The one with which gpuprof reads traces
+// handles longer names, but it needs libiberty, which must not be linked into
+// the profiled program.
 std::string Demangle(const std::string& name) {
   if (!absl::StartsWith(name, "_Z")) return name;
   const std::unique_ptr<char, decltype(&std::free)> demangled(

@@ -75,7 +75,9 @@ class PcSampler final : public ContextSampler {
   };
 
   // Fills `session.reasons`. Returns CUPTI's total number of stall reasons,
-  // including the duplicates and sums that are left out of the map.
+  // including those that are left out of the map: the "_not_issued" variant of
+  // each reason, whose samples the plain reason includes, and totals such as
+  // the sample count.
   size_t ReadStallReasons(Session& session, Attempt& attempt) {
     size_t count = 0;
     CUpti_PCSamplingGetNumStallReasonsParams number = {
@@ -179,7 +181,7 @@ class PcSampler final : public ContextSampler {
 
   // Reads and queues all the samples that CUPTI has for the session.
   // CUPTI_ERROR_OUT_OF_MEMORY is treated as an overflow of the hardware buffer:
-  // a gap in the data, not a failure.
+  // reported as missing data, not as a failure.
   void Fetch(Session& session, Attempt& attempt) {
     if (session.fetched == nullptr) return;
     CUpti_PCSamplingData& data = session.fetched->data();
