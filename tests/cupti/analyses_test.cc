@@ -1,6 +1,7 @@
-// Tests analyses on the simulator, for what none of the real test recordings
-// contains: peer copies, allocations recorded by gpuprof, and several recording
-// windows. The expected values follow from the work that each test submits.
+// Tests analyses on the simulator of CUDA and CUPTI (tests/sim), for what none
+// of the test traces from real GPUs contains: peer copies, allocations recorded
+// by gpuprof, and several recording windows. The expected values follow from
+// the work that each test submits.
 //
 // A window is one period of recording, from start() to stop(). A chunk is the
 // unit in which a trace is written, and can be decoded on its own. A step is
@@ -107,10 +108,10 @@ TEST_F(Analyses, MemoryIsAttributedToTheScopeThatAllocatedIt) {
   EXPECT_EQ(scopes.at("leak")["unfreed_bytes"], 300);
 }
 
-// The same pages move to GPU 1, are evicted, and move there twice more. Of
-// these last two moves only the first counts as repeated, because the second is
-// a prefetch (cause 1). Row 0 is the direction to the GPU, and row 1 to the
-// host.
+// The same pages move to GPU 1, are evicted, and move there twice more. A move
+// to a device where the pages have been before counts as repeated. Of the last
+// two moves only the first does, because the second is a prefetch (cause 1).
+// Row 0 is the direction to the GPU, and row 1 to the host.
 TEST_F(Analyses, APrefetchDoesNotCountAsThrashing) {
   Migrate(1, 0, 1);
   Migrate(2, 1, 0, /*cause=*/4);
@@ -160,8 +161,8 @@ TEST_F(Analyses, ASlowDataLoaderIsFoundAcrossChunks) {
             4 * kLoadNs * 0.99);
   const analysis::Table found =
       analysis::ComputeAdvice({.paths = {kTrace}}, {}).value().findings;
-  // On a busy machine another gap may be longer, so this finding need not be
-  // the first.
+  // On a busy machine the GPU may idle longer for another reason, so this
+  // finding need not be the first.
   const auto loader =
       absl::c_find_if(found.rows, [&](const analysis::Row& row) {
         return found.TextIn(row, "rule") == "data-loader";

@@ -20,7 +20,7 @@
 namespace gpuprof::test {
 
 // Every test also checks gpuprof's use of CUPTI, because the simulator ends the
-// process when a rule is broken.
+// process when a caller breaks a rule of CUPTI's API.
 class CuptiTest : public FolderTest {
  protected:
   // The duration of a kernel with one block.

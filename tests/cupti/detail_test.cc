@@ -42,6 +42,8 @@ class Detail : public CuptiTest {
   }
 };
 
+// Warnings(kTrace, name) returns the warnings of one report of `gpuprof stats`.
+// A report whose data needs a higher level names that level in its warning.
 TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
   Start();
   RunStep();
@@ -109,6 +111,9 @@ TEST_F(Detail, FullAddsAllCallsAllocationsAndSynchronization) {
   EXPECT_EQ(Warnings(kTrace, "memory"), "");
 }
 
+// The first window enables unified-memory records only at its managed
+// allocation. The second has them from its start, because the process has used
+// managed memory by then.
 TEST_F(Detail, StandardRecordsMigrationsAfterTheFirstManagedAllocation) {
   for (int window = 0; window < 2; ++window) {
     Start();

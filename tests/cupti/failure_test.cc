@@ -20,9 +20,10 @@ using testing::IsEmpty;
 
 class Failure : public CuptiTest {
  protected:
-  // Runs `steps` scopes named "step", each with a memset, a kernel and a 2 ms
-  // sleep. If the kernel records are missing, the memsets still leave gaps on
-  // the GPU that `gpuprof advise` could blame on the host.
+  // Runs `steps` scopes (named, timed blocks) called "step", each with a
+  // memset, a kernel and a 2 ms sleep. If the kernel records are missing, the
+  // memsets still leave gaps on the GPU that `gpuprof advise` could blame on
+  // the host.
   static void RunStepsWithGaps(int steps) {
     for (int i = 0; i < steps; ++i) {
       GPUPROF_SCOPE("step");
@@ -49,6 +50,8 @@ TEST_F(Failure, WithoutAFailureTheJobGetsAdviceAndNoWarning) {
   EXPECT_EQ(Warnings(kTrace), "");
 }
 
+// NVSIM_SILENT_KIND names an activity kind whose records never arrive.
+// "launches_without_work" counts the launches that have no kernel record.
 TEST_F(Failure, LaunchesWithoutKernelRecordsAreCounted) {
   SetEnv("NVSIM_SILENT_KIND", "10");  // CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
   Start();
@@ -165,9 +168,10 @@ TEST_F(Failure, AClockCorrectionAtCudaInitIsNotAClockStep) {
 class CuptiHang : public CuptiTest {
  protected:
   // Records two windows in a child process. `slow_function` is the NVSIM_SLOW_*
-  // variable of the function that hangs. The child ends with _exit, because
-  // that call is still in progress. The function hangs from the first start()
-  // if `from_the_start` is set, and otherwise from the first stop().
+  // variable of the function that hangs, whose value is a delay in
+  // milliseconds. The child ends with _exit, because that call is still in
+  // progress. The function hangs from the first start() if `from_the_start` is
+  // set, and otherwise from the first stop().
   void RecordWith(const char* slow_function, bool from_the_start = false) {
     const int status = RunInChild([&] {
       options_.cupti_wait = 2s;

@@ -1,6 +1,7 @@
 // Tests the decoding of each kind of CUPTI activity record. A test emits
-// records with chosen field values through the simulator, and expects the same
-// values in the trace. Numbers such as `subkind` are CUPTI's enum values.
+// records with chosen field values through the simulated CUPTI (tests/sim), and
+// expects the same values in the trace. Numbers such as `subkind` are CUPTI's
+// enum values.
 #include <malloc.h>
 
 #include <climits>
@@ -85,8 +86,8 @@ auto CopyIs(CopyKind kind, uint64_t bytes, MemoryKind from, MemoryKind to,
 }
 
 // The subkind of a copy is 1 for host to device, 2 for device to host and 10
-// for peer to peer; CUPTI has no 99. Its `flags` 1 means asynchronous. For the
-// migration, subkind 2 is device to host, and `flags` is the cause.
+// for peer to peer; CUPTI has no 99. A copy's `flags` 1 means asynchronous. For
+// the migration, subkind 2 is device to host, and `flags` is the cause.
 TEST_F(Records, CopiesMemsetsAndMigrationsKeepTheirFields) {
   constexpr uint64_t kHuge = uint64_t{5} << 32;
   Emit({.kind = Kind::kMemcpy,
@@ -139,8 +140,8 @@ TEST_F(Records, CopiesMemsetsAndMigrationsKeepTheirFields) {
 // Subkind 3 is a CPU fault, for which CUPTI defines no end time, device or
 // flags; `bytes` is its program counter. Subkind 4 is a GPU fault; `bytes` is
 // its number of fault groups, and `flags` 2 means a write. The expected fields
-// are (times, kind, device, address, value, access), then three for the
-// faulting code.
+// are (times, kind, device, address, value, access), then three that would
+// locate the faulting code, and are unset (kNoId).
 TEST_F(Records, PageFaultsIgnoreUndefinedFields) {
   nvsim::Emit({.kind = Kind::kUnifiedMemory,
                .subkind = 3,
@@ -247,7 +248,8 @@ TEST_F(Records, AGraphThatBeginsOnTheHostGetsTheDeviceWhereItEnds) {
   EXPECT_EQ(Overview(kTrace)["dropped_gpu_records"], 1);
 }
 
-// For an API call, `flags` is the return value.
+// For an API call, `flags` is the return value. gpuprof omits a few queries
+// that frameworks make constantly, such as the first two here.
 TEST_F(Records, TrivialCallsAreOmittedAndOthersKeepTheirResult) {
   Emit({.kind = Kind::kRuntime, .name = "cudaGetDevice_v3020"});
   Emit({.kind = Kind::kDriver, .name = "cuCtxGetCurrent"});
@@ -258,6 +260,8 @@ TEST_F(Records, TrivialCallsAreOmittedAndOthersKeepTheirResult) {
   EXPECT_EQ(got.calls[0].result, 2);
 }
 
+// Emits four kernels whose (start, end) is zero, reversed or impossible, and
+// then launches a valid one.
 TEST_F(Records, RecordsWithInvalidTimesAreCountedAndOmitted) {
   const uint64_t now = nvsim::Now();
   const std::pair<uint64_t, uint64_t> times[] = {

@@ -66,7 +66,8 @@ class Sharing : public CuptiTest {
   }
 
   // Makes gpuprof use the V1 functions, which it does when graphs are recorded
-  // whole, and also in any process with PyTorch.
+  // whole, and also in any process with PyTorch. "Whole" means one record per
+  // CUDA graph launch, instead of one per node.
   void ForceV1() { options_.graphs = Graphs::kWhole; }
 };
 
@@ -95,7 +96,8 @@ TEST_F(Sharing, ATakeoverThatHasAlreadyEndedIsReported) {
   options_.flush_interval = 3600s;
   options_.gpu_wait = {};
   Start();
-  // Flush the device records first. The other tool would leak their names.
+  // Flush the device records first. If the other tool received them, it would
+  // not free the device names that they point to.
   LaunchInScope("ours");
   Synchronize();
   flush();

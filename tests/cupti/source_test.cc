@@ -65,7 +65,8 @@ TEST_F(Source, AttachesAfterCudaInitAndReattaches) {
 TEST_F(Source, ARecordThatRacesWithStopDoesNotAffectTheNextWindow) {
   Start();
   stop();
-  // Adds a kernel record although kernel records are now disabled.
+  // GetTracer() is the simulated CUPTI. This adds a kernel record although
+  // kernel records are now disabled.
   nvsim::GetTracer()->Add({});
   Start();
   LaunchInScope("kernel", 3);
@@ -73,6 +74,8 @@ TEST_F(Source, ARecordThatRacesWithStopDoesNotAffectTheNextWindow) {
   ExpectInScope("kernel", 3);
 }
 
+// CUPTI's 32-bit correlation ids start 4096 below their wraparound. Each
+// runtime call also makes a driver call, which the report "api" must not list.
 TEST_F(Source, HandlesManyThreadsAndCorrelationIdWraparound) {
   constexpr int kLaunches = 10'000;
   SetEnv("NVSIM_FIRST_CORRELATION", "0xFFFFF000");
@@ -138,6 +141,7 @@ TEST_F(Source, StopTimesOutOnWorkThatDoesNotEnd) {
   stop();
   ExpectInScope("quick", 1);
   EXPECT_EQ(Overview(kTrace)["gpu_ops"], 1);
+  // The column "open" counts kernels that were launched and have not finished.
   EXPECT_EQ(RowsByName(kTrace, "kernels").at("stuck")["open"], 1);
   EXPECT_EQ(Warnings(kTrace), "");
 }

@@ -111,7 +111,8 @@ TEST_F(WithheldBuffers,
   ExpectInScope("kernel", 5);
   EXPECT_EQ(ReportRows(kTrace, "devices").at(0)["idle_ns"], 0);
   EXPECT_TRUE(ReportRows(kTrace, "devices").at(0).IsMissing("busy_share"));
-  // Four sleeps of 5 ms lie between the five kernels.
+  // Four sleeps of 5 ms lie between the five kernels. While "stuck" is open,
+  // that time counts as unknown and not as idle.
   EXPECT_GT(ReportRows(kTrace, "devices").at(0)["unknown_ns"], 15'000'000);
   EXPECT_TRUE(ReportRows(kTrace, "efficiency").empty());
   EXPECT_TRUE(ReportRows(kTrace, "idle-scopes").empty());
@@ -174,7 +175,8 @@ TEST_F(WithheldBuffers, AHangWithALongQueueWritesLittleAtEachFlush) {
   const size_t bytes = ReadFile(kTrace).size() - first_bytes;
   // The flush interval is 20 ms. Dividing by 18 ms allows for early flushes.
   const int64_t max_flushes = (stream()["for_ns"] - first_ns) / 18'000'000 + 1;
-  // Repeating the kernel names at each flush would alone take 35 KB.
+  // The 1000 names are random, so they compress poorly. Repeating them at each
+  // flush would alone take 35 KB.
   EXPECT_LT(bytes / max_flushes, 3000);
   EXPECT_EQ(stream()["queued"], 1000);
 }
@@ -226,7 +228,9 @@ TEST_F(WithheldBuffers, TimesThatChangeAfterTheyWereReadAreReported) {
   SetEnv("NVSIM_HELD_BUFFERS", "3");
   options_.flush_interval = 3600s;
   Start();
-  // A new context causes a flush, which must not come between the launches.
+  // The first launch creates a CUDA context, which makes gpuprof flush. Get
+  // that over with, so that the ten kernels below share a held buffer with the
+  // stuck one.
   LaunchInScope("first");
   Synchronize();
   flush();

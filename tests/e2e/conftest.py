@@ -228,5 +228,6 @@ def empty_folder(tmp_path, monkeypatch):
         option = name.startswith("GPUPROF_") and not name.startswith("GPUPROF_TEST_")
         if option or "RANK" in name or name == "SLURM_PROCID":
             monkeypatch.delenv(name)
-    # GPU recording is off by default, so that a machine with a GPU gives the same results.
+    # Turn GPU recording off, so that a machine with a GPU gives the same results.
+    # simulator() turns it on again.
     monkeypatch.setenv("GPUPROF_GPU", "off")

@@ -1,8 +1,9 @@
 // A source feeds one kind of data, such as NVTX ranges or CPU samples, into the
 // trace. This header has the entry points of every source in this folder except
-// CUPTI, whose own are in cupti/cupti_source.h. If the build lacks a source's
-// headers, absent.cc provides stubs. The void* arguments are passed on from
-// record/session/tool_entry_points.cc, so that it needs no vendor headers.
+// CUPTI, whose entry points are in cupti/cupti_source.h. If the build lacks a
+// source's headers, absent.cc provides stubs. The void* arguments are passed on
+// from record/session/tool_entry_points.cc, and are untyped to keep that file
+// free of vendor headers.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_SOURCES_H_
 #define GPUPROF_LIB_RECORD_SOURCES_SOURCES_H_
 

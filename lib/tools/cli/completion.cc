@@ -35,6 +35,7 @@ Words SplitFlagValues(const Words& given) {
   Words words;
   for (const std::string& word : given) {
     const size_t equals = word.find('=');
+    // A final "=" means that the value to complete is still empty.
     if (word == "=") {
       if (&word == &given.back()) words.emplace_back();
     } else if (absl::StartsWith(word, "--") && equals != std::string::npos) {
@@ -57,7 +58,8 @@ Words FlagsOf(const CLI::App& command) {
   return flags;
 }
 
-// The option's choices, each after the list items already typed in `partial`.
+// The option's choices, each after the comma-separated items already typed in
+// `partial`, the word being completed: "a,b" gives "a,CHOICE".
 Words ValuesOf(CLI::Option& option, const std::string& partial) {
   const std::string list_prefix = partial.substr(0, partial.rfind(',') + 1);
   Words values = ChoicesOf(option);

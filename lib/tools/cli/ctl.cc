@@ -21,10 +21,10 @@ struct CtlArguments {
   TableOptions tables;
 };
 
-// Sends the action, and prints the reply. With --format table (the default),
-// "snapshot" prints only the path of the saved file, and "status" shows threads
-// only during a recording. Open work is GPU work that was launched and has not
-// been seen to end.
+// Sends the action ("status", "start", "stop" or "snapshot"), and prints the
+// reply. With --format table (the default), "snapshot" prints only the path of
+// the saved file, and "status" shows threads only during a recording. Open work
+// is GPU work that was launched and has not been seen to end.
 ExitStatus RunCtl(const CtlArguments& arguments) {
   const ctl::Target target = {arguments.pid,
                               arguments.timeout_ns.value_or(60'000'000'000)};

@@ -98,8 +98,9 @@ ExitStatus RunDoctor(const DoctorArguments& arguments) {
   if (responsive && arguments.bandwidth) doctor::CheckBandwidth(report);
   if (!is_table) PrintTables(FindingsToTables(findings), arguments.tables);
   if (!responsive) {
-    // Skip the exit handlers: the driver's would wait for the thread that is
-    // stuck in the driver.
+    // The health checks timed out, and their thread is still stuck in the GPU
+    // driver. Skip the exit handlers, because the driver's own would wait for
+    // that thread.
     std::cout.flush();
     std::_Exit(kFailure);
   }

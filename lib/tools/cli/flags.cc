@@ -11,7 +11,7 @@
 namespace gpuprof::cli {
 
 // The choices are stored in the validator's name, where ChoicesOf reads them.
-// In the validator's description, --help would print them.
+// They are not stored in its description, because --help prints that.
 CLI::Validator CompletionHints(const std::vector<std::string>& choices) {
   return {[](const std::string& /*text*/) { return std::string(); }, "",
           absl::StrJoin(choices, " ")};

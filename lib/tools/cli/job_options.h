@@ -33,9 +33,9 @@ void AddTableOptions(CLI::App& command, TableOptions& options);
 // Adds the positional TRACE arguments.
 void AddTraces(CLI::App& command, JobOptions& options);
 
-// Shows a percentage on standard error while `job` is being read, if that is a
-// terminal and the read takes more than half a second. The destructor erases
-// the line.
+// Shows a percentage on standard error while `job` is being read, if standard
+// error is a terminal and the read takes more than half a second. The
+// destructor erases the line.
 class ProgressLine {
  public:
   explicit ProgressLine(reader::JobRequest& job);

@@ -81,8 +81,9 @@ absl::Status CheckNoTraceIsReplaced(const std::vector<fs::path>& outputs,
   return absl::OkStatus();
 }
 
-// Refuses a name such as run.gpuprof if run.rank0.gpuprof exists. Reading that
-// name later would read both files, and count their events twice.
+// Refuses a name such as run.gpuprof if run.rank0.gpuprof exists. The commands
+// take such a name to include the files of all ranks. They would read both
+// files, and count their events twice.
 absl::Status CheckNoSiblingTraces(const fs::path& output) {
   const std::string name = output.filename();
   const std::vector<std::string> siblings =

@@ -56,8 +56,9 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
       absl::StartsWith(program, "python") || program == "torchrun";
   const bool killed = WIFSIGNALED(child_exit.wait_status);
   const bool recorded = run.HasOwnTrace();
-  // After SIGKILL a missing trace does not mean that there were no events: with
-  // --ring, they are held in memory until exit, and were lost.
+  // `is_empty` says that the program had nothing to record. After SIGKILL a
+  // missing trace does not mean that there were no events: with --ring, they
+  // are held in memory until exit, and were lost.
   const bool is_empty =
       !recorded && injectable && WTERMSIG(child_exit.wait_status) != SIGKILL;
   if (is_empty) {

@@ -26,8 +26,9 @@ constexpr size_t kMaxTables = 3;
 constexpr size_t kTotalRows = 10;
 constexpr size_t kMaxFindings = 2;
 
-// The first kMaxTables of these reports that have rows are shown. Those before
-// "kernels" have rows only after a hang, or if a flag enabled their data.
+// The first kMaxTables of these reports that have rows are shown. A report is
+// one table of `gpuprof stats`. Those before "kernels" have rows only after a
+// hang, or if a flag such as --metrics or --sample-cpu enabled their data.
 constexpr absl::string_view kReportsByPriority[] = {
     "hang",   "limits",  "roofline", "stalls", "activity", "samples",
     "os",     "kernels", "scopes",   "mpi",    "nccl",     "openmp",
@@ -78,6 +79,8 @@ void PrintSummary(const std::vector<std::string>& traces,
   if (const std::vector<Table> tables = ChooseTables(stats->tables);
       !tables.empty()) {
     out << '\n';
+    // The tables share kTotalRows. The string is the command that is suggested
+    // for seeing the omitted rows.
     output::WriteForTerminal(
         tables, {kTotalRows / tables.size(), width, "gpuprof stats --top 0"},
         out);

@@ -33,6 +33,7 @@ ExitStatus RunScaling(const ScalingArguments& arguments) {
       {options.job, options.filter, arguments.sizes, arguments.weak});
   if (!scaling.ok()) return Fail(scaling.status());
   std::vector<analysis::Table> tables = {scaling->runs, scaling->scopes};
+  // Only the machine-readable formats also get each scope's time at each size.
   if (options.tables.format != "table") tables.push_back(scaling->scope_times);
   PrintTables(tables, options.tables);
   PrintWarnings(scaling->warnings);

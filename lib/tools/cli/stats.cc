@@ -19,9 +19,10 @@ struct StatsArguments {
 ExitStatus RunStats(const StatsArguments& arguments) {
   const JobOptions& options = arguments.options;
   const absl::StatusOr<analysis::Stats> stats = [&] {
-    // The last field, with_companions, follows each report that --report names
-    // with its related reports (ReportKind::companions). Scripts that read JSON
-    // or CSV get only the reports that they name.
+    // The last field, with_companions, is set only for --format table. Each
+    // report that --report names is then followed by its related reports
+    // (ReportKind::companions). Scripts that read JSON or CSV get only the
+    // reports that they name.
     analysis::StatsRequest request = {options.job, options.filter,
                                       arguments.reports,
                                       options.tables.format == "table"};

@@ -68,9 +68,9 @@ absl::StatusOr<proto::Reply> SendRequest(const Target& target,
     error = format::ReceiveAll(server.number(), kMaxReplyBytes, bytes);
   }
   if (bytes.empty() && error != EAGAIN) {
-    // `peer` has the user at the time of listen(), and the process may have
-    // changed user since. So the uid only explains a failure, and is not
-    // checked beforehand.
+    // `peer->uid` is the process's user at the time when it called listen(),
+    // and the process may have changed user since. So the uid only explains a
+    // failure, and is not checked beforehand.
     return TargetError(
         target, peer->uid != geteuid()
                     ? " belongs to another user, and answers only that user"

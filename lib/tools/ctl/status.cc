@@ -56,8 +56,8 @@ Table ProcessTable(const proto::Reply& reply) {
   };
   // Add a column for each kind of dropped event. Without a GPU source, the
   // counts of dropped GPU records are unknown, so their cells are Missing and
-  // not zero. The other columns are hidden while they are zero, except the one
-  // for dropped scopes.
+  // not zero. The columns that are not about the GPU are hidden while they are
+  // zero, except the one for dropped scopes.
   for (const format::LossCounter& counter : format::kLossCounters) {
     if (!counter.is_drop()) continue;
     const bool of_gpu = counter.kind != format::LossKind::kRecording;

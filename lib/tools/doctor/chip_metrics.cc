@@ -48,8 +48,9 @@ absl::StatusOr<std::string> ChooseChip(
       "; --chip takes one of ", absl::StrJoin(chips, ", ")));
 }
 
-// The replay passes that each predefined set needs, or one row for all the
-// `requested` metrics together.
+// A table of replay passes. If `requested` (MetricsRequest::metrics) is empty,
+// it has a row for each predefined set. Otherwise it has one row, for all the
+// requested metrics together.
 analysis::Table SetsTable(const CounterApi& api, const Chip& chip,
                           const std::string& requested, Attempt& attempt) {
   using analysis::Unit;

@@ -165,7 +165,9 @@ void CheckDevices(const Driver& driver, const std::vector<std::string>& models,
     report(EvaluateGpuTrial(subject, models[ordinal], *trial));
     sources = trial->summary.sources;
   }
-  // Warn once about features that were unavailable while the rest worked.
+  // Warn once about features that were unavailable while the rest worked. A
+  // source that is recording explains such a feature in `detail`. Unified
+  // memory has a status of its own, which is reported in any state but off.
   for (const auto& [name, state, detail] : sources) {
     if (detail.empty() || state == SourceState::kOff) continue;
     if (name == format::kUnifiedMemorySource ||

@@ -48,7 +48,8 @@ bool LooksLikeText(absl::string_view log) {
 // Parses a line such as "NVRM: Xid (PCI:0000:3b:00): 79, pid=1234". With MIG
 // the GPU instance follows the address, as in "(PCI:0000:3b:00 GPU-I:05)".
 void KernelLog::ParseLine(absl::string_view line) {
-  // A reboot or a reload of the driver resets every GPU.
+  // The driver logs this line when it loads, after a reboot or a reload. That
+  // resets every GPU, so earlier errors no longer apply.
   if (absl::StrContains(line, "NVRM: loading NVIDIA")) xids_by_address_.clear();
   constexpr absl::string_view kPrefix = "NVRM: Xid (";
   const size_t at = line.find(kPrefix);

@@ -95,6 +95,7 @@ absl::StatusOr<TrialResult> RecordTrial(
   };
 
   Options options;
+  // In an output name, % starts a placeholder unless it is doubled.
   options.output = absl::StrReplaceAll(folder, {{"%", "%%"}});
   options.quiet = true;
   options.gpu = gpu;

@@ -33,8 +33,8 @@ std::vector<std::string> CommandEnvironment(const Alert& alert) {
   return variables;
 }
 
-// Asks each process with a control socket to save its ring buffer, or its trace
-// so far, as a file.
+// Asks each process with a control socket (GPUPROF_CONTROL=on) to save a
+// snapshot: a file with its in-memory ring buffer, or with its trace so far.
 void SaveSnapshots(const std::vector<Recording>& recordings,
                    std::vector<std::string>& log) {
   const size_t old_size = log.size();

@@ -29,7 +29,9 @@ using TotalsByName = std::map<std::string, TimeTotal>;
 std::vector<std::pair<std::string, TimeTotal>> Busiest(const TotalsByName& all,
                                                        size_t max_count);
 
-// The statistics of one process over a period; see TraceTail.
+// The statistics of one process over a period: either since the monitor first
+// saw it, or in the last ten seconds. TraceTail (trace_tail.h) computes both
+// from the growing trace file.
 struct Activity {
   // The number of events that the recorder dropped, for each kind of event.
   [[nodiscard]] std::vector<std::pair<const char*, uint64_t>> DroppedByKind()

@@ -29,13 +29,15 @@ struct Device {
 
   format::PhysicalGpu info;
   std::deque<format::Sample> history;  // Oldest first.
-  // The energy used and the number of Xid errors since the monitor started.
-  // Each is nullopt if the device does not report it.
+  // The energy used and the number of Xid errors (the driver's reports of GPU
+  // errors) since the monitor started. Each is nullopt if the device does not
+  // report it.
   std::optional<double> joules;
   std::optional<uint64_t> xids;
   uint64_t last_xid = 0;  // The code of the latest Xid error, or 0.
 };
 
+// Monitor (monitor.h) owns one, and calls Refresh at each sampling interval.
 class Machine {
  public:
   // Monitors the GPUs with the NVML indices in `only`, or all GPUs if that is

@@ -24,10 +24,11 @@ namespace {
 constexpr int64_t kMinSampleGapNs = 200'000'000;
 constexpr size_t kMaxLogLines = 100;
 
-// Sleeps until `time_ns`, and polls the recordings about once a second
-// meanwhile. The output shows the events that were read in the last ten
-// seconds, whenever they occurred. Without polling, a long --interval would
-// make old events appear recent. Returns false if an exit signal arrives.
+// Sleeps until `time_ns`, and meanwhile reads the new events in the traces of
+// the user's running programs, about once a second. The output treats an event
+// as recent if it was read in the last ten seconds, no matter when it occurred.
+// Without this polling, a long --interval would make old events appear recent.
+// Returns false if an exit signal arrives.
 bool PollRecordingsUntil(int64_t time_ns, RecordingScanner& recordings) {
   constexpr int64_t kMaxPollGapNs = 2'000'000'000;
   while (time_ns - common::NowNs() > kMaxPollGapNs) {
@@ -42,8 +43,10 @@ class Display {
  public:
   explicit Display(Request::Output output) : output_(output) {}
 
-  // The live view shows the log itself, so a line goes to standard error only
-  // if that does not disturb the view.
+  // Logs a message, such as a warning or an alert. The live view (kScreen)
+  // draws the latest messages itself. So with that view, the message goes to
+  // standard error only if standard error is not a terminal, where it would
+  // disturb the view.
   void Log(const std::string& line) {
     if (output_ != Request::kScreen || isatty(STDERR_FILENO) == 0) {
       std::cerr << absl::StrCat("gpuprof: ", output::Printable(line), "\n");

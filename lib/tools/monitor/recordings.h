@@ -25,6 +25,7 @@ struct Recording {
   bool has_control = false;  // It has a socket for `gpuprof ctl`.
 };
 
+// Monitor::Run owns one, and calls Refresh before it shows each sample.
 class RecordingScanner {
  public:
   // Follows the processes in `only`, or all of the user's if that is nullopt.

@@ -19,8 +19,8 @@ constexpr size_t kMaxNamesShown = 3;
 constexpr size_t kMaxLogLinesShown = 5;
 
 // Draws the last `width` samples of `metric`, with the newest on the right and
-// a blank for a missing value. `full_scale` defaults to the maximum in the
-// history.
+// a blank for a missing value. `full_scale`, the value of the tallest bar,
+// defaults to the maximum in the history.
 std::string Sparkline(const Device& device, format::Metric metric,
                       std::optional<double> full_scale, size_t width) {
   constexpr const char* kBlocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -148,7 +148,8 @@ std::string RenderScreen(const Frame& frame,
       "gpuprof monitor on ", Printable(machine.name()), ", ",
       absl::FormatTime("%H:%M:%S", frame.time, absl::LocalTimeZone()),
       ". Ctrl-C ends it.")};
-  // The log comes first, because the bottom of the page may be cut off.
+  // The monitor's log of warnings and alerts comes first, because the bottom of
+  // the page may be cut off.
   for (size_t i = log.size() - std::min(log.size(), kMaxLogLinesShown);
        i < log.size(); ++i) {
     page.push_back(Printable(log[i]));

@@ -134,8 +134,8 @@ void AddDevice(const Device& device, FamilyBuilder& out) {
     const absl::string_view key = info.metric == Metric::kXid
                                       ? "last_xid"
                                       : absl::StripPrefix(info.key, "host_");
-    // The suffix _total is reserved for counters, so memory_total is exported
-    // as memory_size.
+    // Prometheus reserves the suffix _total for values that only increase, so
+    // memory_total is exported as memory_size.
     out.Add(absl::StrCat(device.is_host() ? "gpuprof_host_" : "gpuprof_gpu_",
                          absl::EndsWith(key, "_total") ? "memory_size" : key,
                          kUnitSuffixes[static_cast<size_t>(info.unit)]),
@@ -236,7 +236,7 @@ std::vector<Family> BuildFamilies(const Frame& frame,
                                   const SeriesOptions& options) {
   FamilyBuilder out(options.max_series);
   // If the driver hangs, sampling stops but the server keeps serving the old
-  // values. This timestamp lets an alert detect that.
+  // values. This timestamp lets a Prometheus alert detect that.
   out.Add("gpuprof_sampled_timestamp_seconds", "When these values were taken",
           {}, absl::ToDoubleSeconds(frame.time - absl::UnixEpoch()));
   for (const Device& device : frame.machine.all()) {

@@ -39,7 +39,8 @@ void AddTo(TotalsByName& sums, const TotalsByName& more) {
 
 }  // namespace
 
-// Sums the events in one batch of new chunks.
+// Sums the events in one batch, the chunks that one call of ReadNewChunks
+// finds.
 class TraceTail::Accumulator final : public reader::Visitor {
  public:
   // Scope time before `since_ns` is not counted. `open_before` is the previous
@@ -101,6 +102,9 @@ class TraceTail::Accumulator final : public reader::Visitor {
  private:
   // Adds the part of a scope's time that no earlier batch counted. A scope that
   // is still open counts up to the end of the batch, so that a hang is visible.
+  // The reader ends such a scope with a kScopeLeftOpen event. kScopeLost means
+  // that the scope's end is missing, or that the scope became a range. Such a
+  // scope is not counted here.
   void EndScope(const OpenScopes::key_type& scope, NameId name,
                 const reader::ThreadEvent& end) {
     if (end.kind == Kind::kScopeLost || totals_only_) return;

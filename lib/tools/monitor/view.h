@@ -24,12 +24,14 @@ struct Frame {
   const std::vector<Recording>& recordings;
 };
 
-// Text and ANSI escape codes that overwrite the previous frame. No terminal
-// mode is changed, so nothing has to be restored at exit.
+// Text and ANSI escape codes that overwrite the previous frame. `log` holds the
+// monitor's warnings and alerts, oldest first. No terminal mode is changed, so
+// nothing has to be restored at exit.
 std::string RenderScreen(const Frame& frame,
                          const std::vector<std::string>& log, size_t width,
                          size_t height);
-// Both give one line for each GPU, for the host and for each recording.
+// Both give one line for each GPU, for the host and for each process that is
+// recording a trace.
 std::string RenderLines(const Frame& frame);
 std::string RenderJsonLines(const Frame& frame);
 

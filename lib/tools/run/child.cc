@@ -98,7 +98,9 @@ int ForwardSignalsUntilExit(pid_t child, const sigset_t& signals) {
   ReleaseStdinAndStdout();
   const SignalProbe probe;
   // The shell's job control watches gpuprof, not the child. So after a stop
-  // signal, gpuprof stops itself once the child has stopped.
+  // signal, gpuprof stops itself once the child has stopped. `stop_signal` is
+  // the stop signal that gpuprof has received and not yet obeyed, or 0.
+  // `stopped` is the state of the child.
   int stop_signal = 0;
   bool stopped = false;
   while (true) {
@@ -140,7 +142,8 @@ absl::StatusOr<ChildExit> RunChild(const std::vector<std::string>& command) {
   if (!child.ok()) return child.status();
   last_exit = {*child, ForwardSignalsUntilExit(*child, signals)};
 
-  // Let the user interrupt the summary, without changing the exit status.
+  // Let the user interrupt the summary that `gpuprof run` prints next, without
+  // changing the exit status.
   sigset_t abort_signals;
   sigemptyset(&abort_signals);
   for (const int signo : {SIGINT, SIGTERM, SIGHUP}) {

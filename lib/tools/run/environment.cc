@@ -139,7 +139,8 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
 std::vector<std::string> VariablesToForward() {
   std::vector<std::string> names = common::GpuprofEnvNames();
   names.insert(names.end(), {"LD_PRELOAD", "ASAN_OPTIONS", "TSAN_OPTIONS"});
-  // Preload relies on LD_LIBRARY_PATH if LD_PRELOAD has only the file name.
+  // If gpuprof's folder has a space in its path, Preload() above puts only the
+  // file name in LD_PRELOAD, and the folder in LD_LIBRARY_PATH.
   if (GetEnvOrEmpty("LD_PRELOAD").find(absl::StrCat("/", kPreload)) ==
       std::string::npos) {
     names.emplace_back("LD_LIBRARY_PATH");

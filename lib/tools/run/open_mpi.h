@@ -17,14 +17,16 @@ struct OpenMpiEnvList {
   std::string delimiter = ";";
 };
 
-// Runs the ompi_info next to `launcher`, which also reads the MCA parameter
-// files. Call this before SetInjectionVariables, so that ompi_info is not
-// recorded.
+// Gets the setting by running the ompi_info next to `launcher`, the path of
+// mpirun, because ompi_info also reads the MCA parameter files. Call this
+// before SetInjectionVariables, so that ompi_info is not recorded.
 OpenMpiEnvList ReadOpenMpiEnvList(const std::filesystem::path& launcher,
                                   const std::vector<std::string>& command);
 
-// Adds `variables` to mca_base_env_list if that is in use, in `command` or in
-// this process's environment. Otherwise adds -x flags to `command`.
+// Adds `variables` to mca_base_env_list if that parameter is in use: to its
+// value in `command`, mpirun's command line, or else to `list`, which is then
+// exported in this process's environment. If it is not in use, adds -x flags to
+// `command`.
 void ForwardThroughOpenMpi(const std::vector<std::string>& variables,
                            const OpenMpiEnvList& list,
                            std::vector<std::string>& command);

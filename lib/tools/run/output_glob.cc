@@ -76,8 +76,9 @@ std::string GlobFor(absl::string_view output, std::optional<uint32_t> rank) {
     }
   }
   // Allow for the tags that the recorder adds, such as .rank3. The folder DIR
-  // gives DIR/*.rank3.*gpuprof, and run.gpuprof gives run.rank3.*gpuprof.
-  // Without `rank`, or if the file name has %r or %p, no rank tag is required.
+  // gives DIR/*.rank3.*gpuprof, and run.gpuprof gives run.rank3.*gpuprof. No
+  // rank tag is required without `rank`, or if `output` is a file and has %r or
+  // %p.
   const std::string rank_tag = rank ? absl::StrCat(".rank", *rank, ".") : "";
   if (!absl::EndsWith(pattern, kFileEnding)) {
     absl::StrAppend(&pattern, "/", wildcard, rank_tag, wildcard, "gpuprof");

@@ -72,8 +72,9 @@ absl::StatusOr<Run> Run::Prepare(const std::string& program) {
   status = run.CheckNames();
   if (!status.ok()) return status;
   // One mpirun may run `gpuprof run` several times in sequence, as from a
-  // script, and each would derive the same run id. Skip the ids that earlier
-  // programs used; every rank skips the same number, so the ranks still agree.
+  // script, and each would derive the same run id from mpirun's variables. Skip
+  // the ids for which this rank already has a trace, from an earlier program;
+  // every rank skips the same number, so the ranks still agree.
   while (run.shares_run_id_ && NameIncludesRank(run.options_.output) &&
          run.HasOwnTrace()) {
     run.info_.id = common::NextRunId(run.info_.id);
@@ -116,7 +117,8 @@ std::string Run::MoveEarlierRunAside() {
     earlier = common::MoveEarlierRunAside(*file, {});
     // A job that is still running may keep the name in use. A number is then
     // added to the name. Choose a free number once, here, so that all ranks
-    // that the program starts use the same one.
+    // that the program starts use the same one. Number 1 leaves the name as it
+    // is, and 2 gives NAME.2.gpuprof.
     int number = 1;
     while (!FilesOfName(format::NumberedPath(*file, number)).empty()) ++number;
     options_.output = format::NumberedPath(options_.output, number);

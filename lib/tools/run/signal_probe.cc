@@ -18,7 +18,8 @@ namespace gpuprof::run {
 namespace {
 
 // Removes "gpuprof" from the process name and the command line. Otherwise
-// `pkill gpuprof` would hit the probe too, and look like a signal to the group.
+// `pkill gpuprof` would hit the probe too, and look like a signal to the group,
+// which is not forwarded to the program.
 void RenameProcess() {
   constexpr absl::string_view kName = "signal-probe";
   prctl(PR_SET_NAME, "signal-probe");

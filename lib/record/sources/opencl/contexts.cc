@@ -1,5 +1,7 @@
 // Detects the program's first use of OpenCL, and makes the program's exit wait
-// for unfinished commands so that their times are recorded.
+// for unfinished commands so that their times are recorded. The functions here
+// are part of gpuprof's OpenCL layer, and forward each call to `next_layer`,
+// the dispatch table below it.
 #include <cxxabi.h>
 #include <unistd.h>
 
@@ -19,6 +21,8 @@ using Notify = void (*)(const char*, const void*, size_t, void*);
 // atexit handler. Waiting later would let the OpenCL runtime's threads keep
 // working while atexit handlers destroy the runtime's kernel compiler.
 void WaitAtExit(void* /*unused*/) {
+  // The log (log.h) holds the unfinished commands. It is open only while OpenCL
+  // is being recorded.
   if (Log* log = Log::IfOpen()) log->AwaitCommands();
 }
 
@@ -46,7 +50,7 @@ void OnOpenClUse() {
   // Under `gpuprof run`, this starts the recording.
   recorder::NoteActivity();
   // The OpenCL runtime is loaded by now. Make recording stop before the exit
-  // handlers that it has registered.
+  // handlers that the runtime has registered.
   static constinit std::atomic<bool> first = true;
   if (first.exchange(false)) recorder::StopBeforeEarlierExitHandlers();
   // On the main thread, register WaitAtExit as a thread-local destructor. Do so

@@ -28,8 +28,9 @@ class DeviceClock {
   }
 
  private:
-  // The first Fit sets the offset to the lower bound, which stays tight even
-  // for a blocking call.
+  // The first Fit sets the offset to the lower bound. That is the better
+  // estimate: a blocking call ends long after its command was queued, so its
+  // upper bound is far too high.
   int64_t offset_ns_ = INT64_MIN;
 };
 

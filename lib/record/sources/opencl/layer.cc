@@ -94,10 +94,10 @@ int32_t StartOpenClLayer(uint32_t entries, const void* below,
 
 // Implements clDeinitLayer.
 int32_t EndOpenClLayer() {
-  // The runtime is about to be unloaded, so the log must not keep any of its
-  // events. If commands are still unfinished, stop the recording, which
-  // releases their events. The log (log.h) is open only while OpenCL is being
-  // recorded.
+  // The runtime is about to be unloaded, so the log of recorded commands
+  // (log.h) must not keep any of the runtime's cl_events. If commands are still
+  // unfinished, stop the recording, which releases their events. The log is
+  // open only while OpenCL is being recorded.
   opencl::Log* log = opencl::Log::IfOpen();
   if (log != nullptr && !log->AwaitCommands()) recorder::exit_handler();
   opencl::is_in_use = false;

@@ -1,7 +1,7 @@
-// The OpenCL source. On the drain thread (gpuprof's background thread, which
-// writes the trace), it moves records from the log (log.h), which gpuprof's
-// OpenCL layer fills, into the trace. A command is written once its event has
-// completed.
+// The OpenCL source, the part of the recorder that collects OpenCL activity. On
+// the drain thread (gpuprof's background thread, which writes the trace), it
+// moves records from the log (log.h), which gpuprof's OpenCL layer fills, into
+// the trace. A command is written once its event has completed.
 #include <chrono>
 #include <thread>
 #include <utility>
@@ -168,11 +168,16 @@ class OpenClSource final : public recorder::Source {
     if (ends_.size() > kMaxQueues) ends_.clear();
   }
 
+  // How often to call Yield, which writes the chunk if it is full and lets the
+  // drain thread empty the event queues of the program's threads.
   static constexpr uint64_t kRecordsBetweenPauses = 1024;
+  // Bounds `ends_`, whose entries are not removed when a queue is released.
   static constexpr size_t kMaxQueues = 4096;
 
   recorder::SourceOutput& out_;
   Log& log_;
+  // Set at the first entry. A program that never uses OpenCL gets no status for
+  // this source.
   bool in_use_ = false;
   std::vector<Command> pending_;  // Commands that have not ended yet.
   absl::flat_hash_map<const format::Device*, DeviceClock> clocks_;
@@ -185,7 +190,8 @@ class OpenClSource final : public recorder::Source {
 gpuprof::sources::SourcePtr gpuprof::sources::StartOpenCl(
     const Options& options, recorder::SourceOutput& out) {
   // Only `gpuprof run` installs the layer, through OPENCL_LAYERS. The run id,
-  // which that command gives to its processes, is zero without it.
+  // which `gpuprof run` gives to the processes that it starts, is zero in any
+  // other process.
   if (!options.gpu || common::RunInfo::OfThisProcess().id == 0 ||
       !common::IsTraced(options, common::kOpenCl)) {
     return nullptr;

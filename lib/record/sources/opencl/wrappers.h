@@ -1,5 +1,7 @@
 // A template that generates the OpenCL layer's wrapper for any function of the
-// dispatch table. A wrapper forwards the call and records it.
+// dispatch table. A wrapper forwards the call and records it in the log
+// (log.h). A command is what a clEnqueue* call puts in a queue, such as a
+// kernel or a copy.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_OPENCL_WRAPPERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_OPENCL_WRAPPERS_H_
 
@@ -118,7 +120,8 @@ struct Wrapper<kMember, Hook> {
 #define GPUPROF_WRAP(table, function, ...) \
   Wrapper<&cl_icd_dispatch::function, __VA_ARGS__>::Install(table, #function)
 
-// Each of these installs the wrappers of the source file of the same name.
+// These install the wrappers that are defined in contexts.cc, queues.cc,
+// memory.cc and commands.cc.
 void WrapContexts(cl_icd_dispatch& table);
 void WrapQueues(cl_icd_dispatch& table);
 void WrapMemory(cl_icd_dispatch& table);

@@ -34,15 +34,17 @@ bool UsesGnuRuntime(bool program_only) {
 
 }  // namespace
 
-// Starts recording in a program that uses libgomp, so that there is a trace to
-// hold the status.
+// Under `gpuprof run`, recording starts at the first event, and libgomp
+// produces none. So this starts recording in a program that uses libgomp, so
+// that there is a trace to hold the status.
 void NoteGnuRuntime() {
   if (UsesGnuRuntime(/*program_only=*/true)) recorder::NoteActivity();
 }
 
 // Only sets the status, and always returns null: OMPT's callbacks (tool.cc) do
 // the recording. OpenMP is recorded only under `gpuprof run`. The run id, which
-// that command gives to its processes, is zero without it.
+// `gpuprof run` gives to the processes that it starts, is zero in any other
+// process.
 SourcePtr StartOpenMp(const Options& options, recorder::SourceOutput& out) {
   if (common::RunInfo::OfThisProcess().id == 0 ||
       !common::IsTraced(options, common::kOpenMp)) {

@@ -22,6 +22,7 @@ struct alignas(64) ImplicitTask {
 
   // The range of the implicit task itself.
   OpenRange range = 0;
+  // What WorkRange() and WaitOrTaskRange() return while this task is current.
   OpenRange work = 0;
   OpenRange wait_or_task = 0;
   // From the end of the region until the worker's next region.

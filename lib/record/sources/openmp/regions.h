@@ -51,7 +51,8 @@ void SetImplicitTaskInWait(bool in_wait);
 OpenRange& WorkRange();
 // This thread's range for a wait or an explicit task.
 OpenRange& WaitOrTaskRange();
-// Begins a wait in WaitOrTaskRange(), if the implicit task is tracked.
+// Begins a range for a wait, such as "barrier", and stores it in
+// WaitOrTaskRange(). Does nothing if the implicit task is not tracked.
 void BeginWait(const char* name, const void* codeptr);
 // Returns `codeptr`, or the current region's if that is null. Workers get no
 // address for the barrier at the end of a region.

@@ -19,13 +19,14 @@ namespace {
 // The low bits of a task's ompt_data_t, which holds
 //   codeptr << kCodeptrShift | flags
 //
-// The value must stay zero for an implicit task, and for a taskwait that does
-// wait. LLVM's runtime stores both in the same place, and aborts the program if
-// a taskwait with dependences finds a nonzero value there.
+// The value must stay zero for an implicit task, and for the task by which OMPT
+// represents a blocking taskwait with dependences. LLVM's runtime stores the
+// ompt_data_t of both in the same place, and aborts the program if a taskwait
+// with dependences finds a nonzero value there.
 //
-// kStarted means that the task has run before, and kWaiting that it is
-// suspended in a wait. kTaskwaitWithNowait marks a taskwait that does not
-// block.
+// kExplicit marks an explicit or target task. kStarted means that the task has
+// run before, and kWaiting that it is suspended in a wait. kTaskwaitWithNowait
+// marks a taskwait that does not block.
 enum TaskFlag : uint64_t {
   kExplicit = 1,
   kStarted = 2,

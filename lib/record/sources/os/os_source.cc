@@ -1,6 +1,6 @@
-// The source for `--trace os`. On the drain thread (gpuprof's background
-// thread, which writes the trace), it moves the slow libc calls that
-// libgpuprof_os.so has logged into the trace.
+// The source (a collector of one kind of data) for `--trace os`. On the drain
+// thread (gpuprof's background thread, which writes the trace), it moves the
+// slow libc calls that libgpuprof_os.so has logged into the trace.
 #include "common/clock/ticks.h"
 #include "common/options/recording_options.h"
 #include "record/preload/os_log.h"
@@ -36,6 +36,8 @@ class OsSource final : public recorder::Source {
       chunk.Add(format::OsCall{{call.start_ns, call.duration_ns},
                                chunk.Intern(call.name),
                                call.tid});
+      // Yield writes the chunk, the block of the trace that is being filled, if
+      // it is full. It also empties the event queues of the program's threads.
       if (++num_added_ % 1024 == 0) out_.Yield();
     }
     out_.losses().os_calls += gpuprof_os_take_dropped();

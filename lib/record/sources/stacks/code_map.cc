@@ -118,7 +118,8 @@ uint64_t IdentifyBinary(const Mapping& mapping,
 
 uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk) {
   // Goes from the outermost frame inwards, so that each frame can refer to its
-  // caller. Addresses are stored as they are in the file.
+  // caller. The load bias is subtracted, so that each address is as in the
+  // binary's symbol table.
   format::Frame frame;
   const CodeRegion* last = nullptr;
   for (size_t i = stack.size(); i-- > 0;) {

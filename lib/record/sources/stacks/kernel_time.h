@@ -13,9 +13,9 @@ namespace gpuprof::stacks {
 
 // Returns the perf event's period, 0.2% shorter than the sampling interval. A
 // period that divides the scheduler tick keeps a fixed phase to the tick, so if
-// the two coincide once, they always do. Then the event's signal is lost in the
-// timer's, or the tick lands in the delivery of the event's signal and counts
-// as kernel time.
+// an overflow of the event and a tick coincide once, they always do. Then the
+// event's signal is lost in the timer's, or the tick lands in the delivery of
+// the event's signal and counts as kernel time.
 constexpr int64_t PerfEventPeriod(int64_t interval_ns) {
   return interval_ns - interval_ns / 500;
 }
@@ -29,9 +29,9 @@ struct ClockDeltas {
 
 // Returns exact time * kernel ticks / all ticks. Ticks give only the ratio,
 // because a thread that competes for a core misses many ticks. One tick can
-// then represent a long interval that already has samples. So the estimate may
-// exceed the kernel time that ticks observed only up to `unsampled_ns`, the
-// thread's CPU time that has no samples yet.
+// then represent a long interval that already has samples. So the estimate is
+// capped at the larger of the kernel time that ticks observed and
+// `unsampled_ns`, the thread's CPU time that has no samples yet.
 constexpr int64_t EstimateKernelNs(const ClockDeltas& deltas,
                                    int64_t unsampled_ns) {
   const int64_t observed_ns = deltas.ticks_ns - deltas.user_ticks_ns;

@@ -112,9 +112,10 @@ std::unique_ptr<PerfEvent> PerfEvent::WithRing(uint32_t tid,
 
 size_t PerfEvent::MaxRings() {
   constexpr size_t kMaxRings = 16;
-  // The kernel charges the first 516 KiB per core to the user, and not to the
-  // process (perf_event_mlock_kb). Use no ring buffers unless that allowance
-  // also fits in a quarter of RLIMIT_MEMLOCK.
+  // Ring buffers are locked memory. The kernel charges the first 516 KiB per
+  // core (perf_event_mlock_kb) to a count that all processes of the user share,
+  // and only the rest to this process. Use no ring buffers unless that shared
+  // amount also fits in a quarter of RLIMIT_MEMLOCK.
   const size_t user_bytes = (size_t{516} << 10) * sysconf(_SC_NPROCESSORS_ONLN);
   rlimit locked = {};
   cpu_set_t cores;

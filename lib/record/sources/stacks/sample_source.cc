@@ -70,6 +70,8 @@ class SampleSource final : public recorder::Source {
       sample.frame = AddStack(item.stack, chunk);
       chunk.Add(sample);
       ++count;
+      // Yield writes the chunk, the block of the trace that is being filled, if
+      // it is full. It also empties the event queues of the program's threads.
       if (count % 256 == 0 || count == pending.samples.size()) out_.Yield();
     }
   }
@@ -156,8 +158,8 @@ class SampleSource final : public recorder::Source {
 
   // Unwinds one snapshot and queues the sample for the drain thread.
   void Unwind(const Snapshot& snapshot, ThreadTimers& timers) {
-    // RemoveHandler may have zeroed the slot at the end of the previous
-    // recording window (start() to stop()).
+    // Skip an empty snapshot. At the previous stop(), RemoveHandler may have
+    // zeroed its memory while a signal handler was still filling it.
     if (snapshot.count == 0 || snapshot.time_ns == 0) return;
     UnwindResult unwound =
         unwinder_.Unwind(snapshot.registers,

@@ -61,8 +61,9 @@ constinit std::atomic<bool>* child_used_cpu = nullptr;
 constinit int child_timer = -1;
 
 // The atfork child handler. Starts a timer that fires once the child has used
-// 100 ms of CPU time, so that the parent can warn of it. exec deletes the
-// timer.
+// 100 ms of CPU time, so that the parent can warn that the child was not
+// sampled. exec deletes the timer, so a child that only starts another program
+// causes no warning.
 void WatchForkedChild() {
   constexpr int64_t kWarnThresholdNs = 100'000'000;
   const int error = errno;
@@ -90,8 +91,9 @@ int64_t TakeKernelNs(KernelTime& state, uint32_t tid) {
                               delta(state.user_ticks_ns, CpuClock::kUserTicks),
                               delta(state.exact_ns, CpuClock::kExact)};
   const int64_t unsampled_ns = state.unsampled_ns += deltas.exact_ns;
-  // Samples can run ahead of the clock. Clamp at zero, so that the deficit does
-  // not accumulate in a long run.
+  // Samples can add up to more than the CPU time that the thread has used,
+  // which makes `unsampled_ns` negative. Clamp it at zero, so that the deficit
+  // does not accumulate in a long run.
   if (unsampled_ns < 0) state.unsampled_ns -= unsampled_ns;
   return EstimateKernelNs(deltas, unsampled_ns);
 }

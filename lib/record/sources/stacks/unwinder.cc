@@ -74,7 +74,7 @@ class FrameStepper {
       case Rule::kUndefined:
         return 0;
       case Rule::kOffset:
-        // The save slot is below the stack pointer, so an epilogue has already
+        // If the save slot is below the stack pointer, an epilogue has already
         // restored the register. A stack copy from a perf ring buffer starts at
         // the stack pointer and lacks that slot, so the register's current
         // value is used.

@@ -10,7 +10,7 @@ namespace {
 
 using telemetry::Depth;
 
-// How long a GPU that has a context but no work is sampled.
+// How long a GPU that has a CUDA context but no work is sampled.
 constexpr int64_t kHoldNs = 5'000'000'000;
 // The interval of full GPU samples, which include the slower metrics, and of
 // host samples. It is slightly under one second, so that with a sampling
@@ -63,9 +63,10 @@ void Sampler::DescribeIfChanged(uint32_t index, std::vector<uint32_t> ids,
 void Sampler::SampleOnce(const std::vector<CudaDevice>& devices, bool last,
                          TelemetryBatch& out) {
   const int64_t now_ns = common::NowNs();
-  // A GPU is "used" once it has had work, and "holding" for kHoldNs after its
-  // first context. A GPU that is only holding is sampled, but its samples stay
-  // in `held`, and are discarded if no work comes.
+  // A GPU is "used" once it has had work, and "holding" for kHoldNs after the
+  // process's first CUDA context on it is seen. A GPU that is only holding is
+  // sampled, but its samples stay in `held`, and are discarded if no work
+  // comes.
   bool any_used = all_;
   bool any_holding = false;
   for (auto& [index, gpu] : states_) {

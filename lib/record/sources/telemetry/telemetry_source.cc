@@ -38,7 +38,8 @@ struct SharedState {
   std::mutex mutex;
   std::condition_variable wakeup;
   bool stop = false;
-  // Makes the next round start at once.
+  // Set when the process has created a CUDA context on one more GPU. The next
+  // round of samples then starts at once.
   bool has_new_context = false;
   std::vector<CudaDevice> devices;
   TelemetryBatch batch;
@@ -51,8 +52,9 @@ void SetStatus(SharedState& shared, SourceState state, std::string why = "") {
   shared.status = {format::kTelemetrySource, state, std::move(why)};
 }
 
-// The body of the sampler thread. `all` is the option telemetry=all. Without
-// it, a machine that lacks NVML or a GPU gets no telemetry and no status.
+// The body of the sampler thread. `all` is the option telemetry=all, which
+// samples every GPU and the host even if the process uses no GPU. Without it, a
+// machine that lacks NVML or a GPU gets no telemetry and no status.
 void SampleUntilStopped(SharedState& shared, bool all,
                         std::chrono::nanoseconds interval) {
   auto gpus = telemetry::Gpus::Open();

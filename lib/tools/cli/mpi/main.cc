@@ -12,8 +12,9 @@
 namespace gpuprof::cli {
 namespace {
 
-// Carries the reader's messages over MPI_COMM_WORLD. An empty message means
-// that the sender has closed its side.
+// Carries the messages that gpuprof's trace reader exchanges between ranks,
+// over MPI_COMM_WORLD. An empty message means that the sender has closed its
+// side.
 class MpiTransport final : public reader::Transport {
  public:
   MpiTransport() {
