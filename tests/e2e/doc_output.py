@@ -47,9 +47,9 @@ PUBLIC = {
 }
 
 # gpuprof's own traces. The two in doc_traces have rows that no released trace has:
-# - hang.gpuprof: `cases_openmpi hang` on four ranks, killed with SIGKILL.
+# - hang.gpuprof: the case "hang" of tests/mpi/cases.cc on four ranks, killed with SIGKILL.
 # - energy.gpuprof: `phases gpu=0 settle=300 step forward=500 backward=900 step
-#   forward=500 backward=900 step`, on one simulated GPU.
+#   forward=500 backward=900 step` (tests/programs/phases.cc), on one simulated GPU.
 CHECKED_IN = {
     path.name: path
     for folder in ["tests/released/0.1", "tests/e2e/doc_traces"]

@@ -60,6 +60,8 @@ def make_home(folder):
 
 def write_app():
     """Writes the examples' ./app: one simulated kernel, then step marks and scopes."""
+    # In tests/programs/phases.cc, "gpu=0" launches a kernel, "step" marks the start of an
+    # iteration, and "NAME=MS" sleeps for MS milliseconds in the scope NAME.
     write_script("app", f"exec {BIN}/phases gpu=0 step solve=5 step solve=5 forward=5 step")
 
 

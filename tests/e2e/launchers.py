@@ -65,7 +65,8 @@ def profile_job(mpi, ranks, *command, flags=(), env=None, status=0):
 def run_case(mpi, ranks, *arguments, before=(), env=None, status=0):
     """Runs a case of tests/mpi/cases.cc, which records itself into the folder job.
 
-    `before` is a command prefix for each rank, such as `env NAME=VALUE`.
+    `arguments` start with the name of the case. `before` is a command prefix for each
+    rank, such as `env NAME=VALUE`.
     """
     env = {"GPUPROF_OUTPUT": "job", **(env or {})}
     command = [*before, BIN / f"cases_{mpi}", *arguments]
@@ -109,6 +110,6 @@ def efficiency(*arguments):
 def unmatched_warnings(trace="job"):
     """Returns the warnings about messages and collectives that could not be matched."""
     stderr = gpuprof("stats", "--report", "waits", trace).stderr
-    # The warnings about unmatched messages and collectives contain one of these.
+    # The warnings about unmatched messages and collectives contain one of these phrases.
     phrases = ("records", "could not be matched")
     return [line for line in stderr.splitlines() if any(p in line for p in phrases)]

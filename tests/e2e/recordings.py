@@ -133,9 +133,10 @@ def check_totals(trace, expected):
     check_devices(trace, expected)
     counts = column(by_name("scopes", trace), "count")
     assert sum(counts.values()) == expected["range_count"]
-    # The Nsight Systems reader merges the numbered instances of a PyTorch operator (",
-    # op_id = N"), but a replay through CUPTI does not. The recordings' own
-    # check_answers.py verifies the merged counts.
+    # PyTorch appends ", op_id = N" to the NVTX range of each operator instance. gpuprof's
+    # importer for Nsight Systems merges such ranges under one name, so they are compared
+    # only if the trace still has them, as a trace from test_replay.py does.
+    # check_answers.py, in the folder TRACES, verifies the merged counts.
     ranges = {
         name: count
         for name, count in expected["top_ranges"].items()

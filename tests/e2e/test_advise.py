@@ -138,6 +138,7 @@ CASES = [
         500_000,
         [idle_gaps(499_000, rounds=1), with_overhead(idle_gaps(500_000, rounds=1))],
     ),
+    # The cost is the time between the two kernels, from 1024 to 5120 us.
     (
         "low-utilization",
         delayed_kernel(5120),
@@ -190,6 +191,8 @@ CASES = [
         399,
         [short_ops(100, 3, 1 << 16), short_ops(20, 3, 8)],
     ),
+    # In this case and in "exposed-communication", the cost is the part of the work on the
+    # second stream that lies outside the kernel from 1000 to 2000 us.
     (
         "copy-not-overlapped",
         two_streams("copy", 600, 1100),

@@ -52,8 +52,9 @@ def test_each_idle_gap_is_attributed_to_one_cause():
     t.work("kernel", "orphan", 527, 530, correlation=999)
     t.kernel(600, 610, 620, stream=8)
     # Stream 7 has gaps of 29, 30, 410 and 7 us. Only the 410 us gap ends with a late
-    # launch (host wait). Those under 30 us are kernel waits, and the rest is "other". The
-    # 7 us also count as unknown, because "orphan" has no launch call.
+    # launch, so it is host_wait_ns. The gaps under 30 us are kernel_wait_ns, the usual
+    # delay between queued kernels, and the 30 us gap is other_ns. The 7 us also count as
+    # unknown_ns, because "orphan" has no launch call.
     causes = ["host_wait_ns", "kernel_wait_ns", "other_ns", "unknown_ns"]
     assert table(report("idle", t.save()), "stream", *causes) == [
         (7, 410 * US, 36 * US, 30 * US, 7 * US),
@@ -133,6 +134,8 @@ def test_steps_have_a_time_breakdown_and_outliers():
 
 
 def test_step_marks_of_the_api_delimit_steps():
+    # tests/programs/whole_api.cc makes three step marks, which delimit two steps. It has
+    # no GPU work, so their idle time is null.
     run(BIN / "whole_api_cc", env={"GPUPROF_OUTPUT": "run.gpuprof"})
     rows = report("steps", "run.gpuprof")
     assert table(rows, "step", "idle_ns") == [(0, None), (1, None)]

@@ -32,7 +32,10 @@ STABLE_COLUMNS = {
 
 @pytest.fixture
 def trace():
-    """Returns a trace of whole_api.cc, which also saves snapshot.gpuprof."""
+    """Runs whole_api.cc, and returns the path of its trace.
+
+    The program also saves snapshot.gpuprof, a copy of the trace so far.
+    """
     run(BIN / "whole_api_cc")
     return Path("run.gpuprof")
 

@@ -8,6 +8,11 @@ The program's default case, "mix", launches TRIAD, "other" and an NCCL kernel fo
 each on GPU 0, and "other" once more on GPU 1. The simulated GPU peaks at 40 TFLOP/s and 2
 TB/s. PC sampling gives each launch 8 instructions with 4 samples each. NVSIM_* variables
 change the simulator (see docs/testing.md).
+
+A pass is one execution of a kernel, with as many counters as the GPU can read at once.
+--replay lets gpuprof rerun a kernel for metrics that need several passes. --sample-gpu
+samples the activity of the whole GPU. --sample-pc samples each warp's instruction and its
+stall reason, which is "selected" if the warp was not stalled.
 """
 
 import json
@@ -210,6 +215,8 @@ def test_pcie_and_nvlink_counters_can_be_collected():
     ],
 )
 def test_build_with_newer_headers_works_with_an_older_cupti(variable, value, name):
+    # sim/gpuprof-13.5 holds a libgpuprof.so compiled with the headers of CUPTI 13.5, and
+    # simulator() provides CUPTI 13.0. `name` is the report that `variable` fills.
     env = simulator(GPUPROF_OUTPUT="run.gpuprof", **{variable: value})
     env["LD_LIBRARY_PATH"] += f":{BUILD}/sim/gpuprof-13.5"
     assert "gpuprof-13.5/libgpuprof.so" in run("ldd", PROGRAM, env=env).stdout
@@ -286,7 +293,8 @@ def test_turing_samples_only_the_metrics_that_fit_one_pass():
 
 
 def test_slow_evaluation_of_samples_does_not_block_recording():
-    # The case "starve" runs three kernels of 400 ms.
+    # The case "starve" runs three kernels of 400 ms. NVSIM_EVALUATION_NS is how long the
+    # simulated CUPTI takes to evaluate one sample.
     profile_counters("--sample-gpu", arguments=["starve"], NVSIM_EVALUATION_NS="1200000")
     assert by_name("kernels", "run.gpuprof")["long"]["count"] == 3
     rows = report("activity", "run.gpuprof")
@@ -371,8 +379,9 @@ def test_diff_compares_counters():
         ("dram__bytes.sum.peak_sustained", "same", 0),
     ]
 
-    # With a single run on one side, the noise is still estimated between launches, and
-    # all launches have equal counts.
+    # "Before" now has two runs, of 12 and 13 bytes per thread, and "after" has only one.
+    # So the noise cannot be estimated between runs. It is estimated between launches,
+    # whose counter values are equal within a run.
     shutil.move("run.gpuprof", "after.gpuprof")
     profile_counters("--metrics=memory", NVSIM_BYTES="13")
     runs = ["before.gpuprof", "after.gpuprof", "--before", "run.gpuprof"]

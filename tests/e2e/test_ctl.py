@@ -94,7 +94,7 @@ def test_status_shows_the_open_scopes_of_every_thread():
 
 
 def test_status_shows_every_kind_of_dropped_event():
-    """The test acts as the server, and reports each loss count as its field number.
+    """The test itself answers `gpuprof ctl`, with each count equal to its field number.
 
     The reply is a hand-encoded message of proto/control.proto. `fields` has the field
     numbers of the message Losses, which counts dropped events.

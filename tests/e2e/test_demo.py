@@ -14,6 +14,7 @@ from conftest import BUILD, SOURCE, by_name, findings, run, unsanitized
 @unsanitized
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="there may be a GPU")
 def test_demo_falls_back_to_opencl_without_a_gpu(monkeypatch):
+    # conftest.py turns GPU recording off for every test. This restores the default.
     monkeypatch.delenv("GPUPROF_GPU")
     stdout = run(SOURCE / "scripts/demo.sh", BUILD, ".").stdout
     assert "no NVIDIA GPU here, so the demo runs on an OpenCL device" in stdout

@@ -6,6 +6,9 @@ The programs under BIN are built from tests/programs, tests/unchanged and tests/
 training_loop() (timeline.py) has five steps, numbered from 10. Each loads data for 300 us
 (step 13 for 900 us). Then, in a scope "round" of 600 us, it copies for 50 us, runs "gemm"
 for 400 us and all-reduces for 100 us.
+
+REAL_TRACES are recordings from real GPUs, kept outside the repository (see
+recordings.py).
 """
 
 import gzip

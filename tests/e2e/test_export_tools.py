@@ -102,7 +102,8 @@ def test_perfetto_has_the_same_counts_and_totals(trace):
 @pytest.mark.mpi
 @pytest.mark.browser
 def test_perfetto_shows_each_message_as_a_flow_despite_clock_offsets():
-    # 27 ranks, each of which sends to 6 neighbours. The nodes' clocks are 3 ms apart.
+    # built_cube writes the traces of 3 x 3 x 3 ranks, each of which sends to 6
+    # neighbours. The nodes' clocks are 3 ms apart.
     run(BIN / "built_cube", 3, "job")
     gpuprof("export", "job", "-o", "out.pftrace.gz")
     with in_perfetto("out.pftrace.gz") as query:

@@ -64,6 +64,9 @@ def test_two_jobs_with_the_same_output_name_are_not_mixed(first, second, overwri
 
 
 def test_slurm_rank_is_used_only_inside_a_job_step():
+    # A Slurm job step is one launch by srun, which sets SLURM_STEP_ID. Slurm also sets
+    # SLURM_PROCID=0 in the batch script itself, but a program that the script runs
+    # directly is not a rank.
     script = {"SLURM_PROCID": "0", "SLURM_NTASKS": "4", "GPUPROF_OUTPUT": "stages"}
     for _ in range(3):
         run(BIN / "many_scopes", 100, env=script)

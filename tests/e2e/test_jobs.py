@@ -12,6 +12,9 @@ GPUPROF_DETAIL_RANKS, stores sums instead of single events. gpuprof-mpi is the c
 that reads a job's traces in parallel. The report "waits" lists the time that ranks spent
 waiting for each other, by the late rank and its scope. In the report "hang", a rank is
 "awaited" if other ranks wait for it.
+
+The test parameter `detail` is the value of GPUPROF_DETAIL_RANKS: "all", "none" or a list
+of ranks.
 """
 
 import contextlib
@@ -331,6 +334,7 @@ def test_totals_only_ranks_give_the_same_mpi_sums_as_full_detail(mpi):
     profile_job(mpi, 4, BIN / f"every_call_{mpi}")
     detailed = sums()
     Path("job").rename("whole")
+    # "data" is the file that every_call wrote with MPI-IO.
     Path("data").unlink()
     result = profile_job(mpi, 4, BIN / f"every_call_{mpi}", flags=["--detail-ranks", "0"])
     assert sums() == detailed

@@ -9,6 +9,10 @@ change_settings(), X_n=v sets X for CUDA device n, and FAIL_X=code makes the que
 return that nvmlReturn_t. The arguments of phases run in order: "gpu=N" launches the
 kernel "touch" (2004 ns) on GPU N, "NAME=MS" sleeps in a scope, and "wait" records the
 counter "answer" = 42 until the test lets it continue.
+
+Of the NVML settings, USE is the utilization in percent, LOST=1 makes the driver lose a
+GPU, and XID=n raises the GPU error code n. GPM=1 enables NVML's GPU Performance
+Monitoring, which measures SM, tensor core and DRAM activity.
 """
 
 import contextlib

@@ -12,6 +12,9 @@ partner. by_name("mpi", "job") has one row per MPI function, summed over the ran
 
 The report "clocks" has one row for each distinct clock that the analysis finds. All ranks
 here share one, so a second row means that messages were matched wrongly.
+
+The report "waits" lists the time that ranks spent waiting for each other. A row of the
+kind "late-sender" is the time that receives waited for that row's rank to send.
 """
 
 import os
@@ -277,7 +280,11 @@ def test_failed_cancelled_and_restarted_messages_keep_matching_correct(mpi):
 
 
 def rare_case(mpi, name):
-    """Runs a case of rare_calls.c, and returns {call: bytes} for the calls with data."""
+    """Runs a case of tests/mpi/rare_calls.c on three ranks, and returns {call: bytes}.
+
+    The result has only the calls that moved data, named without "MPI_". Their bytes are
+    summed over the ranks, and follow from the sizes in that case's source.
+    """
     profile_job(mpi, 3, BIN / f"rare_calls_{mpi}", name)
     assert unmatched_warnings() == []
     calls = column(by_name("mpi", "job"), "bytes")

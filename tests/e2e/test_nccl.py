@@ -95,6 +95,8 @@ def test_calls_are_correlated_with_their_kernels():
         "ReduceScatter": (2, 128, 4, 4 * short),
         "SendRecv": (4, 4000, 4, 4 * short),
     }
+    # Algorithm bandwidth is size / time. On n ranks, bus bandwidth is that times 2 (n -
+    # 1) / n for an AllReduce, and times (n - 1) / n for an AllGather.
     assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(
         1.5 * MIB / short * 1e9
     )
@@ -113,6 +115,7 @@ def test_calls_are_correlated_with_their_kernels():
         **{(rank, (rank + 2) % 4): (4000, 1) for rank in range(4)},
     }
     assert all(row["modelled"] == (row["bytes"] != 4000) for row in report("matrix", "job"))
+    # In each of five AllReduces, three ranks wait for rank 3, in the scope "gradients".
     assert table(report("waits", "job"), "kind", "rank", "scope", "wait_ns") == [
         ("nccl", 3, "gradients", 5 * 3 * (long - short))
     ]

@@ -201,7 +201,7 @@ def test_thread_with_only_samples_keeps_its_name():
 
 
 def test_recorded_time_spans_the_events_not_the_session():
-    """As in an export of a capture range: 1 ms of events, 200 s into the session."""
+    """As after `nsys --capture-range`: 1 ms of events, 200 s into the nsys session."""
     late = 200 * 10**9
     trace = write_export(
         kernels=[kernel(late, late + 400_000), kernel(late + 600_000, late + 10**6)]

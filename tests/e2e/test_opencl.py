@@ -33,6 +33,7 @@ BYTES = 4 << 16
 
 @pytest.fixture(autouse=True)
 def on_pocl(empty_folder, monkeypatch):
+    # conftest.py turns GPU recording off for every test. This restores the default.
     monkeypatch.delenv("GPUPROF_GPU")
     monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
     monkeypatch.setenv("POCL_CACHE_DIR", str(Path("cache").resolve()))

@@ -246,8 +246,9 @@ def test_cpp_scopes_nest_inside_python_scopes(recording):
     assert paths(recording) == ["plugin constructor", "python", "python/plugin work"]
 
 
-# Its arguments are the start method, and who starts the recording: "api" if each process
-# calls start(), and otherwise `gpuprof run`.
+# A script with a pool of two workers. Its first argument is multiprocessing's start
+# method. The second is "api" if each process calls gpuprof.start(), or "gpuprof run" if
+# that command starts the recording.
 WORKERS = """
 import multiprocessing, sys, gpuprof
 

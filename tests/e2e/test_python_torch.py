@@ -7,6 +7,9 @@ gpuprof.torch detects steps itself, one for each iteration of train(). It record
 "forward" for each call of the whole model, and one for each module, such as
 "Sequential.0" for the first layer of network(). scope_counts() returns {scope name:
 count} for run.gpuprof.
+
+As in torch.profiler, a schedule is a cycle that runs `repeat` times: `wait` steps are
+skipped, `warmup` steps prepare the profiler, and `active` steps are recorded.
 """
 
 import collections
@@ -245,8 +248,9 @@ def test_cupti_is_not_taken_from_a_running_torch_profiler(monkeypatch):
     ("steps_run", "calls"), [(4, ["warm_up", "start"]), (2, ["warm_up", "end_warm_up"])]
 )
 def test_cupti_warms_up_before_the_recording_window(steps_run, calls, monkeypatch):
-    # Step 0 waits, steps 1 and 2 warm up, and step 3 records. A loop of two steps
-    # therefore ends during the warm-up.
+    # Step 0 is skipped, steps 1 and 2 warm up, and step 3 is recorded. A loop of two steps
+    # therefore ends during the warm-up. `calls` are the functions of the extension module
+    # gpuprof._core that the schedule must call, in order.
     actual_calls = []
     for name in ["warm_up", "end_warm_up", "start"]:
         real = getattr(gpuprof._core, name)

@@ -11,8 +11,10 @@ from conftest import SOURCE, gpuprof, run, scope_counts
 
 pytestmark = pytest.mark.python
 
-# Its arguments are the start method, and "linked" if each worker calls start() or "run"
-# under `gpuprof run`. Leaving the `with` block ends the workers with SIGTERM.
+# A script with a pool of three workers. Its first argument is multiprocessing's start
+# method. The second is "linked" if each worker calls gpuprof.start(), or "run" if the
+# script runs under `gpuprof run`. Leaving the Pool's `with` block ends the workers with
+# SIGTERM.
 POOL = """
 import multiprocessing, sys, gpuprof
 

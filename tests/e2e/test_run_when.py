@@ -10,6 +10,9 @@ cudaProfilerStop. That gives two windows, or periods of recording. `lifetimes st
 "in request". The program "linked" runs ten scopes "round", with the values 0 to 9, and
 calls start() and stop() around rounds 2 to 3 and round 6. profile() runs `gpuprof run -o
 run.gpuprof`, and report() returns the rows of one table of `gpuprof stats`.
+
+--steps FIRST:END selects the iterations from FIRST to END - 1, counted from 0. With
+--capture, each period that --capture selects counts as one iteration.
 """
 
 import subprocess

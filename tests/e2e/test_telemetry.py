@@ -11,6 +11,11 @@ not loaded" and 999 "unknown error". The other constants, such as clocks and lin
 are in tests/sim/nvml_api.cc. REASONS is NVML's bit mask of clock event reasons: 0x1 idle,
 0x2 application clocks, 0x4 power cap, 0x8 hardware slowdown, 0x40 thermal slowdown and
 0x80 power brake.
+
+Among the other settings, USE is the utilization in percent, CLOCK the SM clock in MHz,
+and LINKS_DOWN a bit mask of NVLinks. LOST=1 makes the driver lose a GPU, HANG=1 blocks
+every query, and XID=n raises the GPU error code n. paused_phases() (nvml.py) holds the
+program at its argument "wait" until the `with` block ends.
 """
 
 import json
@@ -190,7 +195,7 @@ def test_unsupported_metrics_are_null_and_not_queried_again():
     ("method", "settings"), [("counter", {}), ("power", {"FAIL_ENERGY": 3})]
 )
 def test_energy_is_the_integral_of_power(method, settings):
-    # GPU 1 draws 150 W at `epoch`, and `ramp` watts more with each second.
+    # CUDA device 1 draws 150 W at `epoch`, and `ramp` watts more with each second.
     epoch, ramp = round(time.time()), 10
     env = machine(EPOCH=epoch, RAMP=ramp, **settings) | {
         "GPUPROF_TELEMETRY_INTERVAL": "50ms"
@@ -214,12 +219,14 @@ def test_energy_is_the_integral_of_power(method, settings):
             scopes.get(event["name"], (0, 0)), (event["duration_ns"], event["start_ns"])
         )
     measured = by_name("energy-scopes", "run.gpuprof")
-    # The three instances of "nested" lie within the longest, so energy counts once.
+    # phases runs "nested" three times at once: inside itself, and on a second thread.
+    # All lie within the longest instance, so the energy counts once.
     for name in ["long", "nested"]:
         assert measured[name]["energy_j"] == integral(*reversed(scopes[name]))
     assert "short" not in measured
 
     long, nested, short = report("steps", "run.gpuprof")
+    # The 1 ms step is too short to measure, so it shares a row with the step before it.
     assert table(report("energy-steps", "run.gpuprof"), "step", "steps", "energy_j") == [
         (0, 1, integral(long["start_ns"], long["duration_ns"])),
         (1, 2, integral(nested["start_ns"], nested["duration_ns"] + short["duration_ns"])),
@@ -349,8 +356,8 @@ def test_link_throughput_is_correct_when_counters_wrap():
 
 @pytest.mark.timed
 def test_counter_that_could_wrap_between_samples_is_not_used():
-    # At PCIe 5.0 rates, a 32-bit byte counter can wrap several times in a second. GPU 0
-    # falls back to NVML's throughput query, which GPU 1 lacks.
+    # At PCIe 5.0 rates, a 32-bit byte counter can wrap several times in a second. CUDA
+    # device 0 falls back to NVML's throughput query, which device 1 lacks.
     env = machine(MAX_GENERATION=5, FAIL_THROUGHPUT_1=3) | {
         "GPUPROF_TELEMETRY_INTERVAL": "1s"
     }
