@@ -26,8 +26,8 @@ class Counters : public GpuTest {
     ASSERT_EQ(cudaMalloc(&arrays_, 3 * sizeof(float) * kElements), cudaSuccess);
   }
 
-  // Records the launches. Skips the test if a warning says that counters are
-  // unavailable on this machine.
+  // Records `launches` launches of the triad into the file kTrace. Skips the
+  // test if a warning says that counters are unavailable on this machine.
   void Record(int launches) {
     ASSERT_TRUE(start(options_).ok());
     for (int i = 0; i < launches; ++i) Triad(arrays_, kElements);

@@ -4,7 +4,7 @@
 //
 // A window is one period of recording, from start() to stop(). Fill() launches
 // its kernel inside a scope named "fill". WorkSize(a, b) is a in an ordinary
-// run, and b in a soak run.
+// run, and b in a soak run, the long form of the tests (./dev soak).
 #include "gpu/gpu_test.h"
 
 #include <cuda_runtime.h>
@@ -251,8 +251,8 @@ TEST_F(Gpu, UnifiedMemoryIsRecordedOnlyIfTheProgramHasAllocatedIt) {
   EXPECT_FALSE(records_it());
   void* managed = nullptr;
   // gpuprof is not recording now, so it has to find this memory later among the
-  // mappings of the process, where it ignores those of up to 4 MiB. If the GPU
-  // cannot record unified memory, a warning is enough.
+  // mappings of the process. It ignores mappings of up to 4 MiB, so this one
+  // has 8 MiB. If the GPU cannot record unified memory, a warning is enough.
   ASSERT_CUDA(cudaMallocManaged(&managed, 8 * kBytes));
   EXPECT_TRUE(records_it() || !Warnings(kTrace).empty());
 }

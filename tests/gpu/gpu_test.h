@@ -39,6 +39,8 @@ class GpuTest : public FolderTest {
   }
 
   int gpus_ = 0;
+  // Whether a skip is acceptable. A fixture that needs a feature that the
+  // simulator lacks sets this to true.
   bool may_skip_ = SimulatedCuda() == 0;
 };
 

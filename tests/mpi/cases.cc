@@ -46,7 +46,8 @@ void Shift(int bytes, int tag = 0) {
 }
 
 // The last rank spends 140 ms more in "differs" than the others. All ranks
-// spend even longer, 200 ms, in "same", which must not be taken for the cause.
+// spend even longer, 200 ms, in "same", which gpuprof must not take for the
+// cause of the waiting in the all-reduce.
 void HiddenImbalance() {
   for (int step = 0; step < 3; ++step) {
     {
@@ -134,8 +135,8 @@ void Ring() {
 }
 
 // Steady traffic from which clock offsets can be estimated, for use with
-// other_node.c. If that library is preloaded, its StepClock makes rank 1's
-// clock jump halfway through.
+// other_node.c, a library that skews the ranks' clocks. If that library is
+// preloaded, its StepClock makes rank 1's clock jump halfway through.
 void SteadyTraffic() {
   const auto step =
       reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "StepClock"));
@@ -280,8 +281,9 @@ void CornerCases() {
 }
 
 // Uses more tags than the recorder keeps sequence numbers for. Its limit is
-// 131,072 pairs of peer and tag, and with three ranks each tag takes two. The
-// sequence numbers serve to match each send with its receive.
+// 131,072 pairs of peer and tag, and with three ranks each tag takes two pairs:
+// one with the next rank and one with the previous. The sequence numbers serve
+// to match each send with its receive.
 void ManyTags() {
   for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
 }

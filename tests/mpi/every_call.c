@@ -189,6 +189,8 @@ static void Files(MPI_Comm world) {
   MPI_File_close(&file);
 }
 
+// Makes two sends that must fail: one to a rank that does not exist, and one
+// with a null datatype.
 static void Errors(MPI_Comm world) {
   MPI_Comm returns_errors;
   MPI_Comm_dup(world, &returns_errors);

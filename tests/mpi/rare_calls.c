@@ -319,9 +319,9 @@ static void Session(MPI_Comm world) {
 }
 
 // Runs on a single rank, which spawns two processes with `command`. They run
-// this function too. The first sends 50 bytes to the second on a merged
-// communicator. The second calls MPI_Comm_get_parent twice, which must not make
-// gpuprof identify the communicator differently in the two.
+// this function too. The first child sends 50 bytes to the second on a merged
+// communicator. Only the second child calls MPI_Comm_get_parent twice, and
+// gpuprof must still give the communicator the same id in both children.
 static void Spawn(MPI_Comm world, char** command) {
   MPI_Comm intercomm;
   MPI_Comm merged;

@@ -24,10 +24,16 @@ int main(int argc, char** argv) {
     for (int64_t step = 0; step < 10; ++step) {
       int64_t now_ns = step * 2000 * kUs;
       int64_t until_ns = now_ns + 1300 * kUs;
+      // "solve" takes 1000 to 1199 us, varying by rank and step. All ranks
+      // leave their first exchange at `until_ns`, and each later call takes 20
+      // us.
       trace.Begin("solve", now_ns);
       trace.End(now_ns +=
                 (1000 + (step * 31 + int64_t{rank} * 17) % 200) * kUs);
       uint64_t bytes = 4096;
+      // One pass per axis. `stride` is the difference in rank between
+      // neighbours on that axis, and neighbour(by) is the rank `by` places
+      // further on it.
       for (uint32_t stride = 1; stride < ranks; stride *= side, bytes /= 2) {
         const uint32_t coordinate = rank / stride % side;
         const auto neighbour = [&](uint32_t by) {

@@ -1,6 +1,9 @@
 // built_solver FOLDER RANKS INIT_NS WORK_NS...: writes synthetic traces of an
-// MPI solver. INIT_NS is the duration of MPI_Init. WORK_NS has one value per
-// rank for each step, and each step ends in an MPI_Allreduce.
+// MPI solver. INIT_NS is the duration of MPI_Init. WORK_NS gives the durations
+// of the scope "solve": one value per rank for the first step (iteration of the
+// solver), then one per rank for the second, and so on. Each step ends in an
+// MPI_Allreduce, which returns kLatencyNs after the slowest rank has entered
+// it.
 #include <algorithm>
 #include <filesystem>
 #include <string>

@@ -1,6 +1,9 @@
 // count_instructions KIND TIMES: runs one macro in a loop inside the function
-// Measured, whose instructions callgrind counts. The kind "nothing" measures
-// the empty loop. Exits with 77 if the cycle counter is not usable.
+// Measured, whose instructions callgrind counts. KIND is "nothing" for the
+// empty loop, "counter" for GPUPROF_COUNTER, "dynamic-scope" for
+// GPUPROF_SCOPE_DYNAMIC, "idle-scope" for GPUPROF_SCOPE while not recording, or
+// anything else for GPUPROF_SCOPE while recording. Exits with 77 if the CPU's
+// cycle counter is not usable.
 #include <gpuprof/gpuprof.hpp>
 #include <string>
 

@@ -1,7 +1,8 @@
 // counted_kernels CASE [ARGS]: runs kernels on the simulator, for the tests of
 // hardware counters, CPU samples and source lines in tests/e2e. Those tests
 // look for the function names Prepare and Overlap, and for the lines marked
-// "waits" and "faults".
+// "waits" and "faults". main() lists the cases. Only "cubin" takes ARGS: the
+// path of a cubin and the name of a kernel in it.
 #include <chrono>
 #include <fstream>
 #include <gpuprof/gpuprof.hpp>
@@ -22,8 +23,9 @@ void Launch(const std::string& name, uint32_t stream = 0) {
                 stream);
 }
 
-// Launches on streams 7 and 8 of context 1 and stream 9 of context 2, including
-// an NCCL kernel and a graph capture, which must not be profiled.
+// Launches on streams 7 and 8 of context 1 and stream 9 of context 2, and then
+// resets the second GPU. The launches include an NCCL kernel and one inside a
+// graph capture, for which gpuprof must not collect hardware counters.
 void Mix() {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   for (int i = 0; i < 4; ++i) {

@@ -31,10 +31,12 @@ void RareKinds(uint32_t stream) {
                  .source_device = 0,
                  .destination_device = 1});
   };
-  // Migrations, faults, thrashing, throttling and remote maps.
+  // CUPTI's unified-memory counter kinds 1 to 8, which cover migrations,
+  // faults, thrashing, throttling and remote maps.
   for (uint32_t counter = 1; counter <= 8; ++counter) {
     emit(nvsim::Kind::kUnifiedMemory, counter);
   }
+  // The subkinds are CUPTI's numbers. 10 is a peer-to-peer copy.
   emit(nvsim::Kind::kPeerMemcpy, 10);
   emit(nvsim::Kind::kOverhead, 1);
   nvsim::Emit({.name = "without times", .complete_at_once = true});

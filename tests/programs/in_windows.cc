@@ -1,5 +1,6 @@
-// Records three windows (start() to stop()) of three steps each on the
-// simulator. A scope and a range are still open at the end of each window.
+// Records three windows (start() to stop()) of three steps (loop iterations)
+// each on the simulator. A scope and a range (an interval that need not nest)
+// have begun but not ended when each window ends.
 #include <unistd.h>
 
 #include <gpuprof/gpuprof.hpp>

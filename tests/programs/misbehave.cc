@@ -1,6 +1,7 @@
 // misbehave [HOW]: does something awkward while recording, as real programs do:
 // closes its standard streams, uses odd names, hangs, or ends its main thread.
-// It never calls stop(), and has a scope in a static destructor.
+// It never calls stop(), and has a scope in a static destructor. HOW is
+// "close-streams", "odd-names", "hang" or "pthread-exit".
 #include <pthread.h>
 #include <unistd.h>
 

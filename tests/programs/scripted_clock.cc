@@ -1,6 +1,6 @@
-// scripted_clock SCOPES: records the workload of bench/workload.h against a
-// fake CLOCK_MONOTONIC, so that the size of the trace does not depend on the
-// machine.
+// scripted_clock SCOPES: records SCOPES scopes of the workload of
+// bench/workload.h against a fake CLOCK_MONOTONIC, so that the size of the
+// trace does not depend on the machine.
 #include <sys/syscall.h>
 #include <unistd.h>
 

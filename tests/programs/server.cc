@@ -1,7 +1,8 @@
 // server [start]: a long-running program for the tests of `gpuprof ctl`. It
 // reads commands from stdin and answers each with "done". "hang" leaves a
 // worker stuck in a scope, "fork" forks, "close-all" closes the file
-// descriptors above stderr, and any other line is recorded as a scope.
+// descriptors above stderr, and any other line is recorded as a scope. With an
+// argument the program starts recording itself.
 #include <unistd.h>
 
 #include <gpuprof/gpuprof.hpp>

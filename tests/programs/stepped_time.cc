@@ -53,7 +53,8 @@ void RunFibers(int rounds) {
   }
 }
 
-// Keeps 4,000 ranges open at once for `days` days.
+// Keeps 4,000 ranges (named intervals that need not nest) open at once for
+// `days` days.
 void HoldRanges(int days) {
   std::vector<gpuprof::Range> ranges;
   ranges.reserve(4000);

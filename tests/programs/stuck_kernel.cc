@@ -1,5 +1,6 @@
 // A program with a hung GPU, on the simulator. It launches 100 kernels of 1 ms
-// and one kernel of an hour, and then waits for the device.
+// and one kernel of an hour, and then waits for the device. The simulator
+// derives these durations from the grids: 2 us + 4 ns per block.
 #include "gpuprof/gpuprof.hpp"
 #include "sim/machine.h"
 

@@ -1,4 +1,6 @@
-/* Uses all of the C interface. The end-to-end tests know its counts. */
+/* Uses all of the C interface. The end-to-end tests expect the numbers of
+ * scopes, marks and counter samples that it records. With the argument "rest"
+ * it runs WithoutMacros instead. */
 #include <gpuprof/gpuprof.h>
 #include <stdio.h>
 
@@ -8,7 +10,10 @@ static void Layer(int index) {
   GPUPROF_SCOPE("scaled", index * 0.5);
 }
 
-/* What the macros stand for, and what bindings use. */
+/* Calls the functions that the macros expand to, and those that language
+ * bindings use. Returns 0 on success. A gpuprof_site holds a constant name. A
+ * span is a scope that may end in any order, and a range is an interval that
+ * has no parent. */
 static int WithoutMacros(void) {
   static gpuprof_site site = {"site", 0};
   const gpuprof_option output = {"output", "rest.gpuprof"};

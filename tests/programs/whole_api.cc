@@ -1,4 +1,5 @@
-// Uses all of the C++ interface, and records the same as whole_api.c.
+// Uses all of the C++ interface, and records the same as whole_api.c. With
+// the argument "rest" it runs WithoutSession instead.
 #include <chrono>
 #include <gpuprof/gpuprof.hpp>
 #include <iostream>
@@ -12,6 +13,8 @@ void Layer(int index) {
   GPUPROF_SCOPE("scaled", index * 0.5);
 }
 
+// Sets each member of Options, so that removing or retyping one fails the
+// build. The values are arbitrary.
 gpuprof::Options EveryOption() {
   using std::chrono::milliseconds;
   gpuprof::Options options;
@@ -41,6 +44,8 @@ gpuprof::Options EveryOption() {
   return options;
 }
 
+// Checks the default options, and records with start() and stop() instead of a
+// Session. Returns 0 on success.
 int WithoutSession() {
   const gpuprof::Options defaults;
   if (defaults.on_full != gpuprof::OnFull::kDrop ||

@@ -1,4 +1,7 @@
-"""Uses all of the Python interface. The end-to-end tests know its counts."""
+"""Uses all of the Python interface.
+
+The end-to-end tests expect the numbers of events that it records.
+"""
 
 import warnings
 
@@ -32,6 +35,7 @@ assert trace.stats("scopes", name="layer")["count"].to_pylist() == [3]
 assert list(trace.reports(["marks"])) == ["marks"]
 assert trace.advice().num_rows == 0
 assert "forward" in trace.summary(top=5, width=80)
+# Three iterations, each with the scopes "forward", "layer" and "decorated".
 assert trace.events(["scope"]).num_rows == trace.batches(["scope"]).read_all().num_rows == 9
 trace.write_parquet("events", ["scope"])
 trace.write_report("page.html")

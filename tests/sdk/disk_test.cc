@@ -3,9 +3,10 @@
 // either in the trace or counted as dropped.
 //
 // A window is one period of recording, from start() to stop(). WorkSize(a, b)
-// is a in an ordinary run, and b in a soak run. With the option `ring`, the
-// trace stays in memory until a snapshot saves it; snapshot("") saves it to
-// kTrace.
+// is a in an ordinary run, and b in a soak run (./dev soak). With the option
+// `ring`, the trace stays in memory until a snapshot saves it; snapshot("")
+// saves it to the file kTrace. The option `disk_wait` limits how long flush(),
+// stop() and exit wait for the disk.
 #include <cstdio>
 #include <filesystem>
 #include <thread>

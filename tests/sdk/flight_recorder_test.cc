@@ -111,9 +111,9 @@ TEST_F(FlightRecorder, AHangIsSavedOnceTheRateLimitAllows) {
             10'000'000);
 }
 
-// A scope that is still open gets a grace period, so "step" is due only at
-// twice its limit, 1 s. The snapshot for "request" comes before that, and must
-// not count as the one for "step".
+// A scope that is still open gets a grace period, so the scope "step" triggers
+// a snapshot only after 1 s, twice its limit. The snapshot for "request" comes
+// before that, and must not count as the one for "step".
 TEST_F(FlightRecorder, ASnapshotForOneScopeDoesNotHideAHangInAnother) {
   options_.snapshot_on = "request>10ms,step>500ms";
   Start();

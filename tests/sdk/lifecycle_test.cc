@@ -103,7 +103,7 @@ TEST_F(Lifecycle, CallsInTheWrongStateReturnAStatus) {
 TEST_F(Lifecycle, TheNextFileNumberIsFoundWithoutALinearSearch) {
   WriteFile(kTrace, "earlier");
   for (int number = 2; number <= 300; ++number) {
-    // Only a linear search would find this gap.
+    // Leaves the number 3 free. Only a linear search would find and use it.
     if (number == 3) continue;
     WriteFile("run." + std::to_string(number) + ".gpuprof", "earlier");
   }

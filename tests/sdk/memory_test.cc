@@ -5,7 +5,8 @@
 // A window is one period of recording, from start() to stop(). The drain thread
 // is gpuprof's background thread, which empties the per-thread event queues.
 // `ring` is the size of the ring buffer, an in-memory trace that keeps the
-// newest events. WorkSize(a, b) is a in an ordinary run, and b in a soak run.
+// newest events. WorkSize(a, b) is a in an ordinary run, and b under ./dev
+// soak.
 #include <sys/resource.h>
 
 #include <array>

@@ -3,7 +3,7 @@
 // without gpuprof, and the trace must be readable.
 //
 // A window is one period of recording, from start() to stop(). WorkSize(a, b)
-// is a in an ordinary run, and b in a soak run.
+// is a in an ordinary run, and b in a soak run (./dev soak).
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>

@@ -156,7 +156,7 @@ TEST_F(Spans, CountersAndMarksTakeDynamicNames) {
 TEST_F(Spans, TheNextStepCounterSetsStepNumbers) {
   Start();
   // A counter of this name sets the number of the next step, the interval
-  // between two GPUPROF_STEP calls. 1e300 is out of range and ignored, so the
+  // between two GPUPROF_STEP calls. 1e300 is too large and is ignored, so the
   // numbering continues.
   GPUPROF_COUNTER("next step", 500);
   GPUPROF_STEP();

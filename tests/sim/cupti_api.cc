@@ -163,8 +163,10 @@ CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType* type) {
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
   return WithV1Client([type](Client& client) {
     const size_t size = sizeof(type);
-    // Callbacks that torch.profiler left registered do not make this change a
-    // violation, so the value is stored before SetAttribute compares it.
+    // SetAttribute reports a violation if the type changes after buffer
+    // callbacks were registered. That rule does not apply to callbacks that
+    // torch.profiler left registered without a subscription, so in that case
+    // the value is stored first, and SetAttribute sees no change.
     if (cupti.has_unsubscribed_tool) {
       client.attributes[nvsim::kThreadIdType] = type;
     }

@@ -30,8 +30,9 @@ class Buffers {
   // finished, all whose work has finished, or all.
   enum class Flush { kFullOnly, kFinished, kForced };
   // What the tool can read from a buffer that CUPTI has not returned yet.
-  // NVIDIA does not document this, so NVSIM_HELD_BUFFERS selects one of these
-  // by number, from 0 (the default) to 3.
+  // NVIDIA does not document this, so the environment variable
+  // NVSIM_HELD_BUFFERS selects one of these by number, from 0 (the default)
+  // to 3.
   enum class HeldContents {
     kRecordsAndTimes,  // The times of finished work appear at each flush.
     kNothing,

@@ -96,9 +96,9 @@ struct Counters {
 };
 Counters& counters = *new Counters;
 
-// The stall reasons, and the samples that each PC gets for each. The second
-// reason is a subset of the first, and the last is the total. Their CUPTI
-// indices start at kFirstReason.
+// The stall reasons, and how many samples every PC gets for each reason. The
+// second reason is a subset of the first, and the last is the total. Their
+// CUPTI indices start at kFirstReason.
 constexpr std::array<const char*, 4> kReasons = {
     "smsp__pcsamp_warps_issue_stalled_long_scoreboard",
     "smsp__pcsamp_warps_issue_stalled_long_scoreboard_not_issued",
@@ -477,8 +477,9 @@ PC_SAMPLING(SetConfigurationAttribute, ConfigurationInfo,
     Enabled(counters.pcs, p.ctx).configured = static_cast<CUpti_PCSamplingData*>(
         value.samplingDataBufferData.samplingDataBuffer);
   })
-// Returns at most five PCs per call, and keeps the last one until sampling is
-// disabled.
+// Returns at most five PCs per call, and keeps the last pending PC until sampling
+// is disabled. If NVSIM_WEDGES_ONCE is non-zero, the first read of the process
+// makes its sampler stuck.
 PC_SAMPLING(GetData, GetData,
   PcSampler& state = Enabled(counters.pcs, p.ctx);
   if (state.configured == nullptr) Violation("samples were fetched without a buffer");

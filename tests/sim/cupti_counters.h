@@ -13,12 +13,13 @@
 
 namespace nvsim {
 
-// Checks that a tool may call the CUPTI function `name` now. Returns the error
-// that the test injects for it, or CUPTI_SUCCESS.
+// Checks that a tool (the profiler under test) may call the CUPTI function
+// `name` now. Returns the error that the test injects for it, or CUPTI_SUCCESS.
 CUptiResult CheckCall(const std::string& name);
 
 #ifdef NVSIM_COUNTERS
-// Adds a launch to the range profiler and the PC samples of its context.
+// Adds a launch to the range profiler (CUPTI's per-kernel counters) and to the
+// PC samples of its context.
 // `captured` is true if the stream is capturing a graph.
 void CountKernel(const Record& kernel, bool captured);
 // Makes later PC samples refer to this cubin.

@@ -236,13 +236,14 @@ bool Cupti::IsEnabled(Kind kind) {
 }
 
 void Cupti::Add(const Record& record) {
+  // A test can name a kind that may be enabled but is never delivered.
   if (static_cast<int64_t>(record.kind) == GetEnvInt("NVSIM_SILENT_KIND", 0)) {
     return;
   }
   const auto tid = static_cast<uint32_t>(gettid());
   for (Client& client : clients) {
-    // A record can race with the disabling of its kind. The first client gets
-    // such a record although no client has the kind enabled.
+    // A record can race with the disabling of its kind. If no client has the
+    // kind enabled any more, the first client gets the record anyway.
     const bool raced = &client == clients.data() && !IsEnabled(record.kind);
     if (!raced && !client.Wants(record)) continue;
     const bool system_ids = client.attributes[kThreadIdType] ==
@@ -363,8 +364,8 @@ void Cupti::FailFatally(const char* message) {
     for (auto& kind : client.enabled) kind = false;
     client.buffers.Abandon();
   }
-  // Allow 20 ms for calls that began before the callback returned, which are
-  // not the tool's fault.
+  // Calls count as violations only 20 ms from now, because another thread of
+  // the tool may have begun one before it could learn of the error.
   dead_since = Now() + 20'000'000;
 }
 

@@ -120,7 +120,7 @@ class Cupti final : public Tracer {
   void Notify(int domain, CUpti_CallbackId id, const void* data);
 
   std::atomic<pid_t> started_in_ = 0;  // The process that subscribed.
-  std::atomic<int> sessions_ = 0;      // How often a first tool subscribed.
+  std::atomic<int> sessions_ = 0;  // Subscriptions made while no tool had one.
   std::atomic<bool> allows_others_ = false;
   std::atomic<FunctionSet> function_set_ = FunctionSet::kNeither;
 };

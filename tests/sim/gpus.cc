@@ -145,9 +145,10 @@ uint64_t Submit(const ApiCall& call, Record work, uint32_t id) {
     return 0;
   }
   work.correlation = call.correlation();
-  // In the real CUPTI, a copy has the id of the inner driver call as its
-  // correlation id. That call gets no record, so only runtime_correlation leads
-  // to the launch. Zero stands in for the driver call's id here.
+  // In the real CUPTI, a copy's correlation id is that of the driver call that
+  // the runtime makes internally. That driver call gets no record, so only
+  // runtime_correlation leads to the program's call. Zero stands in for the
+  // driver call's id here.
   if (work.runtime_correlation != 0) work.correlation = 0;
   const Record scheduled = Schedule(std::move(work), id);
   Emit(scheduled);

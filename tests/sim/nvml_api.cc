@@ -117,7 +117,9 @@ std::string UuidOf(int number) {
 
 bool HasMig(int number) { return Setting("MIG", number, 0) != 0; }
 
-// An old driver lacks the newer function where NVML has two for one value.
+// NVML has an older and a newer function for some values, such as the
+// temperature. If the setting OLD_DRIVER is non-zero, the newer one fails as
+// not found.
 bool HasOldDriver() { return Setting("OLD_DRIVER", 0, 0) != 0; }
 
 void FillPciInfo(int number, nvmlPciInfo_t* pci) {
@@ -127,7 +129,8 @@ void FillPciInfo(int number, nvmlPciInfo_t* pci) {
 
 // Returns the status of `query` on this GPU, after applying the faults that the
 // test injects. Repeating an unsupported query more than 8 times on a thread is
-// a violation. Three queries are unsupported on a GPU with MIG.
+// a violation. The queries USE (utilization), ENCODER and ROWS (remapped rows)
+// are unsupported on a GPU with MIG.
 nvmlReturn_t CheckQuery(nvmlDevice_t device, const std::string& query) {
   if (!initialised) Violation("a call before nvmlInit");
   if (device == nullptr || device->is_instance) {
@@ -297,7 +300,8 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device,
   return ReplySetting(device, "USE", &use->gpu, 90 - 10 * device->number);
 }
 
-// The matching function for the decoder is left out on purpose.
+// nvmlDeviceGetDecoderUtilization is left out on purpose, so that the library
+// lacks a function.
 nvmlReturn_t nvmlDeviceGetEncoderUtilization(nvmlDevice_t device,
                                              unsigned* percent,
                                              unsigned* period_us) {

@@ -21,8 +21,8 @@ inline constexpr bool kSanitized = false;
 
 inline constexpr int64_t kMiB = 1 << 20;
 
-// Returns how much work a test should do: `soak` under ./dev soak, `usual` / 10
-// under a sanitizer, and `usual` otherwise.
+// Returns how much work a test should do: `soak` under ./dev soak (the long
+// form of the tests), `usual` / 10 under a sanitizer, and `usual` otherwise.
 int64_t WorkSize(int64_t usual, int64_t soak);
 
 // Reads the steady clock, which traces use too.

@@ -63,9 +63,10 @@ class SyntheticRank {
   std::vector<format::CommEvent> comm_events_;
   int64_t first_ns_ = -1;
   int64_t last_ns_ = 0;
+  // The index of each (kind, name) in the trace's table of event types.
   absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t>
       types_;
-  absl::flat_hash_map<std::string, format::NameId> calls_;
+  absl::flat_hash_map<std::string, format::NameId> calls_;  // By MPI function.
   // The last sequence number for each (is a send, peer).
   absl::flat_hash_map<std::pair<bool, uint32_t>, uint64_t> messages_;
   uint64_t collectives_ = 0;

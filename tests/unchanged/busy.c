@@ -104,8 +104,9 @@ NOINLINE static void Brief(void) {
   COMPILER_BARRIER();
 }
 
-// Runs with a small stack and then with one that is too large for a perf ring
-// buffer's samples. Prints whether a ring buffer is in use after each phase.
+// Runs with a shallow stack, and then with a 64 KiB frame. A sample in a perf
+// ring buffer holds only a limited copy of the stack, which that frame exceeds.
+// Prints whether a ring buffer is in use after each phase.
 static void Deepens(void) {
   for (const double end = CpuSeconds() + 0.6; CpuSeconds() < end;) {
     for (int i = 0; i < 100000; ++i) Brief();

@@ -156,6 +156,8 @@ static void RecordInputWords(void) {
   }
 }
 
+// Records 20 push/pop ranges named "step" and 20 start/end ranges named
+// "request". The ranges inside them show which ones a profiler recorded.
 static void Steps(void) {
   for (int step = 0; step < 20; ++step) {
     char name[16];

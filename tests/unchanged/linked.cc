@@ -1,7 +1,7 @@
 // A program that links gpuprof and also calls a library with NVTX ranges, to
-// test such a program under `gpuprof run`. Without arguments it records rounds
-// 2, 3 and 6 of ten itself. With an argument it never calls start(), and with
-// "fork" it also forks at the end.
+// test such a program under `gpuprof run`. Without arguments it calls start()
+// and stop() so as to record rounds 2, 3 and 6 of its ten rounds. With an
+// argument it never calls start(), and with "fork" it also forks at the end.
 #include <sys/wait.h>
 #include <unistd.h>
 

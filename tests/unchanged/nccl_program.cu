@@ -51,6 +51,9 @@ class Range {
   nvtxDomainHandle_t domain_ = nvtxDomainCreateA("NCCL");
 };
 
+// Opens the range of an NCCL call, with an Operation as its payload. `schema`
+// is NCCL's id for the payload's layout, counted from 1 << 24. The payload of
+// an all-gather (4) has no third field, and so only 16 bytes.
 Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0,
             uint64_t communicator = kCommunicator) {
   const Operation operation = {communicator, bytes, peer};
@@ -69,7 +72,8 @@ int main(int argc, char** argv) {
   // The rank in the communicator deliberately differs from the rank in the job.
   const int member = kRanks - 1 - (variable == nullptr ? 0 : number(variable));
   cudaFree(nullptr);
-  // A non-blocking call returns before the new communicator has its id.
+  // Setting NCCL_COMM_BLOCKING to any value imitates non-blocking calls. These
+  // return before the new communicator has its id, so their payload has id 0.
   const bool blocks = std::getenv("NCCL_COMM_BLOCKING") == nullptr;
   const uint64_t own_half = kHalves + member / 2;
   const struct {
@@ -100,6 +104,7 @@ int main(int argc, char** argv) {
   for (int i = 0; i < 5 + (argc > 1 ? number(argv[1]) : 0); ++i) {
     Range range = Begin("ncclAllReduce", 5, 1 << 20);
     // Member 0 arrives last, so its kernel waits least and is the shortest.
+    // On the simulator, a kernel's duration grows with its number of blocks.
     ncclDevKernel_AllReduce<<<member == 0 ? 500 : 2000, 32>>>();
     range.Pop();
   }

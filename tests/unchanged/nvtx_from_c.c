@@ -112,7 +112,8 @@ static void Structured(nvtxDomainHandle_t domain) {
 }
 
 // Emits a mark whose text has an explicit length of 4 and no terminator there.
-// `flags` and `detail` select how the schema gives the length.
+// `flags` selects how the schema gives the length: as a fixed size, which is
+// then `detail`, or in another entry, whose index is then `detail`.
 static void MarkWithText(const char* schema_name, uint64_t flags,
                          uint64_t detail) {
   const struct Text {

@@ -1,7 +1,7 @@
-// Imitates an OpenACC runtime with a GPU, on the simulator. It loads the tool
-// that ACC_PROFLIB names, reports constructs with their source lines, and makes
-// driver calls inside them. With any argument it instead reports one construct
-// in a different struct layout.
+// Imitates an OpenACC runtime with a GPU, on the simulator. It loads the
+// profiler that ACC_PROFLIB names, reports constructs with their source lines,
+// and makes driver calls inside them. With any argument it instead reports one
+// construct in a different struct layout.
 #include <acc_prof.h>
 #include <dlfcn.h>
 
@@ -43,8 +43,9 @@ void ReportWithWideDeviceType(acc_event_t event) {
     std::array<int, 2> device_and_thread = {};
     std::array<int64_t, 2> async_and_queue = {-1, -1};
     const char* src_file = "/src/jacobi.f90";
-    // The low 32 bits lie where the usual layout has line_no, and must be
-    // positive to pass for a line number.
+    // The low 32 bits lie where the usual layout has line_no. They are
+    // positive, so that a profiler that assumes the usual layout takes them for
+    // a line number.
     uintptr_t func_name = 0x401000;
     std::array<int, 4> lines = {30, 30, 1, 40};
   } info = {.event_type = event, .valid_bytes = sizeof(info)};

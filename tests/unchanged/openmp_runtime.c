@@ -89,6 +89,8 @@ static void Schedule(OmptData* prior, int status, OmptData* next) {
 }
 
 // Runs one task of 20 ms, on a thread that has no task before or after it.
+// `flags` is kExplicit or kTarget. Meanwhile it reports the completion of two
+// other tasks, which must not end the running one.
 static void RunTask(int flags) {
   OmptData running = 0;
   OmptData with_nowait = 0;

@@ -48,6 +48,8 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
   set(
       NVTX_CBID_CORE2_DomainRangePop,
       +[](const char* in) { return Print(in, "pop", nullptr); });
+  // Print returns 1, so each started range gets the id 42. The callback for a
+  // range's end checks that it receives this id back.
   set(
       NVTX_CBID_CORE2_DomainRangeStartEx,
       +[](const char* in, Event event) -> nvtxRangeId_t {

@@ -23,8 +23,9 @@ static void OtherCalls(void) {
   nvtxNameOsThreadA((uint32_t)gettid(), "worker");
 }
 
-// Repeats the dlopen and dlsym that NVTX's header makes in the first call.
-// Their stack use is the baseline, which gpuprof cannot avoid.
+// Repeats the dlopen and dlsym that NVTX's header makes in the first NVTX call,
+// to load the profiler. Their stack use is the baseline, which gpuprof cannot
+// avoid.
 static void OpenTool(void) {
   void* tool = dlopen(getenv("NVTX_INJECTION64_PATH"), RTLD_LAZY);
   if (dlsym(tool, "InitializeInjectionNvtx2") == NULL) abort();

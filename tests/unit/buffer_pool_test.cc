@@ -46,9 +46,9 @@ TEST(BufferPool, HandsOutExactlyItsMemoryLimitForAnyBufferSize) {
       total_bytes += got;
     }
     EXPECT_EQ(total_bytes, kLimit);
-    // A buffer gets at most 1/8 of what is left, so even the largest requests
-    // leave buffers for many threads. ListUnread returns the buffers that were
-    // issued above.
+    // A buffer gets at most 1/8 of the memory that is left, so even the largest
+    // requests leave buffers for many threads. ListUnread returns the buffers
+    // that were issued above.
     EXPECT_GE(pool.ListUnread().size(), 40);
     // Give all buffers back, as CUPTI and then gpuprof do, for the next size.
     for (const Buffer& buffer : pool.ListUnread()) {

@@ -98,7 +98,8 @@ TEST_F(ClockMapTest, RejectsImpossibleTimes) {
 }
 
 // Widen returns the 64-bit id that has the given low bits and is nearest to the
-// newest id. Zero means "none". CUPTI restarts its ids at each subscription.
+// newest id. Zero means "none". CUPTI restarts its ids each time a profiler
+// subscribes to it.
 TEST(CorrelationIds, KeepIncreasingAcrossAWraparoundAndANewSubscription) {
   cupti::CorrelationIds ids;
   ids.BeginSubscription();

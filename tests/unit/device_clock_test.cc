@@ -18,9 +18,9 @@ TEST(DeviceClock, ErrorStaysBelowTheDurationOfAnEnqueueCall) {
       const int64_t host_ns = 1'000'000 + i * 2'000'000;
       const int64_t device_ns = 3'600'000'000'000 + host_ns + host_ns / drift;
       clock.Fit(device_ns, {host_ns - 2000, i % 10 == 0 ? 1'000'000 : 5000});
-      // A call ends 3 us after the timestamp, which bounds the error. A long
-      // call gives no useful bound, so 200 ns of drift since the previous
-      // command add to it.
+      // A call ends 3 us after the timestamp, which bounds the error. A 1 ms
+      // call gives no useful bound, so there the error may also include the
+      // drift since the previous command: 100 ppm of 2 ms, or 200 ns.
       ASSERT_LE(std::abs(clock.ToHost(device_ns) - host_ns), 3200) << i;
     }
   }

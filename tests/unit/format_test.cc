@@ -70,8 +70,9 @@ TEST(Encoder, WritesHostEvents) {
             2);
   const double real = 0.25;
   // The fields are tid, serial, name, open_scopes and exited, then the encoded
-  // columns: the types 1 and 2, the time deltas 300 and 5 as varints, the
-  // integer -2 in zigzag encoding, and one double.
+  // columns, each with one kind of value for all events: the types 1 and 2, the
+  // time deltas 300 and 5 as varints, the integer -2 in zigzag encoding, and
+  // one double.
   chunk.AddThread(
       {20, 21, "main", 1, true, "\x01\x02", "\xac\x02\x05", "\x03",
        std::string(reinterpret_cast<const char*>(&real), sizeof(real))});

@@ -121,8 +121,8 @@ TEST_F(Job, RanksWaitOnlyForLowerRanksInAScan) {
   EXPECT_THAT(Waits(), ElementsAre(FieldsAre("collective", 1, 300)));
 }
 
-// "scope" is the scope that made the sender late, and "call_scope" the scope
-// around its send.
+// In the report "waits", the column "scope" is the scope that made the sender
+// late, and "call_scope" is the scope around its send.
 TEST_F(Job, AWaitIsAttributedToALongScopeBeforeShortCalls) {
   MakeRanks(2);
   ranks_[0].Begin("solve", 0);
@@ -164,8 +164,9 @@ TEST_F(Job, ARankWithOnlyUnmatchedMessagesHasNoWaitRow) {
 //   parallel efficiency      = mean useful time / elapsed time
 //   load balance             = mean useful time / maximum useful time
 //   communication efficiency = maximum useful time / elapsed time
-// The ranks' useful times are 400 and 800 of 1000 without a filter, 100 and 500
-// of 700 in "tail", and 400 and 500 of 500 up to the time 5500.
+// The ranks' useful times are 400 and 800 ns of the 1000 ns between MPI_Init
+// and MPI_Finalize. Restricted to the scope "tail" they are 100 and 500 of 700,
+// and restricted to times up to 5500 they are 400 and 500 of 500.
 TEST_F(Job, PopMetricsExcludeInitAndFinalize) {
   MakeRanks(2);
   for (const int rank : {0, 1}) {
@@ -291,9 +292,10 @@ TEST_F(Job, TracesOfTwoRunsAreNotMatchedWithEachOther) {
   EXPECT_THAT(Warnings(".", "waits"), HasSubstr("two processes have rank 1"));
 }
 
-// The report "matrix" leaves out all-to-alls that need more pairs than 512
-// ranks have. Here each of 600 ranks sends 8 bytes to each other rank, all on
-// one node.
+// The report "matrix" has a row for each pair of ranks, and leaves out
+// all-to-alls that need more pairs than 512 ranks have. "matrix-nodes" has a
+// row for each pair of nodes. Here each of 600 ranks sends 8 bytes to each
+// other rank, all on one node.
 TEST_F(Job, ALargeAllToAllAppearsOnlyInTheNodeMatrix) {
   MakeCollective(Collective::kAllToAll, std::vector<int64_t>(600));
   EXPECT_THAT(Report("matrix"), ElementsAre());

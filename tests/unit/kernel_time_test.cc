@@ -5,12 +5,13 @@
 //
 //   min(exact_ns x observed / ticks_ns, max(observed, unsampled time))
 //
-// or 0 if observed is 0. The cap keeps time that already has samples from
-// counting twice.
+// or 0 if observed is 0. The second operand of min() is a cap, which keeps time
+// that already has samples from counting twice.
 //
 // EstimateKernelNs takes the thread's CPU time as counted at ticks (ticks_ns),
 // the user-mode part of that (user_ticks_ns), and its exact CPU time
-// (exact_ns). The second argument is the CPU time that has no samples yet.
+// (exact_ns). Its second argument is the unsampled time: the CPU time that has
+// no samples yet.
 #include "record/sources/stacks/kernel_time.h"
 
 #include <gtest/gtest.h>

@@ -208,8 +208,8 @@ TEST_F(Reader, AMissingChunkDoesNotLengthenScopes) {
   EXPECT_FALSE(scopes.contains("b"));
   EXPECT_EQ(scopes.at("a")["total_ns"], 800);
   EXPECT_EQ(scopes.at("c")["total_ns"], 300);
-  // Only 100-200 and 800-900 are known to be a's self time. None of c's self
-  // time is known.
+  // Self time is a scope's time outside its children. Only 100-200 and 800-900
+  // are known to be a's self time. None of c's self time is known.
   EXPECT_EQ(scopes.at("a")["self_ns"], 200);
   EXPECT_EQ(scopes.at("c")["self_ns"], 0);
   EXPECT_EQ(scopes.at("c")["gpu_ops"], 1);
@@ -331,7 +331,9 @@ TEST_F(Reader, ATruncatedChunkDoesNotHideTheLastChunk) {
 }
 
 // The boundary between two steps (iterations of the main loop) is recorded as a
-// mark (a named instant), so a lost mark may have merged two steps.
+// mark (a named instant), so a lost mark may have merged two steps. A
+// comparison with a threshold (`gpuprof diff --fail-above`) must then warn and
+// fail.
 TEST_F(Reader, DroppedStepsAreReportedAndFailADiffThreshold) {
   AddHostChunk(
       100, 200,

@@ -3,8 +3,10 @@
 // clock is involved.
 //
 // A Schedule takes the options, the kind of capture and the start time. The
-// capture names what triggers recording: a start call and its stop call, which
-// Switch() reports, or a named range, which Begin() and End() report.
+// capture names what triggers recording: nothing (kNone), a start call and its
+// stop call (gpuprof's for kApi, cudaProfilerStart and cudaProfilerStop for
+// kCudaProfiler), which Switch() reports, or a named NVTX range or scope
+// (kRange), which Begin() and End() report.
 // NextChange() returns the time at which the answer of WantsRecording() may
 // change next.
 #include "record/session/schedule.h"

@@ -20,7 +20,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Two ranks in one thread. Rank 1 runs when rank 0 first waits for it.
+// Plays both ranks of gpuprof-mpi in one thread. Run() computes the reports as
+// rank 0. The first Receive() runs rank 1 to its end, which queues its messages
+// for rank 0.
 class TwoRanks final : public reader::Transport {
  public:
   explicit TwoRanks(StatsRequest request) : request_(std::move(request)) {
@@ -55,7 +57,8 @@ class TwoRanks final : public reader::Transport {
 };
 
 // Writes what the checked-in traces lack: a PyTorch operator, and a CPU sample
-// during a gap between two kernels. Returns the paths of the two files.
+// while the GPU is idle between two kernels. Returns the paths of the two
+// files.
 std::vector<std::filesystem::path> WriteMissingCases(
     const std::filesystem::path& folder) {
   std::ofstream(folder / "operator.json")

@@ -58,10 +58,11 @@ TEST_F(HostSamples, CountOnlyPhysicalDisksAndInterfaces) {
   std::filesystem::create_symlink("..", subsystem / "nvme0n1/device");
   std::filesystem::create_symlink("../.." / subsystem / "nvme0n1",
                                   "sys/block/nvme0n1");
-  // Writes the counters as n times their growth between two samples. The CPU
-  // fields are user, nice, system, idle, iowait, irq, softirq, steal and guest;
-  // guest time is already part of user time. Each disk reads 4 and writes 8
-  // sectors of 512 bytes, and each interface receives 100 and sends 300 bytes.
+  // Writes the files for sample number n. Each cumulative counter is n times
+  // its growth from one sample to the next. The CPU fields are user, nice,
+  // system, idle, iowait, irq, softirq, steal and guest; guest time is already
+  // part of user time. Each disk reads 4 and writes 8 sectors of 512 bytes, and
+  // each interface receives 100 and sends 300 bytes.
   const auto write = [](int n) {
     test::WriteFile(
         "proc/stat",

@@ -7,9 +7,13 @@
 //   buffer SIZE "HEX"       The bytes of a buffer.
 //   shared OFFSET "TEXT"    A pointer in that buffer to a string of CUPTI's.
 //   owned OFFSET "TEXT"     A pointer to a string that the tool must free.
-//   kernel DURATION "NAME"  A kernel in that buffer, as NVIDIA's header reads.
-//   copy BYTES ""           A copy in that buffer, read the same way.
+//   kernel DURATION "NAME"  A kernel in that buffer, as an expected value.
+//   copy BYTES ""           A copy in that buffer, as an expected value.
 //   time NOW ""             CUPTI's clock at the end.
+//
+// "That buffer" is the one on the last "buffer" line, and OFFSET is where in it
+// the pointer lies. The expected values are read through the structs of
+// NVIDIA's headers. The "tool" is the profiler that receives the buffer.
 #include <cupti_activity.h>
 #include <cupti_version.h>
 #include <dlfcn.h>

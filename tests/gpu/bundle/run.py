@@ -20,7 +20,8 @@ import hardware  # noqa: E402
 import survival  # noqa: E402
 from runner import Runner  # noqa: E402
 
-# The most important steps come first, because the time may run out.
+# A step is a function that runs a group of checks. The most important steps come first,
+# because the time may run out.
 STEPS = [*cost.STEPS, *agreement.STEPS, *survival.STEPS, *hardware.STEPS]
 
 

@@ -5,6 +5,10 @@ The expected counts come from the scripts in jobs/, which print what they launch
 Each function in STEPS is a group of checks that run.py passes to the Runner (runner.py).
 runner.job(name, function) runs that function of jobs/NAME.py, and returns the JSON that
 it prints. runner.rehearsal is true on the simulator.
+
+runner.report(name, trace) returns the rows of that report of `gpuprof stats`, and
+runner.by_name returns them keyed by name. The flush interval, 1 s by default, is how
+often gpuprof writes pending records to the file.
 """
 
 from __future__ import annotations
@@ -68,7 +72,7 @@ def graphs_in_a_second_window(runner: Runner) -> None:
 
     A window is a period of recording, from start() to stop(). All kernels must be
     recorded. Those of the second window may lack their scope only if the trace warns of
-    it.
+    that loss. The job replays the graph in the scope "first", and then in "second".
     """
     with runner.check("graphs in a second window") as result:
         known = runner.job("driver", "graphs")

@@ -67,8 +67,8 @@ def cost_after_capture() -> None:
 
     After such a window, stop() leaves CUPTI's activity kinds RUNTIME and DRIVER enabled,
     because disabling them would lose the graph's kernels in later windows. This job
-    measures whether they slow down launches after stop(). It records at gpuprof's default
-    level of detail, "standard".
+    measures whether the two enabled kinds slow down launches after stop(). It records at
+    gpuprof's default level of detail, "standard".
     """
 
     def capture_and_loop() -> int:

@@ -2,8 +2,9 @@
 
 The scripts in checks/ run these through Runner.job(), and read the JSON that they print.
 `tool` names a profiler: "none", "nsys", "torch.profiler", "gpuprof.torch", or one of
-gpuprof's levels of detail ("kernels", "standard" or "full"). When the bundle runs on the
-simulator, SHORT is true and BUNDLE_DEVICE is "cpu".
+gpuprof's levels of detail ("kernels", "standard" or "full"). When the checks run on
+gpuprof's simulated CUDA (run.py --rehearsal), SHORT is true, which shrinks the work, and
+the environment variable BUNDLE_DEVICE is "cpu".
 """
 
 from __future__ import annotations

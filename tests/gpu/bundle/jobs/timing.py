@@ -15,7 +15,8 @@ from typing import Any
 SHORT = bool(os.environ.get("BUNDLE_SHORT"))
 ROUNDS = 3 if SHORT else 9
 
-# A workload runs once, waits for the GPU, and returns its number of launches or steps.
+# A workload runs once, waits for the GPU, and returns its number of kernel launches or
+# training steps.
 Workload = Callable[[], int]
 
 
@@ -82,7 +83,8 @@ def time_under_profiler(
     """Prints each workload's time before, during and after profiling with `tool`.
 
     The result also has the seconds that starting and stopping took, and any problem with
-    the recording. `on_gpu` is false for a run on the CPU, which skips that last check.
+    the recording. `on_gpu` is false for a run on the CPU, whose trace is then not checked
+    for problems.
     """
     trace = f"cost-{tool}-{os.getpid()}.gpuprof"
     us = {name: {"before": median_us(run)} for name, run in workloads.items()}
