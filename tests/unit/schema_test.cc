@@ -52,6 +52,8 @@ void ExpectSameFields(const google::protobuf::Descriptor& message,
 TEST(Schema, EachMessageDeclaresExactlyItsFields) {
   ExpectSameFields<Process>(*proto::Process::descriptor());
   ExpectSameFields<NcclSplit>(*proto::NcclSplit::descriptor());
+  ExpectSameFields<CpuBinding>(*proto::CpuBinding::descriptor());
+  ExpectSameFields<Ending>(*proto::Ending::descriptor());
   ExpectSameFields<Window>(*proto::Window::descriptor());
   ExpectSameFields<ClockPair>(*proto::ClockPair::descriptor());
   ExpectSameFields<Losses>(*proto::Losses::descriptor());

@@ -43,16 +43,28 @@ NameId TopScopes::LargestExcessOver(const TopScopes& other,
   return result;
 }
 
+std::optional<CommLibrary> LibraryOf(const reader::NameTable& names,
+                                     NameId name) {
+  const std::string domain = names.DomainOf(name);
+  if (domain == format::kMpiDomain && names[name].starts_with("MPI_")) {
+    return CommLibrary::kMpi;
+  }
+  if (domain == format::kNcclDomain) return CommLibrary::kNccl;
+  if (domain == format::kTorchDomain) return CommLibrary::kTorch;
+  return std::nullopt;
+}
+
 CommCalls::CommCalls(ProcessContext& context)
     : context_(context), roles_([this](NameId name) { return RoleOf(name); }) {}
 
 CommCalls::Role CommCalls::RoleOf(NameId name) const {
   const std::string domain = context_.names().DomainOf(name);
   const std::string& text = context_.names()[name];
-  if (domain == format::kMpiDomain && text.starts_with("MPI_")) {
-    return Role::kMpiCall;
+  if (const auto library = LibraryOf(context_.names(), name)) {
+    return library == CommLibrary::kMpi    ? Role::kMpiCall
+           : library == CommLibrary::kNccl ? Role::kNcclCall
+                                           : Role::kTorchCall;
   }
-  if (domain == format::kNcclDomain) return Role::kNcclCall;
   // PyTorch's own scopes are the same around every collective, so they do not
   // identify a call site.
   return domain == format::kOperatorDomain || domain == kPythonDomain ||
@@ -146,7 +158,9 @@ void CommCalls::OnScopeBegin(uint32_t tid, Thread& thread,
   call.scopes_before = TopScopesOf(thread);
   call.site = {event.name, thread.scope(),
                UpdateBusyScope(thread, event.time_ns)};
-  call.is_nccl = role == Role::kNcclCall;
+  call.library = role == Role::kMpiCall    ? CommLibrary::kMpi
+                 : role == Role::kNcclCall ? CommLibrary::kNccl
+                                           : CommLibrary::kTorch;
   call.begin_ns = event.time_ns;
   call.polled_ns = std::exchange(thread.polled_ns, 0);
   call.events.clear();
@@ -252,7 +266,7 @@ void CommCalls::OnBreak() {
 void CommCalls::Dispatch(const CommCall& call) const {
   for (const auto& subscriber : on_call_) subscriber(call);
   const int64_t ns = call.end_ns - call.begin_ns;
-  if (call.has_ended && !call.is_nccl) {
+  if (call.has_ended && call.is_mpi()) {
     const Total total = {.count = 1, .total_ns = ns};
     for (const auto& subscriber : on_time_) {
       subscriber({call.tid, call.site, call.begin_ns, total});
@@ -309,7 +323,7 @@ void CommCalls::OnTotals(absl::Span<const Total> totals, int64_t time_ns) {
     if (total.kind == Total::Kind::kScope && site.call == kNoId) {
       const Role role = roles_[total.name];
       if (role == Role::kScope) site.scope = total.name;
-      if (role == Role::kMpiCall || role == Role::kNcclCall) {
+      if (role != Role::kScope && role != Role::kIgnored) {
         site.call = total.name;
       }
       if (role != Role::kMpiCall) continue;

@@ -49,12 +49,21 @@ struct TopScopes {
   std::array<float, 3> ns = {};  // The time spent in each of `scopes`.
 };
 
-// One call of an MPI or NCCL function.
+enum class CommLibrary : uint8_t { kMpi, kNccl, kTorch };
+
+// Returns the library of which the scope `name` is a call, if any.
+std::optional<CommLibrary> LibraryOf(const reader::NameTable& names,
+                                     format::NameId name);
+
+// One call of a function of MPI, NCCL or torch.distributed.
 struct CommCall {
+  [[nodiscard]] bool is_mpi() const { return library == CommLibrary::kMpi; }
+  [[nodiscard]] bool is_nccl() const { return library == CommLibrary::kNccl; }
+
   uint32_t tid = 0;
   CallSite site;
   TopScopes scopes_before;
-  bool is_nccl = false;
+  CommLibrary library = CommLibrary::kMpi;
   bool has_ended = false;  // If false, `end_ns` is when it was last seen.
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
@@ -140,7 +149,13 @@ class CommCalls final : public reader::Visitor {
  private:
   // What a scope name stands for. PyTorch's own scopes are kIgnored, and their
   // time is attributed to the enclosing scope.
-  enum class Role : uint8_t { kScope, kMpiCall, kNcclCall, kIgnored };
+  enum class Role : uint8_t {
+    kScope,
+    kMpiCall,
+    kNcclCall,
+    kTorchCall,
+    kIgnored
+  };
   struct ScopeTime {
     format::NameId scope = format::kNoId;
     int64_t ns = 0;

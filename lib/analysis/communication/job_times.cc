@@ -47,7 +47,7 @@ JobTimes::JobTimes(ProcessContext& context)
     }
   });
   calls_.SubscribeToCalls([this](const CommCall& call) {
-    if (!call.has_ended && !call.is_nccl) {
+    if (!call.has_ended && call.is_mpi()) {
       OnMpiCall(call.tid, call.site.call, call.begin_ns, call.end_ns);
     }
   });
@@ -165,7 +165,7 @@ void JobTimes::OnApiCall(const format::ApiCall& call,
                          absl::Span<const reader::LaunchedWork> /*launched*/) {
   // Count no time twice: skip calls inside MPI, and clip nested GPU API calls.
   const CommCall* enclosing = calls_.CurrentCall(call.tid);
-  if (enclosing != nullptr && !enclosing->is_nccl) return;
+  if (enclosing != nullptr && enclosing->is_mpi()) return;
   int64_t& until_ns =
       gpu_call_end_ns_.try_emplace(call.tid, INT64_MIN).first->second;
   by_thread_[call.tid][kGpuCalls] += region_.Overlap(

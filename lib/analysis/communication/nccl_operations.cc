@@ -96,7 +96,7 @@ NcclOperations::NcclOperations(ProcessContext& context)
 }
 
 void NcclOperations::OnCall(const CommCall& call) {
-  if (!call.is_nccl) return;
+  if (!call.is_nccl()) return;
   Group& group = groups_[call.tid];
   if (group.events.empty()) {
     group.scope = call.site.scope;
@@ -111,7 +111,7 @@ void NcclOperations::OnCall(const CommCall& call) {
 
 bool NcclOperations::IsInNcclLaunch(uint32_t tid) const {
   const CommCall* call = calls_.CurrentCall(tid);
-  if (call == nullptr || !call->is_nccl) return false;
+  if (call == nullptr || !call->is_nccl()) return false;
   const auto group = groups_.find(tid);
   return !call->events.empty() ||
          (group != groups_.end() && !group->second.events.empty());

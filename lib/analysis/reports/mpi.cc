@@ -50,7 +50,7 @@ class Mpi final : public Report {
       sums.bytes_known &= transfer.event.bytes_known;
     });
     calls.SubscribeToCalls([this](const CommCall& call) {
-      if (!call.has_ended && !call.is_nccl && WantsTime(call.begin_ns)) {
+      if (!call.has_ended && call.is_mpi() && WantsTime(call.begin_ns)) {
         ++SumsFor(call.site).open;
       }
     });

@@ -18,6 +18,12 @@ namespace gpuprof::format {
 // These are the domains (namespaces) of those scopes' names.
 inline constexpr char kMpiDomain[] = "MPI";
 inline constexpr char kNcclDomain[] = "NCCL";
+// An operation of torch.distributed is a short scope in this domain, such as
+// "all_reduce", whose CommEvent starts a request. A scope "wait" covers the
+// time for which a thread blocks, and its CommEvents complete requests. With a
+// backend that does not block the host, such as NCCL, CommEvent::nccl is set
+// and there is neither a request nor a wait.
+inline constexpr char kTorchDomain[] = "torch.distributed";
 
 // The communication pattern of a collective operation.
 enum class Collective : uint8_t {  // NOLINT(*-enum-initial-value)

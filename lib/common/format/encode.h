@@ -41,6 +41,8 @@ Message EncodeFields(const Record& record, Message out = {}) {
       for (const auto& item : value) {
         out.PresentBytes(Field::kNumber, EncodeFields(item).bytes());
       }
+    } else if constexpr (OptionalMessage<Value>) {
+      if (value) out.PresentBytes(Field::kNumber, EncodeFields(*value).bytes());
     } else if constexpr (Optional<Value>) {
       if (value) out.PresentNumber(Field::kNumber, StoredValue(field, value));
     } else if constexpr (Field::Is(kFixed64)) {

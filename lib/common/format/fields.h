@@ -89,6 +89,11 @@ concept Optional = requires(Value value) {
   value.has_value();
 };
 
+// Matches a std::optional of a struct, which is stored as a nested message.
+template <typename Value>
+concept OptionalMessage =
+    Optional<Value> && std::is_class_v<typename Value::value_type>;
+
 }  // namespace gpuprof::format
 
 #endif  // GPUPROF_LIB_COMMON_FORMAT_FIELDS_H_

@@ -41,6 +41,16 @@ struct NcclSplit {
   GPUPROF_FIELD(6, int32_t, key, kZigZag) = 0;
 };
 
+// The CPUs that a process's main thread may use, and how well it was served.
+struct CpuBinding {
+  // The thread's affinity mask, as the text of a RankList (rank_list.h).
+  GPUPROF_FIELD(1, std::string, cpus);
+  // The thread was runnable but had no CPU for `waited_ns` of the last
+  // `measured_ns`. Both are 0 if the kernel does not say.
+  GPUPROF_FIELD(2, int64_t, waited_ns) = 0;
+  GPUPROF_FIELD(3, int64_t, measured_ns) = 0;
+};
+
 // Identifies a profiled process, and says how it was recorded.
 struct Process {
   GPUPROF_FIELD(1, uint32_t, pid) = 0;
@@ -61,7 +71,7 @@ struct Process {
   // The trace has Totals instead of most events, because the option
   // detail_ranks does not list this rank.
   GPUPROF_FIELD(12, bool, totals_only) = false;
-  // The process has used MPI or NCCL.
+  // The process has used MPI, NCCL or torch.distributed.
   GPUPROF_FIELD(13, bool, communicates) = false;
   // The run id, which all processes of one run share, or 0 if there is none. It
   // is stored in the chunk headers.
@@ -72,6 +82,23 @@ struct Process {
   // all processes on a host share a clock.
   bool recorded_by_gpuprof = false;
   GPUPROF_FIELD(15, std::vector<NcclSplit>, nccl_splits);
+  GPUPROF_FIELD(16, std::optional<CpuBinding>, cpu_binding);
+};
+
+// How a process ended, if not by exit(). The handler that closes the recording
+// fills it in.
+struct Ending {
+  // NOLINTNEXTLINE(*-enum-initial-value)
+  enum class Kind { kUnknown, kSignal, kExit, kExec, kAbort, kLast = kAbort };
+
+  // kExit is _exit, and kAbort is MPI_Abort.
+  GPUPROF_FIELD(1, Kind, kind) = Kind::kUnknown;
+  // The signal's number, the exit status, or the error code of MPI_Abort.
+  GPUPROF_FIELD(2, int32_t, code, kZigZag) = 0;
+  GPUPROF_FIELD(3, uint32_t, tid) = 0;  // The thread on which it happened.
+  GPUPROF_FIELD(4, int64_t, time_ns) = 0;
+  // The signal was sent by another process, and not raised by this one's code.
+  GPUPROF_FIELD(5, bool, from_outside) = false;
 };
 
 // A recording window: the time from one start() to its stop().
@@ -83,6 +110,7 @@ struct Window {
   GPUPROF_FIELD(4, bool, closed) = false;  // Set in the window's last chunk.
   // The window was closed by a signal, _exit, exec or MPI_Abort.
   GPUPROF_FIELD(5, bool, cut_short) = false;
+  GPUPROF_FIELD(6, std::optional<Ending>, ending);  // Only with `cut_short`.
 };
 
 // The same instant on the trace's clock and on the wall clock.

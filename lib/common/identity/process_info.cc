@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "absl/strings/numbers.h"
+#include "common/identity/cpu_binding.h"
 #include "common/identity/launch_id.h"
 #include "common/identity/run_info.h"
 #include "common/os/environment.h"
@@ -99,6 +100,8 @@ void SetRank(uint32_t rank, uint32_t world_size) {
 void SetRankFromMpi(uint32_t rank, uint32_t world_size) {
   SetRank(rank, world_size);
   SetCommunicates();
+  // Ranks that start up together compete for CPUs however they are bound.
+  RestartCpuWait();
 }
 
 void SetCommunicates() { communicates = true; }

@@ -43,10 +43,12 @@ void LaunchTable::AddCall(const format::ApiCall& call) {
   if (calls.size() < kMaxCallsPerId) calls.push_back({call});
 }
 
-void LaunchTable::AddWork(const format::Span& span, uint32_t device) {
+void LaunchTable::AddWork(const format::Span& span,
+                          const format::StreamId& stream_id) {
   if (span.correlation == 0) return;
   Entry& entry = entries_[span.correlation];
-  entry.work.push_back({span.start_ns, span.duration_ns, device});
+  entry.work.push_back(
+      {span.start_ns, span.duration_ns, stream_id.device, stream_id.stream});
   ++entry.pending_work;
 }
 

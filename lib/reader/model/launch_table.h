@@ -29,7 +29,7 @@ class LaunchTable {
       : names_(names), visitors_(visitors), load_(std::move(load)) {}
 
   void AddCall(const format::ApiCall& call);
-  void AddWork(const format::Span& span, uint32_t device);
+  void AddWork(const format::Span& span, const format::StreamId& stream_id);
 
   // Marks `call` as dispatched, and returns the work that it launched. Returns
   // std::nullopt for the inner record of a call that was recorded twice, such

@@ -11,6 +11,7 @@
 #define GPUPROF_LIB_READER_MODEL_MODEL_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -103,6 +104,7 @@ struct LaunchedWork {
   int64_t start_ns = 0;
   int64_t duration_ns = 0;
   uint32_t device = 0;
+  uint32_t stream = 0;
 };
 
 // A kernel, copy, memset or whole graph that ran on a GPU. The pointers are
@@ -139,6 +141,7 @@ struct ProcessSummary {
   bool finished = false;
   // Recording ended by a signal, _exit, exec or MPI_Abort.
   bool cut_short = false;
+  std::optional<format::Ending> ending;  // Which of those, if the trace says.
   uint32_t windows = 0;  // The number of start() to stop() recording windows.
   int64_t recorded_ns = 0;  // The total length of the windows.
   // The time intervals for which events are available, in order. An empty list

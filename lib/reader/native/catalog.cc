@@ -54,6 +54,7 @@ void UpdateRankInfo(Trace& trace) {
     trace.process.local_rank = latest.local_rank;
     trace.process.communicates = latest.communicates;
     trace.process.nccl_splits = latest.nccl_splits;
+    trace.process.cpu_binding = latest.cpu_binding;
     return;
   }
 }

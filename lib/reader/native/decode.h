@@ -27,7 +27,11 @@ Record DecodeMessage(const auto& message) {
   Record record;
   ForEachField(record, [&]<typename Value>(auto /*field*/, Value& value,
                                            auto get, auto has) {
-    if constexpr (format::Optional<Value>) {
+    if constexpr (format::OptionalMessage<Value>) {
+      if (has(message)) {
+        value = DecodeMessage<typename Value::value_type>(get(message));
+      }
+    } else if constexpr (format::Optional<Value>) {
       if (has(message)) value = get(message);
     } else if constexpr (requires { value.emplace_back(); }) {
       for (const auto& item : get(message)) {

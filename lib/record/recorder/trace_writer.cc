@@ -6,6 +6,7 @@
 #include "absl/hash/hash.h"
 #include "common/clock/clock_pair.h"
 #include "common/clock/ticks.h"
+#include "common/identity/cpu_binding.h"
 #include "common/identity/process_info.h"
 #include "record/recorder/notice.h"
 
@@ -54,6 +55,7 @@ void TraceWriter::BeginWindow() {
   window.closed = false;
   if (context_.process.start_ns == 0) {
     context_.process.start_ns = window.start_ns;
+    common::RestartCpuWait();
   }
 }
 
@@ -82,6 +84,10 @@ void TraceWriter::Write(const format::ChunkBody& body,
                                    &format::SourceStatus::detail);
   context_.clock = common::ReadClockPair();
   common::UpdateProcessInfo(context_.process);
+  // Only the analysis of a job of several ranks needs the binding.
+  if (context_.process.rank) {
+    context_.process.cpu_binding = common::ReadCpuBinding();
+  }
   context_.window.cut_short = context_.window.closed && common::IsCutShort();
   format::EncodeChunk(context_, body, encoded_);
   const absl::StatusOr<absl::string_view> frames =

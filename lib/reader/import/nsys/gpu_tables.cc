@@ -81,12 +81,13 @@ template <typename Make>
 void AddWorkTable(ProcessTables& tables, const char* table, Make make) {
   if (!tables.database.HasTable(table)) return;
   tables.AddByCorrelation(
-      tables.database.Query(
-          absl::StrCat("SELECT correlationId, start, end, deviceId FROM ",
-                       table, " ", tables.Where("globalPid"), "ORDER BY 1")),
+      tables.database.Query(absl::StrCat(
+          "SELECT correlationId, start, end, deviceId, streamId FROM ", table,
+          " ", tables.Where("globalPid"), "ORDER BY 1")),
       [&tables](const Cursor& row) {
         if (const auto span = ReadSpan(row)) {
-          tables.launches.AddWork(*span, row.Get("deviceId", kNoId));
+          tables.launches.AddWork(*span, {row.Get("deviceId", kNoId), kNoId,
+                                          row.Get("streamId", kNoId)});
         }
       });
   const auto dispatch = [&tables, make](const Cursor& row) {

@@ -3,6 +3,9 @@
 // API, and so needs no GPU. RangeSession and the device sampler each build a
 // plan, pass its image() to CUPTI, and give the data that comes back to
 // Evaluate.
+//
+// An Attempt (counter_api.h) runs a series of CUPTI calls, as in
+// attempt(function, parameters), and keeps the first error.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_METRIC_PLAN_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_COUNTERS_METRIC_PLAN_H_
 
@@ -48,7 +51,7 @@ using MetricValues = std::vector<std::pair<std::string, double>>;
 class MetricPlan {
  public:
   // Plans the metrics of `sets` that the chip has. A set is the list of metrics
-  // that one name in the option metrics stands for. Fails if the chip has no
+  // that one name in the option `metrics` stands for. Fails if the chip has no
   // metric of some set. `api` must outlive the plan, and the plan is unusable
   // if `attempt` has failed.
   MetricPlan(const CounterApi& api, const Chip& chip,
