@@ -19,6 +19,11 @@
 #include "analysis/framework/process_context.h"
 #include "analysis/util/name_cache.h"
 
+namespace gpuprof {
+// Outside the namespace analysis, where kMpi and kNccl name reports.
+enum class CommLibrary : uint8_t { kMpi, kNccl, kTorch };
+}  // namespace gpuprof
+
 namespace gpuprof::analysis {
 
 // Where in the program a call was made. A field is kNoId if it does not apply.
@@ -48,8 +53,6 @@ struct TopScopes {
                                           format::kNoId};
   std::array<float, 3> ns = {};  // The time spent in each of `scopes`.
 };
-
-enum class CommLibrary : uint8_t { kMpi, kNccl, kTorch };
 
 // Returns the library of which the scope `name` is a call, if any.
 std::optional<CommLibrary> LibraryOf(const reader::NameTable& names,
