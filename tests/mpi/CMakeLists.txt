@@ -26,6 +26,12 @@ foreach(abi openmpi mpich)
   endforeach()
 endforeach()
 
+# Only for Open MPI, whose ranks can give up their CPU while they wait.
+add_executable(scripted scripted.cc)
+target_include_directories(scripted SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
+target_compile_definitions(scripted PRIVATE OMPI_SKIP_MPICXX)
+target_link_libraries(scripted PRIVATE gpuprof::mpi ${GPUPROF_OPENMPI_LIBRARY})
+
 # Compiled here only as a check. The tests build it again with a compiler whose OpenMP
 # runtime supports OMPT.
 add_library(hybrid OBJECT hybrid.c)

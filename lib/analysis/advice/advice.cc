@@ -38,6 +38,7 @@ class JobOverview final : public Analyzer {
     const std::vector<RankLoad> loads = rank_loads_.Get();
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;
+    stepping_processes_ = steps_ns_ > 0 ? 1 : 0;
     for (const auto& [id, gpu] : gpu_use_.gpus()) times_ += gpu.times;
     gpu_count_ = gpu_use_.gpus().size();
   }
@@ -52,6 +53,7 @@ class JobOverview final : public Analyzer {
     gpu_count_ += later.gpu_count_;
     times_ += later.times_;
     steps_ns_ += later.steps_ns_;
+    stepping_processes_ += later.stepping_processes_;
   }
 
   // Whether the job has GPU work or MPI ranks to summarize.
@@ -66,6 +68,14 @@ class JobOverview final : public Analyzer {
     if (gpu_count_ > 0) return times_.span_ns;
     const std::optional<MpiEfficiency> ranks = mpi();
     return ranks ? WideInt{ranks->elapsed_ns} * ranks->ranks : steps_ns_;
+  }
+
+  // The run time: total_ns() per GPU, rank or process.
+  [[nodiscard]] WideInt run_ns() const {
+    if (gpu_count_ > 0) return times_.span_ns / gpu_count_;
+    const std::optional<MpiEfficiency> ranks = mpi();
+    return ranks ? ranks->elapsed_ns
+                 : steps_ns_ / std::max<uint64_t>(stepping_processes_, 1);
   }
 
   // The parallel efficiencies of an MPI job (see communication/pop.h), followed
@@ -137,10 +147,27 @@ class JobOverview final : public Analyzer {
   uint64_t gpu_count_ = 0;
   JobBusyTimes times_;
   WideInt steps_ns_ = 0;
+  uint64_t stepping_processes_ = 0;
 };
 
 using Rules =
     std::vector<std::pair<const RuleKind*, AnalysisPass::Result<Rule>>>;
+
+// Returns the columns `saving_ns` and `saving_share`. Unless the rule knows the
+// saving, the finding's share of the total time is applied to the run time.
+Row SavingOf(const Finding& finding, const Cell& share,
+             const JobOverview& overview) {
+  const WideInt run_ns = finding.run_ns ? *finding.run_ns : overview.run_ns();
+  if (finding.saving_ns) {
+    return {*finding.saving_ns,
+            run_ns > 0 ? Ratio(*finding.saving_ns, run_ns) : share};
+  }
+  const auto* fraction = std::get_if<double>(&share);
+  if (finding.shown_first || fraction == nullptr) return {Missing(), Missing()};
+  // A trace with nothing but telemetry has no run time.
+  if (run_ns <= 0) return {finding.tally.cost_ns / finding.tally.count, share};
+  return {NearestInt(*fraction * static_cast<double>(run_ns)), share};
+}
 
 // Builds the table of findings. Call it after `pass` has run.
 Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
@@ -157,7 +184,9 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
                              {"kernel", Unit::kText},
                              {"scope", Unit::kText},
                              {"scope_share", Unit::kShare},
-                             {"rank", Unit::kId}}};
+                             {"rank", Unit::kId},
+                             {"saving_ns", Unit::kNs},
+                             {"saving_share", Unit::kShare}}};
   const MissingRecords& missing = pass.missing();
   if (missing.gpu_work) {
     table.title =
@@ -182,8 +211,9 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
       const Tally& tally = finding.tally;
       const Cell share =
           Ratio(tally.cost_ns, finding.whole_ns.value_or(overview.total_ns()));
-      if (tally.count == 0 ||
-          (!finding.always_shown && share < Cell(kMinSignificantShare))) {
+      if (tally.count == 0) continue;
+      const Row saving = SavingOf(finding, share, overview);
+      if (!finding.always_shown && saving[1] < Cell(kMinSignificantShare)) {
         continue;
       }
       table.rows.push_back(Join<Cell>(
@@ -191,10 +221,15 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
             share, finding.evidence, std::string(remedies.For(finding)),
             TextIfAny(finding.kernel)},
            LocateFinding(finding, overview.enclosing(), pass.names()),
-           {Number(finding.rank)}}));
+           {Number(finding.rank)},
+           saving}));
     }
   }
   table.SortBy("cost_ns");
+  const size_t saving_column = table.columns.size() - 2;
+  absl::c_stable_sort(table.rows, [&](const Row& a, const Row& b) {
+    return a[saving_column] > b[saving_column];
+  });
   absl::c_stable_partition(table.rows, [&](const Row& row) {
     return absl::c_linear_search(leading, row[0]);
   });

@@ -15,33 +15,7 @@ using format::NameId;
 using format::Total;
 using reader::ThreadEvent;
 
-// How many scopes are timed between two calls. A further scope replaces the
-// entry with the least time.
-constexpr size_t kMaxScopeTimes = 16;
-
 }  // namespace
-
-NameId TopScopes::LargestExcessOver(const TopScopes& other,
-                                    NameId busy_scope) const {
-  // `scopes` covers only the time since the previous call. If `busy_scope` is
-  // not the longest there, it stands for an earlier delay, about which `scopes`
-  // says nothing.
-  if (scopes[0] != busy_scope) return busy_scope;
-  NameId result = busy_scope;
-  float max_ns = 0;
-  for (size_t i = 0; i < scopes.size(); ++i) {
-    const size_t index =
-        absl::c_find(other.scopes, scopes[i]) - other.scopes.begin();
-    // A scope that `other` does not list took at most as long as its last
-    // entry.
-    const float excess_ns =
-        ns[i] - other.ns[std::min(index, scopes.size() - 1)];
-    if (excess_ns <= max_ns) continue;
-    max_ns = excess_ns;
-    result = scopes[i];
-  }
-  return result;
-}
 
 std::optional<CommLibrary> LibraryOf(const reader::NameTable& names,
                                      NameId name) {
@@ -91,73 +65,24 @@ std::map<uint32_t, CommCalls::FinalState> CommCalls::FinalStates() const {
   return states;
 }
 
-void CommCalls::AdvanceTo(Thread& thread, int64_t time_ns) {
-  const int64_t ns =
-      time_ns - std::exchange(thread.now_ns, time_ns).value_or(time_ns);
-  if (ns <= 0) return;
-  auto& scope_times = thread.scope_times;
-  const NameId scope = thread.scope();
-  ScopeTime* entry = std::ranges::find(scope_times, scope, &ScopeTime::scope);
-  if (entry == scope_times.end()) {
-    entry = scope_times.size() < kMaxScopeTimes
-                ? &scope_times.emplace_back()
-                : std::ranges::min_element(scope_times, {}, &ScopeTime::ns);
-    *entry = {scope};
-  }
-  entry->ns += ns;
-}
-
-TopScopes CommCalls::TopScopesOf(const Thread& thread) {
-  TopScopes top;
-  std::array<ScopeTime, top.scopes.size()> longest;
-  absl::c_partial_sort_copy(
-      thread.scope_times, longest,
-      [](const ScopeTime& a, const ScopeTime& b) { return a.ns > b.ns; });
-  for (size_t i = 0; i < longest.size(); ++i) {
-    top.scopes[i] = longest[i].scope;
-    top.ns[i] = static_cast<float>(longest[i].ns);
-  }
-  return top;
-}
-
-// Picks CallSite::busy_scope for a call that begins at `time_ns`, and resets
-// the scope times. It is normally the longest scope since the previous call. A
-// delay also makes the next few calls late, so the previous busy scope competes
-// with a weight of (its duration - the time since it was picked).
-NameId CommCalls::UpdateBusyScope(Thread& thread, int64_t time_ns) {
-  int64_t threshold_ns =
-      thread.busiest.ns - (time_ns - thread.busiest_until_ns);
-  for (const ScopeTime& entry : thread.scope_times) {
-    if (entry.ns < threshold_ns) continue;
-    threshold_ns = entry.ns;
-    thread.busiest = entry;
-    thread.busiest_until_ns = time_ns;
-  }
-  thread.scope_times.clear();
-  return thread.busiest.scope;
-}
-
 void CommCalls::OnScopeBegin(uint32_t tid, Thread& thread,
                              const ThreadEvent& event) {
   if (thread.depth_in_call != 0) {
     ++thread.depth_in_call;
     return;
   }
-  AdvanceTo(thread, event.time_ns);
   thread.is_unwinding = false;
   thread.state.call.reset();
   thread.state.scope = kNoId;
   const Role role = roles_[event.name];
   if (role == Role::kScope || role == Role::kIgnored) {
-    thread.scopes.push_back(role == Role::kScope ? event.name : thread.scope());
+    thread.scopes.Push(role == Role::kScope ? event.name : thread.scope());
     return;
   }
   thread.depth_in_call = 1;
   CommCall& call = thread.call;
   call.tid = tid;
-  call.scopes_before = TopScopesOf(thread);
-  call.site = {event.name, thread.scope(),
-               UpdateBusyScope(thread, event.time_ns)};
+  call.site = {event.name, thread.scope()};
   call.library = role == Role::kMpiCall    ? CommLibrary::kMpi
                  : role == Role::kNcclCall ? CommLibrary::kNccl
                                            : CommLibrary::kTorch;
@@ -174,12 +99,10 @@ void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
     thread.state.scope = thread.scope();
   }
   if (thread.depth_in_call == 0) {
-    AdvanceTo(thread, event.time_ns);
-    if (!thread.scopes.empty()) thread.scopes.pop_back();
+    thread.scopes.Pop();
     return;
   }
   if (--thread.depth_in_call != 0) return;
-  thread.now_ns = event.time_ns;
   if (event.kind == ThreadEvent::Kind::kScopeLost) return;
   CommCall& call = thread.call;
   call.has_ended = !left_open;
@@ -188,13 +111,6 @@ void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
   thread.state.has_communicated = true;
   thread.state.since_ns = left_open ? call.begin_ns : call.end_ns;
   if (left_open) thread.state.call = call;
-  // All ranks leave a blocking, synchronizing collective together, so no
-  // earlier delay can make a later call late. Forget the busy scope.
-  if (absl::c_any_of(call.events, [](const CommEvent& comm) {
-        return comm.request == 0 && comm.is_synchronizing();
-      })) {
-    thread.busiest = {};
-  }
   Dispatch(call);
   for (const CommEvent& comm : call.events) {
     if (comm.completes_irecv() || comm.kind == CommEvent::Kind::kCompleted) {
@@ -226,8 +142,6 @@ void CommCalls::OnCommEvent(uint32_t tid, Thread& thread,
   // ends at `time_ns`.
   const Total polls = Total::FromPolls(event);
   const int64_t begin_ns = time_ns - polls.total_ns;
-  AdvanceTo(thread, std::max(begin_ns, thread.now_ns.value_or(begin_ns)));
-  thread.now_ns = time_ns;
   thread.polled_ns += polls.total_ns;
   thread.state.polled_until_ns = time_ns;
   thread.state.has_communicated = true;
@@ -255,12 +169,7 @@ void CommCalls::OnThreadEvents(uint32_t tid,
 }
 
 void CommCalls::OnBreak() {
-  for (auto& [tid, thread] : threads_) {
-    thread.now_ns.reset();
-    thread.scope_times.clear();
-    thread.busiest = {};
-    thread.polled_ns = 0;
-  }
+  for (auto& [tid, thread] : threads_) thread.polled_ns = 0;
 }
 
 void CommCalls::Dispatch(const CommCall& call) const {

@@ -6,7 +6,6 @@
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_CALLS_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_CALLS_H_
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -18,6 +17,7 @@
 #include "absl/container/inlined_vector.h"
 #include "analysis/framework/process_context.h"
 #include "analysis/util/name_cache.h"
+#include "reader/model/scope_stack.h"
 
 namespace gpuprof {
 // Outside the namespace analysis, where kMpi and kNccl name reports.
@@ -29,29 +29,10 @@ namespace gpuprof::analysis {
 // Where in the program a call was made. A field is kNoId if it does not apply.
 struct CallSite {
   auto operator<=>(const CallSite&) const = default;
-  void Serialize(auto& archive) { archive(call, scope, busy_scope); }
+  void Serialize(auto& archive) { archive(call, scope); }
 
   format::NameId call = format::kNoId;   // The MPI or NCCL function.
   format::NameId scope = format::kNoId;  // The innermost enclosing scope.
-  // The scope that took most of the thread's last long interval between two
-  // calls. If the call is late, this scope is the likely cause.
-  format::NameId busy_scope = format::kNoId;
-};
-
-// The three scopes in which a thread spent the most time since its previous MPI
-// or NCCL call, longest first. WaitStates compares those of a late rank with
-// those of a waiting rank, to find where the late rank lost its time.
-struct TopScopes {
-  void Serialize(auto& archive) { archive(scopes, ns); }
-  // Returns the scope whose time here exceeds its time in `other` by the most.
-  // Returns `busy_scope`, the call's CallSite::busy_scope, if no scope does or
-  // if `busy_scope` is not the longest scope here.
-  [[nodiscard]] format::NameId LargestExcessOver(
-      const TopScopes& other, format::NameId busy_scope) const;
-
-  std::array<format::NameId, 3> scopes = {format::kNoId, format::kNoId,
-                                          format::kNoId};
-  std::array<float, 3> ns = {};  // The time spent in each of `scopes`.
 };
 
 // Returns the library of which the scope `name` is a call, if any.
@@ -65,7 +46,6 @@ struct CommCall {
 
   uint32_t tid = 0;
   CallSite site;
-  TopScopes scopes_before;
   CommLibrary library = CommLibrary::kMpi;
   bool has_ended = false;  // If false, `end_ns` is when it was last seen.
   int64_t begin_ns = 0;
@@ -159,33 +139,21 @@ class CommCalls final : public reader::Visitor {
     kTorchCall,
     kIgnored
   };
-  struct ScopeTime {
-    format::NameId scope = format::kNoId;
-    int64_t ns = 0;
-  };
   struct Thread {
     [[nodiscard]] format::NameId scope() const {
-      return scopes.empty() ? format::kNoId : scopes.back();
+      return scopes.depth() == 0 ? format::kNoId : *scopes.innermost();
     }
 
     // For each open scope, the scope that time is attributed to.
-    std::vector<format::NameId> scopes;
+    reader::ScopeStack<format::NameId> scopes;
     size_t depth_in_call = 0;  // Open scopes from `call` inwards, or 0.
     CommCall call;
-    std::optional<int64_t> now_ns;  // Time is attributed up to here.
-    absl::InlinedVector<ScopeTime, 8> scope_times;  // Since the last call.
-    ScopeTime busiest;                              // See UpdateBusyScope().
-    int64_t busiest_until_ns = 0;
     int64_t polled_ns = 0;  // Since the last call.
     FinalState state;
     bool is_unwinding = false;  // The scopes left open are being popped.
   };
 
   [[nodiscard]] Role RoleOf(format::NameId name) const;
-  // Attributes the time up to `time_ns` to the thread's current scope.
-  static void AdvanceTo(Thread& thread, int64_t time_ns);
-  static TopScopes TopScopesOf(const Thread& thread);
-  static format::NameId UpdateBusyScope(Thread& thread, int64_t time_ns);
   void OnScopeBegin(uint32_t tid, Thread& thread,
                     const reader::ThreadEvent& event);
   void OnScopeEnd(Thread& thread, const reader::ThreadEvent& event);

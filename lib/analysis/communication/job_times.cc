@@ -19,15 +19,6 @@ using reader::ThreadEvent;
 constexpr size_t kFlushInterval = size_t{1} << 16;
 constexpr size_t kMaxDeferred = size_t{1} << 20;
 
-// Converts --from or --to, which count from the start of the process, to a
-// timestamp, without overflow. Returns `fallback` if the option is not set.
-int64_t AbsoluteTime(const Selection& selection,
-                     std::optional<int64_t> since_start, int64_t fallback) {
-  if (!since_start) return fallback;
-  if (*since_start >= INT64_MAX / 4) return INT64_MAX;
-  return selection.start_ns + *since_start;
-}
-
 }  // namespace
 
 JobTimes::JobTimes(ProcessContext& context)
@@ -35,10 +26,7 @@ JobTimes::JobTimes(ProcessContext& context)
       scope_(context.selection().filter.scope),
       calls_(context.Use<CommCalls>()),
       activities_([this](format::NameId name) { return ActivityOf(name); }),
-      region_(AbsoluteTime(context.selection(),
-                           context.selection().filter.from_ns, INT64_MIN),
-              AbsoluteTime(context.selection(),
-                           context.selection().filter.to_ns, INT64_MAX)) {
+      region_(context.selection().FirstTime(), context.selection().EndTime()) {
   if (scope_.empty()) region_.Open(INT64_MIN);
   calls_.SubscribeToTimes([this](const MpiTime& time) {
     if (time.tid) {

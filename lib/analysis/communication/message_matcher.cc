@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/graph/lanes.h"
 
 namespace gpuprof::analysis {
 
@@ -12,12 +13,14 @@ using format::CommEvent;
 using format::kNoId;
 using Kind = CommEvent::Kind;
 
+// The lowest of the common limits on eager messages: Open MPI's for shared
+// memory, which is 4 KiB including a header.
+constexpr uint64_t kMinRendezvousBytes = 4000;
+
 MessageMatcher::MessageMatcher(ProcessContext& context)
     : context_(context),
       rank_(context.process().rank.value_or(0)),
-      // Other tools count from the start of each trace, so use Unix time.
-      shift_ns_(context.process().recorded_by_gpuprof ? 0
-                                                      : context.UnixTime(0)) {
+      shift_ns_(EndpointShift(context)) {
   // Request the trackers before returning early, because every process must
   // have the same trackers.
   auto& calls = context.Use<CommCalls>();
@@ -37,7 +40,8 @@ Endpoint MessageMatcher::MakeEndpoint(const CommEvent& event,
                        .posted_ns = call.begin_ns + shift_ns_,
                        .rank = rank_,
                        .site = call.site,
-                       .scopes_before = call.scopes_before};
+                       .post_lane = call.tid,
+                       .is_large = event.bytes >= kMinRendezvousBytes};
   if (event.kind == Kind::kCollective) {
     endpoint.role = Endpoint::kCollective;
     endpoint.collective = event.collective;
@@ -78,7 +82,7 @@ void MessageMatcher::SetWaitingCall(const CommCall& call,
   endpoint.to_ns = call.end_ns + shift_ns_;
   endpoint.has_ended = call.has_ended;
   endpoint.is_selected = context_.selection().WantsTime(call.begin_ns);
-  endpoint.shares_call = call.events.size() > 1;
+  endpoint.wait_lane = call.tid;
 }
 
 void MessageMatcher::Post(uint32_t request, Endpoint endpoint) {
@@ -95,7 +99,7 @@ void MessageMatcher::Post(uint32_t request, Endpoint endpoint) {
   endpoint.to_ns = wait.to_ns;
   endpoint.has_ended = wait.has_ended;
   endpoint.is_selected = wait.is_selected;
-  endpoint.shares_call = wait.shares_call;
+  endpoint.wait_lane = wait.wait_lane;
   endpoints_.Add(endpoint);
 }
 
@@ -120,8 +124,12 @@ bool MessageMatcher::Resolve(const CommEvent& event, const CommCall& call,
         const auto posted = pending_.extract(event.request);
         endpoint.posted_ns =
             posted ? posted.mapped().posted_ns : Endpoint::kUnknown;
-        if (posted) endpoint.site = posted.mapped().site;
-        if (!posted) SetWaitingCall(call, early_completions_[event.request]);
+        if (posted) {
+          endpoint.site = posted.mapped().site;
+          endpoint.post_lane = posted.mapped().post_lane;
+        } else {
+          SetWaitingCall(call, early_completions_[event.request]);
+        }
       }
       return true;
     case Kind::kCompleted: {
@@ -168,7 +176,9 @@ void MessageMatcher::OnNccl(const NcclOperation& operation) {
       .rank = rank_,
       .members = event.members,
       .site = {context_.names().Intern(absl::StrCat("nccl", operation.name())),
-               operation.scope, operation.scope},
+               operation.scope},
+      .post_lane = StreamKey(operation.device, operation.stream),
+      .wait_lane = StreamKey(operation.device, operation.stream),
       .role = Endpoint::kNccl,
       .collective = event.collective,
       .has_ended = true,

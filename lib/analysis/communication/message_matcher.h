@@ -26,9 +26,9 @@ namespace gpuprof::analysis {
 struct Endpoint {
   void Serialize(auto& archive) {
     archive(communicator, sequence, posted_ns, from_ns, to_ns, sender, receiver,
-            tag, rank, member, members, site, scopes_before, role, collective,
-            is_root, is_synchronizing, is_inferred, has_ended, is_selected,
-            shares_call);
+            tag, rank, member, members, post_lane, wait_lane, site, role,
+            collective, is_root, is_synchronizing, is_inferred, has_ended,
+            is_selected, is_large);
   }
 
   enum Role : uint8_t { kSend, kReceive, kProbe, kCollective, kNccl };
@@ -71,7 +71,10 @@ struct Endpoint {
   uint32_t member = 0;   // For a collective: the rank in the communicator.
   uint32_t members = 0;  // For a collective: the communicator's size.
   CallSite site;         // Where the operation was posted.
-  TopScopes scopes_before;
+  // The threads that posted the operation and that waited for it. For kNccl,
+  // both are the kernel's StreamKey() (graph/lanes.h).
+  uint32_t post_lane = 0;
+  uint32_t wait_lane = 0;
   Role role = kSend;
   format::Collective collective = format::Collective::kUnknown;
   bool is_root = false;
@@ -83,11 +86,18 @@ struct Endpoint {
   // The waiting call began between --from and --to. An NCCL kernel must also be
   // on a GPU that --device selects.
   bool is_selected = false;
-  bool shares_call = false;  // The waiting call has other events too.
+  // The message may be too large to send eagerly, before the receiver takes it.
+  bool is_large = false;
 };
 
+// Returns what is added to a process's timestamps in its endpoints. Other tools
+// count from the start of each trace, so their times become Unix times.
+inline int64_t EndpointShift(const ProcessContext& context) {
+  return context.process().recorded_by_gpuprof ? 0 : context.UnixTime(0);
+}
+
 // Collects the endpoints of all ranks. Get it with
-// context.Use<MessageMatcher>(), as WaitStates does. It collects none for a
+// context.Use<MessageMatcher>(), as JobGraph does. It collects none for a
 // process that has no rank or that recorded sums instead of single calls, or if
 // Filter::match_messages is off.
 class MessageMatcher final : public JobTracker {

@@ -147,7 +147,8 @@ void NcclOperations::OnNcclKernel(const reader::NcclKernel& kernel) {
 void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
   NcclOperation operation = {.time_ns = work.span.start_ns,
                              .on_gpu = work.span,
-                             .device = work.stream_id.device};
+                             .device = work.stream_id.device,
+                             .stream = work.stream_id.stream};
   if (const auto found = launch_scopes_.find(work.span.correlation);
       found != launch_scopes_.end()) {
     operation.scope = found->second.first;
@@ -178,10 +179,11 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
 
 void NcclOperations::FlushGroup(Group& group) {
   const std::vector<CommEvent> events = std::exchange(group.events, {});
-  std::map<uint32_t, format::Span> by_device;
+  // Each GPU's first kernel, with the duration of all its kernels.
+  std::map<uint32_t, reader::LaunchedWork> by_device;
   for (const reader::LaunchedWork& kernel : std::exchange(group.kernels, {})) {
-    by_device.try_emplace(kernel.device, format::Span{kernel.start_ns})
-        .first->second.duration_ns += kernel.duration_ns;
+    const auto [first, is_new] = by_device.try_emplace(kernel.device, kernel);
+    if (!is_new) first->second.duration_ns += kernel.duration_ns;
   }
   if (events.empty()) return;
   NcclOperation operation = Combine(events);
@@ -199,9 +201,10 @@ void NcclOperations::FlushGroup(Group& group) {
     operation.event.bytes /= by_device.size();
     operation.calls = std::max<size_t>(events.size() / by_device.size(), 1);
   }
-  for (const auto& [device, span] : by_device) {
+  for (const auto& [device, kernel] : by_device) {
     operation.device = device;
-    operation.on_gpu = span;
+    operation.stream = kernel.stream;
+    operation.on_gpu = {kernel.start_ns, kernel.duration_ns};
     Dispatch(operation);
   }
 }

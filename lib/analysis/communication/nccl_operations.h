@@ -35,6 +35,7 @@ struct NcclOperation {
   int64_t time_ns = 0;  // Start of the first call, or else of the kernel.
   std::optional<format::Span> on_gpu;  // Empty if no kernel was recorded.
   uint32_t device = format::kNoId;
+  uint32_t stream = format::kNoId;
 };
 
 // A tracker that notifies its subscribers of each NcclOperation. Get it with

@@ -57,6 +57,11 @@ struct Finding {
   std::optional<WideInt> whole_ns;
   // Whether to list the finding before the others, which are sorted by cost.
   bool shown_first = false;
+  // The wall-clock time that the fix would save, if the rule knows it. It then
+  // decides whether and where the finding is shown. The default is the cost per
+  // GPU, rank or thread. `run_ns` is the run time that it is a share of.
+  std::optional<int64_t> saving_ns;
+  std::optional<int64_t> run_ns;
 };
 
 // A subclass defines Merge (see Analyzer) and Finish. Rules do not run under

@@ -55,6 +55,18 @@ struct Selection {
     return since_start >= filter.from_ns.value_or(INT64_MIN) &&
            since_start < filter.to_ns.value_or(INT64_MAX);
   }
+  // The selected range [FirstTime(), EndTime()).
+  [[nodiscard]] int64_t FirstTime() const {
+    return filter.from_ns ? TimeAt(*filter.from_ns) : INT64_MIN;
+  }
+  [[nodiscard]] int64_t EndTime() const {
+    return filter.to_ns ? TimeAt(*filter.to_ns) : INT64_MAX;
+  }
+  // Converts a time since the start to a timestamp, without overflow.
+  [[nodiscard]] int64_t TimeAt(int64_t since_start_ns) const {
+    return since_start_ns >= INT64_MAX / 4 ? INT64_MAX
+                                           : start_ns + since_start_ns;
+  }
   // Whether the GPU is selected.
   [[nodiscard]] bool WantsDevice(uint32_t device) const {
     return filter.devices.empty() ||

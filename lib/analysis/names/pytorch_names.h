@@ -11,6 +11,9 @@ namespace gpuprof::analysis {
 // functions.
 inline constexpr char kPythonDomain[] = "python_function";
 
+// The name of torch.profiler's scope around a step, without the step's number.
+inline constexpr char kProfilerStep[] = "ProfilerStep";
+
 // Whether this is the scope that torch.profiler puts around each step, that is,
 // each training iteration.
 inline bool IsProfilerStep(absl::string_view name) {

@@ -17,7 +17,10 @@
 // Otherwise one window covers the whole trace, and grows as records arrive. It
 // ends with the last GPU work, or with the thread that launched last.
 //
-// For a job, the longest path of any process is shown.
+// If the ranks of a job communicate, the path crosses from rank to rank, and
+// comes from the job's dependency graph instead (job_path_table.h). Otherwise,
+// and with
+// --scope, the longest path of any process is shown.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -25,6 +28,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
+#include "analysis/reports/job_path_table.h"
 #include "analysis/trackers/path_history.h"
 #include "analysis/trackers/step_tracker.h"
 #include "analysis/util/format_units.h"
@@ -63,6 +67,7 @@ class CriticalPath final : public Report {
   explicit CriticalPath(ProcessContext& context)
       : Report(context),
         host_(context.Use<HostTracker>()),
+        job_(context.Use<JobAnalysis>()),
         history_(context.names()),
         is_whole_trace_(filter().scope.empty() && !filter().step) {
     host_.Subscribe(
@@ -122,7 +127,7 @@ class CriticalPath final : public Report {
       return;
     }
     ExtendWindow(work.span.start_ns, work.span.end_ns());
-    history_.Add(work, NameOf(work));
+    history_.Add(work, NameOfWork(work, context().names()));
     WalkReadyWindows();
   }
 
@@ -146,6 +151,7 @@ class CriticalPath final : public Report {
     // written, which would give a wrong path.
     if (process().totals_only) times_.clear();
     for (const auto& [key, ns] : times_) length_ns_ += ns;
+    rank_ = process().rank;
     process_name_ = NameOfGpu(process(), format::kNoId);
     // Free the history, since this object may wait a long time to be merged.
     history_.DropBefore(INT64_MAX);
@@ -157,6 +163,7 @@ class CriticalPath final : public Report {
     if (later.length_ns_ <= length_ns_) return;
     times_ = std::move(later.times_);
     length_ns_ = later.length_ns_;
+    rank_ = later.rank_;
     process_name_ = later.process_name_;
     instances_ = later.instances_;
     overlapping_ = later.overlapping_;
@@ -165,22 +172,27 @@ class CriticalPath final : public Report {
   }
 
   void Serialize(reader::Archive& archive) override {
-    archive(times_, length_ns_, process_name_, instances_, overlapping_,
+    archive(times_, length_ns_, process_name_, rank_, instances_, overlapping_,
             was_split_, launched_any_);
   }
 
   Table Finish() override {
+    if (filter().scope.empty() && job_.graph().has_links() &&
+        (!filter().step || job_.graph().has_steps())) {
+      return JobPathTable(job_, filter().step);
+    }
     Table table = {.title = absl::StrCat("Critical path of ", Subject()),
                    .columns = {{"kind", Unit::kText, "Kind"},
                                {"name", Unit::kKernelName, "Name"},
-                               {"total_ns", Unit::kNs, "On the path"}}};
+                               {"total_ns", Unit::kNs, "On the path"},
+                               {"rank", Unit::kId}}};
     std::map<std::string, int64_t> by_kind;
     for (const auto& [key, ns] : times_) {
       const PartName& part = kParts[static_cast<size_t>(key.first)];
       table.rows.push_back({std::string(part.kind),
                             key.second == Site() ? part.default_name
                                                  : key.second.Describe(names()),
-                            ns});
+                            ns, Number(rank_)});
       by_kind[part.kind] += ns;
     }
     table.SortBy("total_ns");
@@ -235,16 +247,6 @@ class CriticalPath final : public Report {
     int64_t end_ns;
     uint32_t tid;  // The thread at which the walk starts.
   };
-
-  // Returns the work's name on the path: the kernel, the kind of copy, or a
-  // fixed name for a CUDA graph that was recorded as one interval.
-  [[nodiscard]] format::NameId NameOf(const reader::GpuWork& work) const {
-    if (work.kernel != nullptr) return work.kernel->name;
-    return context().names().Intern(
-        work.copy == nullptr
-            ? "whole graph"
-            : format::kCopyKindNames[static_cast<size_t>(work.copy->kind)]);
-  }
 
   // Returns what the path is of, for the title.
   [[nodiscard]] std::string Subject() const {
@@ -335,6 +337,7 @@ class CriticalPath final : public Report {
   }
 
   HostTracker& host_;
+  JobAnalysis& job_;
   PathHistory history_;
   bool is_whole_trace_;  // Neither --step nor --scope was given.
   std::optional<Window> open_;
@@ -352,6 +355,7 @@ class CriticalPath final : public Report {
   PathTimes times_;
   int64_t length_ns_ = 0;
   std::string process_name_;  // The process whose path `times_` holds.
+  std::optional<uint32_t> rank_;
   uint64_t instances_ = 0;    // The selected steps that ended.
   uint64_t overlapping_ = 0;  // Instances skipped for overlapping another.
   uint64_t processes_ = 1;

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/communication/pop.h"
+#include "analysis/graph/diagnosis.h"
 #include "analysis/reports/all.h"
 #include "analysis/util/format_units.h"
 
@@ -20,7 +21,9 @@ bool LacksGpuTime(const ProcessTimes& process) {
 class Efficiency final : public JobReport {
  public:
   explicit Efficiency(ProcessContext& context)
-      : JobReport(context), times_(context.Use<JobTimes>()) {}
+      : JobReport(context),
+        times_(context.Use<JobTimes>()),
+        job_(context.Use<JobAnalysis>()) {}
 
   Table Finish() override {
     const std::string& scope = filter().scope;
@@ -51,6 +54,11 @@ class Efficiency final : public JobReport {
           "some ranks have less work than others");
       add("communication", mpi->communication(),
           "even the busiest rank spends time in MPI");
+      if (const std::optional<double> transfer = TransferEfficiency(*mpi)) {
+        add("serialization", mpi->communication() / *transfer,
+            "ranks wait for each other in turn");
+        add("transfer", *transfer, "moving the data takes time");
+      }
     }
     if (const auto hybrid = HybridEfficiency::Of(job)) {
       elapsed_ns = hybrid->elapsed_ns;
@@ -113,7 +121,20 @@ class Efficiency final : public JobReport {
   }
 
  private:
+  // Returns the run time on an ideal network / the real run time. The replay
+  // covers the whole run, and so cannot be limited to --scope.
+  std::optional<double> TransferEfficiency(const MpiEfficiency& mpi) {
+    if (!filter().scope.empty() || mpi.scaled || mpi.max_useful_ns <= 0)
+      return std::nullopt;
+    const std::optional<int64_t> saving_ns = job_.diagnosis().network_saving_ns;
+    if (!saving_ns) return std::nullopt;
+    const double share =
+        static_cast<double>(*saving_ns) / static_cast<double>(mpi.elapsed_ns);
+    return std::min(std::max(1 - share, mpi.communication()), 1.0);
+  }
+
   const JobTimes& times_;
+  JobAnalysis& job_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 // delays the others, and how long each other rank waits for the straggler.
 #include <vector>
 
+#include "analysis/graph/diagnosis.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/rank_loads.h"
 
@@ -13,7 +14,9 @@ namespace {
 class Ranks final : public ProcessReport {
  public:
   explicit Ranks(ProcessContext& context)
-      : ProcessReport(context), tracker_(context.Use<RankLoads>()) {}
+      : ProcessReport(context),
+        tracker_(context.Use<RankLoads>()),
+        job_(context.Use<JobAnalysis>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     loads_ = tracker_.Get();
@@ -31,7 +34,7 @@ class Ranks final : public ProcessReport {
     // Find() has three outcomes: a straggler; no straggler; or an error that
     // says why the ranks cannot be compared, which leaves the column
     // `straggler` missing.
-    const auto found = Straggler::Find(loads_);
+    const auto found = FindStraggler();
     const std::optional<Straggler> straggler = found.value_or(std::nullopt);
     if (!found.ok()) AddNote(std::string(found.status().message()));
     for (size_t i = 0; i < loads_.size(); ++i) {
@@ -78,7 +81,29 @@ class Ranks final : public ProcessReport {
   }
 
  private:
+  // Finds the straggler from the ranks' totals. If the job's dependency graph
+  // shows the root causes, that straggler stands only if the graph blames it
+  // too, since it may only have passed a delay on.
+  absl::StatusOr<std::optional<Straggler>> FindStraggler() {
+    auto found = Straggler::Find(loads_);
+    if (!found.ok() || !*found || !job_.graph().has_links()) return found;
+    const std::optional<uint32_t> rank = loads_[(*found)->index].process.rank;
+    std::map<uint32_t, WideInt> caused_ns;
+    for (const Delay& delay : job_.delays().delays) {
+      for (const Delay::Cost& cost : delay.costs) {
+        caused_ns[job_.graph().RankOf(delay.process)] += cost.ns;
+      }
+    }
+    const bool caused_most =
+        rank && absl::c_all_of(
+                    caused_ns,
+                    [&, own_ns = caused_ns[rank.value_or(0)]](
+                        const auto& other) { return other.second <= own_ns; });
+    return caused_most ? found : std::nullopt;
+  }
+
   const RankLoads& tracker_;
+  JobAnalysis& job_;
   std::vector<RankLoad> loads_;
 };
 

@@ -1,13 +1,13 @@
-// The reports on MPI and NCCL wait states, which WaitStates finds. A wait state
-// is time that a rank spends in a call because another rank is late, as defined
-// by the MPI analysis tool Scalasca. A row of `waits` is one cause of waiting:
-// a kind of wait, the late rank, and where that rank was. A row of
+// The reports on waits between ranks, which JobAnalysis charges to their root
+// causes (graph/delays.h). A wait is time that a rank spends in a call or NCCL
+// kernel because another rank is late. A row of `waits` is one cause: a kind of
+// wait, the rank at the root of it, and where that rank lost its time. A row of
 // `waits-ranks` is one rank. A row of `clocks` is one node's clock, with the
 // offset and drift by which its timestamps are corrected before ranks are
 // compared.
 #include <map>
 
-#include "analysis/communication/wait_states.h"
+#include "analysis/graph/diagnosis.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/site.h"
 #include "common/format/rank_list.h"
@@ -15,17 +15,21 @@
 namespace gpuprof::analysis {
 namespace {
 
-// The base class of the three reports, which share one WaitStates.
+// By WaitKind.
+constexpr const char* kWaitKindNames[kReportedWaitKinds] = {
+    "late-sender", "late-receiver", "collective", "nccl"};
+
+// The base class of the three reports, which share one JobAnalysis.
 class WaitReport : public JobReport {
  public:
   explicit WaitReport(ProcessContext& context)
-      : JobReport(context), states_(context.Use<WaitStates>()) {}
+      : JobReport(context), job_(context.Use<JobAnalysis>()) {}
 
  protected:
-  const WaitStates::Result& result() { return states_.Get(); }
+  JobAnalysis& job() { return job_; }
 
  private:
-  WaitStates& states_;
+  JobAnalysis& job_;
 };
 
 class Waits final : public WaitReport {
@@ -38,20 +42,33 @@ class Waits final : public WaitReport {
                                {"rank", Unit::kId, "Late rank"},
                                {"count", Unit::kCount, "Count"},
                                {"wait_ns", Unit::kNs, "Others waited"},
+                               {"indirect_ns", Unit::kNs, "Passed on", true},
                                {"call", Unit::kText, "Late for"},
                                {"call_scope", Unit::kText},
-                               {"scope", Unit::kName, "Was busy in"}},
-                   .notes = result().notes,
-                   .warnings = result().warnings};
-    for (const auto& [cause, sum] : result().by_cause) {
-      // `cause.site` describes the late rank: the call that it was late for,
-      // the scope around that call, and the scope that made it late.
-      table.rows.push_back({std::string(WaitStates::kKindNames[cause.kind]),
-                            Number(cause.rank), Number(sum.count), sum.ns,
-                            names()[cause.site.call],
-                            ScopeText(names(), cause.site.scope),
-                            ScopeText(names(), cause.site.busy_scope)});
+                               {"scope", Unit::kName, "Was busy in"}}};
+    // By kind, rank, call, the scope around the call, and the scope of the
+    // delay. The texts make the order independent of how names were numbered.
+    std::map<
+        std::tuple<size_t, uint32_t, std::string, std::string, std::string>,
+        Delay::Cost>
+        costs;
+    for (const Delay& delay : job().delays().delays) {
+      for (size_t kind = 0; kind < kReportedWaitKinds; ++kind) {
+        if (delay.costs[kind].ns == 0) continue;
+        costs[{kind, job().graph().RankOf(delay.process),
+               names()[delay.late_for.call],
+               ScopeText(names(), delay.late_for.scope),
+               ScopeText(names(), delay.label)}] += delay.costs[kind];
+      }
     }
+    for (const auto& [key, cost] : costs) {
+      const auto& [kind, rank, call, call_scope, scope] = key;
+      table.rows.push_back({std::string(kWaitKindNames[kind]), Number(rank),
+                            Number(cost.count), cost.ns, cost.indirect_ns, call,
+                            call_scope, scope});
+    }
+    table.notes = job().Notes();
+    table.warnings = job().Warnings();
     table.SortBy("wait_ns");
     table.PrependShareOf("wait_ns");
     return table;
@@ -73,15 +90,28 @@ class WaitsByRank final : public WaitReport {
                     {"late_receiver_ns", Unit::kNs, "For receivers", true},
                     {"collective_ns", Unit::kNs, "In collectives", true},
                     {"nccl_ns", Unit::kNs, "In NCCL", true}},
-        .top_rows_by = "caused_ns",
-        .warnings = result().warnings};
+        .top_rows_by = "caused_ns"};
+    const JobDelays& delays = job().delays();
+    JobGraph& graph = job().graph();
     std::map<uint32_t, WideInt> caused_ns;
-    for (const auto& [cause, sum] : result().by_cause) {
-      caused_ns[cause.rank] += sum.ns;
+    for (const Delay& delay : delays.delays) {
+      for (size_t kind = 0; kind < kReportedWaitKinds; ++kind) {
+        caused_ns[graph.RankOf(delay.process)] += delay.costs[kind].ns;
+      }
     }
-    // `waited_ns` has one sum for each kind of wait, in the order of the last
-    // four columns.
-    for (const auto& [rank, waited_ns] : result().waited_ns) {
+    // One sum for each kind of wait, in the order of the last four columns. The
+    // waits of a rank without matched operations are unknown, not zero.
+    std::map<uint32_t, std::array<WideInt, kReportedWaitKinds>> by_rank;
+    for (uint32_t process = 0; process < delays.processes.size(); ++process) {
+      if (!graph.links().matched_ranks.contains(graph.RankOf(process)))
+        continue;
+      for (size_t kind = 0; kind < kReportedWaitKinds; ++kind) {
+        by_rank[graph.RankOf(process)][kind] +=
+            delays.processes[process].waited_ns[kind];
+      }
+    }
+    table.warnings = job().Warnings();
+    for (const auto& [rank, waited_ns] : by_rank) {
       table.rows.push_back(
           Join<Cell>({{Number(rank), caused_ns[rank],
                        absl::c_accumulate(waited_ns, WideInt{0})},
@@ -110,9 +140,9 @@ class ClockOffsets final : public WaitReport {
                     {"arrivals", Unit::kCount},
                     {"min_latency_ns", Unit::kNs}},
         .top_rows_by = "bound_ns",
-        .warnings = result().warnings};
-    const std::optional<Clocks>& clocks = result().clocks;
-    if (!clocks) return table;
+        .warnings = job().Warnings()};
+    const Clocks* clocks = job().graph().host_clocks();
+    if (clocks == nullptr || !job().graph().status().ok()) return table;
     for (const Clocks::Clock& clock : clocks->all()) {
       const ClockModel& model = clock.model;
       // Offsets are estimated from the program's messages, none of which can

@@ -13,9 +13,8 @@
 #include "absl/strings/str_join.h"
 #include "analysis/communication/hang_detector.h"
 #include "analysis/communication/pop.h"
-#include "analysis/communication/wait_states.h"
+#include "analysis/graph/diagnosis.h"
 #include "analysis/rules/all.h"
-#include "analysis/rules/wait_findings.h"
 #include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
@@ -36,7 +35,7 @@ class CommunicationRule final : public Rule {
  public:
   explicit CommunicationRule(ProcessContext& context)
       : Rule(context),
-        waits_(context.Use<WaitStates>()),
+        job_(context.Use<JobAnalysis>()),
         times_(context.Use<JobTimes>()),
         hang_detector_(context.Use<HangDetector>()) {
     context.Use<CommCalls>().SubscribeToTransfers(
@@ -88,8 +87,6 @@ class CommunicationRule final : public Rule {
     }
     return findings;
   }
-
-  std::vector<std::string> Warnings() override { return waits_.Get().warnings; }
 
  private:
   // The small operations in one scope. Each is assumed to cost as much as the
@@ -180,45 +177,43 @@ class CommunicationRule final : public Rule {
         .whole_ns = NearestInt(thread_ns)};
   }
 
-  // Adds the findings that divide up the time in MPI. The last, mpi-bound, gets
-  // the time that the others do not explain.
+  // Ranks that --detail-ranks excludes record only totals. Their waits for
+  // other ranks are not recorded, but their imbalance can still be estimated as
+  // ranks x (max(U) - mean(U)), where U is a rank's time outside MPI.
+  static Finding EstimatedImbalance(const MpiEfficiency& mpi) {
+    const double excess_ns =
+        static_cast<double>(mpi.max_useful_ns) - mpi.mean_useful_ns;
+    return {.rule = "load-imbalance",
+            .tally = {.count = 1,
+                      .cost_ns = NearestInt(excess_ns *
+                                            static_cast<double>(mpi.ranks))},
+            .evidence = StrCat("Rank ", mpi.busiest_rank.value_or(0),
+                               " has the most work: ", Time(mpi.max_useful_ns),
+                               " outside MPI, against a mean of ",
+                               Time(NearestInt(mpi.mean_useful_ns)), "."),
+            .remedy =
+                "Divide the work evenly among the ranks. --report scopes-ranks "
+                "compares them.",
+            .rank = mpi.busiest_rank};
+  }
+
+  // Adds the findings on the time in MPI that is not spent waiting for other
+  // ranks, which late_ranks.cc explains.
   void AddMpiFindings(const MpiEfficiency& mpi,
                       std::vector<Finding>& findings) {
-    const size_t first = findings.size();
-    const auto add = [&](WaitStates::Kind kind, absl::string_view rule,
-                         const char* reason, absl::string_view remedy) {
-      findings.push_back(WaitFinding(waits_.Get(), kind, rule, reason, remedy));
-    };
-    add(WaitStates::kLateSender, "late-sender",
-        " for messages that had not been sent yet",
-        "Send earlier, before work that the message does not depend on. Or "
-        "post the receive with MPI_Irecv and compute in the meantime. --report "
-        "waits lists each sender.");
-    add(WaitStates::kLateReceiver, "late-receiver",
-        " to send, because the receive had not been posted yet",
-        "Post receives early with MPI_Irecv. Or send with MPI_Isend and "
-        "compute in the meantime.");
-    add(WaitStates::kCollective, "load-imbalance",
-        " in collectives for the last rank to arrive",
-        "Give the late ranks less work, or check their CPU binding and their "
-        "node. --report waits lists each rank and scope.");
-    // Ranks that --detail-ranks excludes record only totals. Those are summed
-    // times, from which the time spent waiting for other ranks cannot be told,
-    // but the job's imbalance can still be estimated as ranks x (max(U) -
-    // mean(U)), where U is a rank's time outside MPI. That estimate replaces
-    // the cost of load-imbalance, which is findings.back(), if it is larger.
-    const WideInt imbalance_ns = NearestInt(
-        (static_cast<double>(mpi.max_useful_ns) - mpi.mean_useful_ns) *
-        static_cast<double>(mpi.ranks));
-    const bool waits_are_known = waits_.Get().waited_ns.size() >= mpi.ranks;
-    if (!waits_are_known && imbalance_ns > findings.back().tally.cost_ns) {
-      findings.back().tally = {.count = 1, .cost_ns = imbalance_ns};
-      findings.back().rank = mpi.busiest_rank;
-      findings.back().evidence =
-          StrCat("Rank ", mpi.busiest_rank.value_or(0),
-                 " has the most work: ", Time(mpi.max_useful_ns),
-                 " outside MPI, against a mean of ",
-                 Time(NearestInt(mpi.mean_useful_ns)), ".");
+    WideInt waited_ns = 0;
+    for (const JobDelays::Process& process : job_.delays().processes) {
+      for (size_t i = 0; i < kReportedWaitKinds; ++i) {
+        if (i != static_cast<size_t>(WaitKind::kNcclKernel))
+          waited_ns += process.waited_ns[i];
+      }
+    }
+    if (job_.graph().links().matched_ranks.size() < mpi.ranks) {
+      const Finding imbalance = EstimatedImbalance(mpi);
+      if (imbalance.tally.cost_ns > waited_ns) {
+        waited_ns = imbalance.tally.cost_ns;
+        findings.push_back(imbalance);
+      }
     }
     const Tally small = ToTally(messages_);
     findings.push_back(
@@ -227,29 +222,36 @@ class CommunicationRule final : public Rule {
                 " of at most 1 KiB, whose time is nearly all overhead."),
          "Pack the data for each destination rank into one message. --report "
          "mpi-sizes lists the message sizes."});
-    WideInt unexplained_ns = mpi.total_mpi_ns;
-    for (size_t i = first; i < findings.size(); ++i) {
-      unexplained_ns -= findings[i].tally.cost_ns;
-    }
-    unexplained_ns = std::max<WideInt>(unexplained_ns, 0);
+    const WideInt unexplained_ns =
+        std::max<WideInt>(mpi.total_mpi_ns - waited_ns - small.cost_ns, 0);
     // communication() is the busiest rank's share of time outside MPI. It is
     // used only if all ranks were read, since a missing one might be busier.
-    const bool is_bound =
+    bool is_bound =
         mpi.communication() < kMinEfficiency && mpi.ranks == mpi.world_size;
+    // The replay tells transfers from waits. Ranks that share a core lose it
+    // inside MPI, which looks like a slow network but is not.
+    const JobDiagnosis& diagnosis = job_.diagnosis();
+    if (diagnosis.network_saving_ns) {
+      is_bound &=
+          diagnosis.shared_cores.empty() &&
+          static_cast<double>(*diagnosis.network_saving_ns) >=
+              (1 - kMinEfficiency) * static_cast<double>(mpi.elapsed_ns);
+    }
     findings.push_back(
         {"mpi-bound",
          {.count = is_bound ? mpi.ranks : 0, .cost_ns = unexplained_ns},
          StrCat("Even the busiest rank is outside MPI for only ",
                 Readable(mpi.communication(), Unit::kShare),
                 " of the time. The ranks spent ", Time(mpi.total_mpi_ns),
-                " in MPI, and no other finding explains ", Time(unexplained_ns),
-                " of it."),
+                " in MPI, of which ", Time(unexplained_ns),
+                " was not spent waiting for a late rank."),
          "Send less data, overlap communication with computation, or use fewer "
          "ranks. --report mpi lists the calls, and --report matrix-nodes the "
          "traffic between nodes."});
+    findings.back().saving_ns = diagnosis.network_saving_ns;
   }
 
-  WaitStates& waits_;
+  JobAnalysis& job_;
   const JobTimes& times_;
   const HangDetector& hang_detector_;
   SmallOpsByScope messages_;

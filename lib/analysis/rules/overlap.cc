@@ -1,7 +1,8 @@
 // The findings on exposed copies and communication, which no compute kernel
-// overlaps: copy-not-overlapped, copy-bound and exposed-communication. The part
-// of that communication that is spent waiting for other ranks becomes the
-// finding straggler or late-collectives.
+// overlaps: copy-not-overlapped, copy-bound and exposed-communication. Waiting
+// for other ranks is left out of the last, since late_ranks.cc explains it. If
+// the ranks' operations cannot be matched, this rule finds the straggler
+// instead.
 //
 // A finding's cost is the time that a fix could save, and a Tally sums it by
 // site: the scope, PyTorch operator and CUDA call that a host thread was in.
@@ -13,8 +14,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/framework/report.h"
+#include "analysis/graph/diagnosis.h"
 #include "analysis/rules/all.h"
-#include "analysis/rules/wait_findings.h"
 #include "analysis/trackers/host_tracker.h"
 #include "analysis/trackers/rank_loads.h"
 #include "analysis/util/format_units.h"
@@ -31,7 +32,7 @@ class OverlapRule final : public Rule {
       : Rule(context),
         host_(context.Use<HostTracker>()),
         rank_loads_(context.Use<RankLoads>()),
-        waits_(context.Use<WaitStates>()) {
+        job_(context.Use<JobAnalysis>()) {
     // GpuUse reports intervals of a GPU with the kinds of work that ran
     // throughout each. Charge an exposed interval to the site that launched the
     // latest work of that kind. The 0 leaves the tally's count unchanged;
@@ -96,23 +97,28 @@ class OverlapRule final : public Rule {
          "data type. --report matrix shows the bandwidths; pinned memory is "
          "the fastest."}};
     // Waiting for other ranks is a finding of its own, so subtract it from the
-    // exposed communication, and say so in `explained`. explain() does both,
-    // for the finding that was added last.
-    std::string explained;
-    const auto explain = [&](const char* cause) {
-      const WideInt waiting_ns = findings.back().tally.cost_ns;
-      comm_.cost_ns -= waiting_ns;
-      explained = StrCat(cause, Time(waiting_ns), " of that.");
-    };
-    if (const std::optional<Straggler> straggler =
-            Straggler::Find(loads_).value_or(std::nullopt)) {
+    // exposed communication. late_ranks.cc explains the waits between ranks
+    // whose operations could be matched. Otherwise the GPUs' totals are
+    // compared.
+    WideInt waiting_ns = 0;
+    for (const JobDelays::Process& process : job_.delays().processes) {
+      waiting_ns +=
+          process.waited_ns[static_cast<size_t>(WaitKind::kNcclKernel)];
+    }
+    const std::optional<Straggler> straggler =
+        Straggler::Find(loads_).value_or(std::nullopt);
+    if (straggler && !job_.graph().has_links()) {
       findings.push_back(StragglerFinding(*straggler));
-      if (straggler->by_communication) explain(" The straggler explains ");
+      if (straggler->by_communication)
+        waiting_ns = findings.back().tally.cost_ns;
     }
-    if (explained.empty()) {
-      findings.push_back(LateRanksFinding());
-      if (findings.back().tally.cost_ns != 0) explain(" Late ranks explain ");
-    }
+    // A wait has a cost only while the GPU did nothing else.
+    waiting_ns = std::min(waiting_ns, comm_.cost_ns);
+    comm_.cost_ns -= waiting_ns;
+    const std::string explained =
+        waiting_ns == 0
+            ? ""
+            : StrCat(" Late ranks explain ", Time(waiting_ns), " of that.");
     findings.push_back(
         {"exposed-communication", comm_,
          StrCat("Communication kernels ran for ", Time(total.comm_ns), ", and ",
@@ -125,24 +131,11 @@ class OverlapRule final : public Rule {
   }
 
  private:
-  // Returns the finding late-collectives: the time that ranks waited in NCCL
-  // for a late rank. It is used if no straggler explains that time.
-  Finding LateRanksFinding() {
-    Finding finding =
-        WaitFinding(waits_.Get(), WaitStates::kNccl, "late-collectives",
-                    " in NCCL for the last rank to arrive",
-                    "Balance the work before the collectives. --report waits "
-                    "lists each rank and scope.");
-    // Waiting has a cost only while the GPU did nothing else, so cap it at the
-    // exposed communication.
-    finding.tally.cost_ns = std::min(finding.tally.cost_ns, comm_.cost_ns);
-    return finding;
-  }
-
   // The cost is the sum of the times that the other ranks waited for the
-  // straggler.
+  // straggler. The run can shrink only by the shortest of those times.
   [[nodiscard]] Finding StragglerFinding(const Straggler& straggler) const {
     Tally waits = {.count = 1};
+    int64_t shortest_ns = INT64_MAX;
     for (size_t i = 0; i < loads_.size(); ++i) {
       const BusyTimes times = loads_[i].times.value_or(BusyTimes());
       // Waiting has a cost only while the GPU did nothing else. So cap each
@@ -152,7 +145,11 @@ class OverlapRule final : public Rule {
       const int64_t max_ns = straggler.by_communication ? times.exposed_comm_ns
                              : loads_[i].times          ? times.idle_ns()
                                                         : INT64_MAX;
-      waits.cost_ns += std::min(straggler.waits_ns[i].value_or(0), max_ns);
+      const int64_t ns = std::min(straggler.waits_ns[i].value_or(0), max_ns);
+      waits.cost_ns += ns;
+      if (i != straggler.index && straggler.waits_ns[i]) {
+        shortest_ns = std::min(shortest_ns, ns);
+      }
     }
     const RankLoad& late = loads_[straggler.index];
     return {.rule = "straggler",
@@ -162,12 +159,13 @@ class OverlapRule final : public Rule {
                 "Inspect the straggler with --rank or --device. Balance the "
                 "work, or check its data loading, CPU binding and GPU clocks.",
             .place = NameOfGpu(late.process, late.device),
-            .rank = late.process.rank};
+            .rank = late.process.rank,
+            .saving_ns = shortest_ns};
   }
 
   const HostTracker& host_;
   const RankLoads& rank_loads_;
-  WaitStates& waits_;
+  JobAnalysis& job_;
   // For each GPU and kind of work, the site that launched the latest such work.
   std::map<uint32_t, std::array<Site, GpuWork::kNumKinds>> last_sites_;
   Tally comm_;

@@ -91,6 +91,9 @@ class SlowGpuRule final : public Rule {
             "--health on its node, and check nvidia-smi for other processes on "
             "it. Avoid the GPU until then."};
     gpus_.empty() ? CompareClocks(finding) : CompareKernels(finding);
+    // The other GPUs wait for the slowest, so the whole job loses what it
+    // loses.
+    if (worst_ns_ > 0) finding.saving_ns = std::llround(worst_ns_);
     return {finding};
   }
 

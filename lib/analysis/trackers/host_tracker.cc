@@ -11,12 +11,9 @@
 #include "common/format/pytorch_operators.h"
 
 namespace gpuprof::analysis {
-namespace {
 
 using format::kNoId;
 
-// Guesses from a scope's name whether it loads input data. Only letters are
-// compared, and case is ignored.
 bool IsDataLoaderName(const std::string& name) {
   std::string letters = absl::AsciiStrToLower(name);
   std::erase_if(letters, [](char c) { return !absl::ascii_isalpha(c); });
@@ -30,8 +27,6 @@ bool IsDataLoaderName(const std::string& name) {
     return absl::StrContains(letters, keyword);
   });
 }
-
-}  // namespace
 
 HostTracker::HostTracker(ProcessContext& context)
     : names_(context.names()),

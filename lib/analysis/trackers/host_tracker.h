@@ -18,6 +18,10 @@
 
 namespace gpuprof::analysis {
 
+// Guesses from a scope's name whether it loads input data. Only letters are
+// compared, and case is ignored.
+bool IsDataLoaderName(const std::string& name);
+
 // A time interval that one thread spent at one site.
 struct HostInterval {
   uint32_t tid = 0;
@@ -57,6 +61,8 @@ class HostTracker final : public reader::Visitor {
   using Enclosing = absl::flat_hash_map<format::NameId, format::NameId>;
   [[nodiscard]] const Enclosing& enclosing() const { return enclosing_; }
 
+  // Returns the site of a thread that enters `scope` from the site `outer`.
+  [[nodiscard]] Site EnterScope(Site outer, format::NameId scope) const;
   // Returns the thread's current site. This method and the next two leave
   // Site::call unset.
   [[nodiscard]] Site SiteOf(uint32_t tid) const;
@@ -96,8 +102,6 @@ class HostTracker final : public reader::Visitor {
   // Returns the name without the parts that PyTorch varies between instances:
   // step numbers, NVTX serial numbers and tensor shapes.
   [[nodiscard]] format::NameId LabelOf(format::NameId id) const;
-  // Returns the site of a thread that enters `scope` from the site `outer`.
-  [[nodiscard]] Site EnterScope(Site outer, format::NameId scope) const;
   [[nodiscard]] Site SiteOf(const Thread& thread) const;
   // Publishes the thread's time up to `time_ns`, split where its API call ends.
   void Advance(uint32_t tid, Thread& thread, int64_t time_ns);

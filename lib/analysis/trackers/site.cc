@@ -16,4 +16,13 @@ std::string Site::Describe(const reader::NameTable& names) const {
                       names[line]);
 }
 
+format::NameId NameOfWork(const reader::GpuWork& work,
+                          reader::NameTable& names) {
+  if (work.kernel != nullptr) return work.kernel->name;
+  return names.Intern(
+      work.copy == nullptr
+          ? "whole graph"
+          : format::kCopyKindNames[static_cast<size_t>(work.copy->kind)]);
+}
+
 }  // namespace gpuprof::analysis

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "reader/model/name_table.h"
+#include "reader/model/model.h"
 
 namespace gpuprof::analysis {
 
@@ -38,6 +38,11 @@ struct Site {
   bool loads_data = false;              // Whether `scope` is a data loader.
   format::NameId line = format::kNoId;  // The source line of a CUDA call.
 };
+
+// Returns the name of GPU work: the kernel, the kind of copy, or a fixed name
+// for a CUDA graph that was recorded as one interval.
+format::NameId NameOfWork(const reader::GpuWork& work,
+                          reader::NameTable& names);
 
 // Returns the scope's name, or kOutsideAnyScope for kNoId.
 inline std::string ScopeText(const reader::NameTable& names,

@@ -56,21 +56,24 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       return Printable(
           analysis::Readable(row[column], findings.columns[column].unit));
     };
-    // A hang is always shown in full, whatever its share of the time.
-    const bool is_hang =
-        cell("rule") == Cell("hang") || cell("rule") == Cell("stuck-kernel");
-    if (style.top_rows != 0 && !is_hang &&
+    // A finding without a wall-clock saving is a fault such as a hang, which is
+    // always shown in full.
+    const bool has_saving = cell("saving_ns") != Cell();
+    if (style.top_rows != 0 && has_saving &&
         (shown == style.top_rows ||
-         cell("share") < Cell(analysis::kMinSignificantShare))) {
+         cell("saving_share") < Cell(analysis::kMinSignificantShare))) {
       if (cell("cost_ns") != analysis::Number(0)) {
-        minor.push_back(absl::StrCat(text("rule"), " (", text("cost_ns"), ")"));
+        minor.push_back(
+            absl::StrCat(text("rule"), " (", text("saving_ns"), ")"));
       }
       continue;
     }
-    out << '\n'
-        << ++shown << ". " << text("rule") << ": potential saving of up to "
-        << text("cost_ns")
-        << (cell("share") == Cell() ? "" : " (" + text("share") + ")") << '\n';
+    out << '\n' << ++shown << ". " << text("rule");
+    if (has_saving) {
+      out << ": potential saving of up to " << text("saving_ns") << " ("
+          << text("saving_share") << ')';
+    }
+    out << '\n';
     WriteWrapped("   ", text("message"), width, out);
     if (cell("kernel") != Cell()) {
       out << "   Kernel: " << ShortenSignature(text("kernel"), name_width)

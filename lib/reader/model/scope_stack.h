@@ -31,6 +31,12 @@ class ScopeStack {
     return !event.is_instant();
   }
 
+  // For a visitor that treats only some scopes as frames.
+  void Push(Frame frame) { frames_.push_back(std::move(frame)); }
+  void Pop() {
+    if (!frames_.empty()) frames_.pop_back();
+  }
+
   // Returns null outside any scope.
   Frame* innermost() { return frames_.empty() ? nullptr : &frames_.back(); }
   [[nodiscard]] const Frame* innermost() const {

@@ -35,6 +35,7 @@ void AddRun(CLI::App& app, ExitStatus& status);
 void AddStats(CLI::App& app, ExitStatus& status,
               reader::Transport* transport = nullptr);
 void AddAdvise(CLI::App& app, ExitStatus& status);
+void AddWhatIf(CLI::App& app, ExitStatus& status);
 void AddReport(CLI::App& app, ExitStatus& status);
 void AddExport(CLI::App& app, ExitStatus& status);
 void AddDiff(CLI::App& app, ExitStatus& status);

@@ -9,6 +9,7 @@ void AddCommands(CLI::App& app, ExitStatus& status) {
   AddRun(app, status);
   AddStats(app, status);
   AddAdvise(app, status);
+  AddWhatIf(app, status);
   AddReport(app, status);
   AddExport(app, status);
   AddDiff(app, status);

@@ -1,0 +1,115 @@
+// The dependency graph of a job: what each thread and GPU stream did (lanes.h),
+// and what each had to wait for, within its process or on another rank
+// (links.h). The lanes are written while the traces are read, and both lanes
+// and links go to a temporary file once they are large. The analyses of the
+// graph follow it in time order (sweep.h), so their memory does not grow with
+// the run.
+#ifndef GPUPROF_LIB_ANALYSIS_GRAPH_JOB_GRAPH_H_
+#define GPUPROF_LIB_ANALYSIS_GRAPH_JOB_GRAPH_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "analysis/graph/lane_builder.h"
+#include "analysis/graph/links.h"
+
+namespace gpuprof::analysis {
+
+// Get it with context.Use<JobGraph>(), and call Connect() once all processes
+// have been merged, before any other method. By default it holds the processes
+// that are ranks of a larger job, and that record single events.
+class JobGraph final : public JobTracker {
+ public:
+  // A lane, as numbered over the whole job.
+  struct JobLane {
+    uint32_t process;  // An index into processes().
+    const Lane* lane;
+  };
+
+  explicit JobGraph(ProcessContext& context);
+
+  // Adds this process even if it is no rank. Call it before any event.
+  void IncludeAnyProcess();
+
+  // Synchronizes the clocks and finds the links, unless that has been done.
+  void Connect();
+  // An error makes all results from the graph unreliable. Sweeps may add one.
+  [[nodiscard]] absl::Status status() const;
+
+  [[nodiscard]] const std::vector<ProcessLanes>& processes() const {
+    return processes_;
+  }
+  [[nodiscard]] const std::vector<JobLane>& lanes() const { return lanes_; }
+  // The job-wide number of a process's lane 0. Its other lanes follow.
+  [[nodiscard]] uint32_t FirstLaneOf(uint32_t process) const {
+    return first_lanes_[process];
+  }
+  // The rank of a process, or 0 if it has none.
+  [[nodiscard]] uint32_t RankOf(uint32_t process) const {
+    return processes_[process].process.rank.value_or(0);
+  }
+  JobLinks& links() { return links_; }
+  [[nodiscard]] bool has_links() const { return links_.links.size() != 0; }
+  // Null unless two or more ranks communicate through calls on the host. NCCL's
+  // kernels say nothing about the clocks.
+  [[nodiscard]] const Clocks* host_clocks() const {
+    return clocks_ && links_.uses_host_calls ? &*clocks_ : nullptr;
+  }
+  [[nodiscard]] const MessageMatcher& matcher() const { return matcher_; }
+  [[nodiscard]] reader::NameTable& names() const { return names_; }
+
+  // Whether all ranks are present, and nearly all operations are matched.
+  [[nodiscard]] bool is_complete() const;
+  // Whether all processes mark steps. If only some do, the whole run counts as
+  // one period (lanes.h).
+  [[nodiscard]] bool has_steps() const {
+    return with_steps_ == processes_.size();
+  }
+  [[nodiscard]] bool has_periods() const {
+    return with_steps_ == 0 || has_steps();
+  }
+
+  // Converts a time of a process to the job's reference clock.
+  [[nodiscard]] int64_t JobTime(uint32_t process, int64_t time_ns) const;
+  // The points at which the processes' runs end. The latest ends the job.
+  [[nodiscard]] std::vector<LanePoint> EndPoints() const;
+  // Returns how long the job took if it ended at `end_ns` on the reference
+  // clock: from its first start, without the time that is excluded.
+  [[nodiscard]] int64_t RunTimeUntil(int64_t end_ns) const {
+    return end_ns - begin_ns_ - excluded_ns_;
+  }
+
+  [[nodiscard]] int64_t measured_ns() const { return measured_ns_; }
+
+  void EndProcess(const reader::ProcessSummary& summary) override;
+  void Merge(JobGraph& later);
+  void Serialize(reader::Archive& archive) override { archive(processes_); }
+
+ private:
+  void LinkRanks();
+  // Extends the process's first thread back to the start of the job.
+  void AddLateStart(uint32_t process);
+
+  const ProcessContext& context_;
+  reader::NameTable& names_;
+  MessageMatcher& matcher_;
+  LaneBuilder& builder_;
+  std::vector<ProcessLanes> processes_;
+
+  // Set by Connect().
+  bool is_connected_ = false;
+  std::vector<JobLane> lanes_;
+  std::vector<uint32_t> first_lanes_;
+  std::optional<Clocks> clocks_;
+  JobLinks links_;
+  size_t with_steps_ = 0;  // The number of processes that mark steps.
+  int64_t begin_ns_ = 0;   // On the reference clock.
+  int64_t measured_ns_ = 0;
+  int64_t excluded_ns_ = 0;  // The least of any process.
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_GRAPH_JOB_GRAPH_H_

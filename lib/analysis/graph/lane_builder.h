@@ -1,0 +1,115 @@
+// Turns the events of one process into the lanes (lanes.h) of the dependency
+// graph, as they are read. It keeps only the time since each thread's last cut.
+#ifndef GPUPROF_LIB_ANALYSIS_GRAPH_LANE_BUILDER_H_
+#define GPUPROF_LIB_ANALYSIS_GRAPH_LANE_BUILDER_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/communication/calls.h"
+#include "analysis/graph/lane_writer.h"
+#include "analysis/graph/stream_lanes.h"
+#include "reader/model/scope_stack.h"
+
+namespace gpuprof::analysis {
+
+// A tracker that JobGraph uses. It ignores all events until Enable() is called.
+class LaneBuilder final : public reader::Visitor {
+ public:
+  explicit LaneBuilder(ProcessContext& context);
+
+  void Enable() { is_enabled_ = true; }
+  // Returns the lanes once the process has been read, unless they are empty.
+  std::optional<ProcessLanes> Finish(const reader::ProcessSummary& summary);
+
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) override;
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override;
+  void OnGpuWork(const reader::GpuWork& work) override;
+  void OnStackSample(const format::StackSample& sample) override;
+  void OnBreak() override;
+
+ private:
+  // What a scope's name stands for. kAutograd is the outermost scope on the
+  // thread that runs PyTorch's backward pass.
+  enum class Role : uint8_t { kScope, kAutograd, kCall };
+  // The MPI or torch.distributed call that a thread is in.
+  struct Call {
+    size_t depth = 0;  // The open scopes from the call inwards, or 0.
+    uint32_t place = 0;
+    Interval::Kind kind = Interval::kBlocked;
+    int64_t begin_ns = 0;
+    // For a collective: its kind, and whether all ranks meet in it.
+    format::Collective collective = format::Collective::kUnknown;
+    bool ends_period = false;
+  };
+  struct Thread {
+    uint32_t lane = 0;
+    reader::ScopeStack<uint32_t> places;
+    // The place of time outside any scope: the function of the latest sample.
+    uint32_t sampled_place = 0;
+    Call call;
+    int64_t now_ns = 0;  // Time has been attributed up to here.
+    // The time since the last cut, by place, and in polls that found nothing.
+    std::vector<std::pair<uint32_t, int64_t>> times;
+    int64_t polled_ns = 0;
+    uint32_t period = 0;
+    bool is_after_break = false;
+    bool is_autograd = false;
+    bool is_in_graph = false;     // See ProcessLanes::lanes.
+    std::vector<bool> has_place;  // By place: it has spent time there.
+  };
+
+  Thread& ThreadOf(uint32_t tid, int64_t time_ns);
+  static uint32_t PlaceOf(const Thread& thread);
+  // Attributes the thread's time up to `time_ns` to its current place.
+  void Advance(Thread& thread, int64_t time_ns);
+  void AddTime(Thread& thread, int64_t time_ns);
+  // Appends the time since the last cut to the thread's lane. With
+  // `keeps_polls`, polling is left for the call that follows.
+  void Cut(Thread& thread, bool keeps_polls = false);
+  // Appends the time up to `time_ns` as kExcluded.
+  void Exclude(Thread& thread, int64_t time_ns);
+  // Makes the time up to `time_ns` a wait for the thread that launched last, if
+  // PyTorch has passed control between the two.
+  void WaitForHandOver(Thread& thread, int64_t time_ns);
+
+  void OnEvent(Thread& thread, const reader::ThreadEvent& event);
+  void OnEventInCall(Thread& thread, const reader::ThreadEvent& event);
+  void NoteCommEvent(Call& call, const format::CommEvent& event);
+  void EndCall(Thread& thread, const reader::ThreadEvent& end);
+  // Empties the lanes of the threads that are not part of the graph.
+  void DropOtherThreads();
+
+  const ProcessContext& context_;
+  bool is_enabled_ = false;
+  LaneWriter writer_;
+  StreamLanes streams_;
+  NameCache<Role> roles_;
+  // The selected time, on the trace's clock.
+  int64_t from_ns_;
+  int64_t to_ns_;
+  absl::flat_hash_map<uint32_t, Thread> threads_;
+  // By place: where it probably is in the current thread's `times`.
+  std::vector<uint32_t> slots_;
+  uint32_t period_ = 0;
+  // The sequence number of the latest collective of each communicator that has
+  // all ranks. Their sum is the period, on which all ranks agree.
+  std::map<uint64_t, uint64_t> sequences_;
+  // The latest launch, and whether PyTorch's backward thread made it.
+  std::optional<LanePoint> last_launch_;
+  bool autograd_launched_last_ = false;
+  // Where the run begins and ends, if MPI_Init and MPI_Finalize or a call that
+  // never returned say so.
+  std::optional<int64_t> begin_ns_;
+  std::optional<LanePoint> end_;
+  bool has_finalized_ = false;
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_GRAPH_LANE_BUILDER_H_

@@ -1,0 +1,64 @@
+// Appends places and intervals to a ProcessLanes (lanes.h). LaneBuilder uses it
+// for the host threads, and StreamLanes for the GPU streams.
+#ifndef GPUPROF_LIB_ANALYSIS_GRAPH_LANE_WRITER_H_
+#define GPUPROF_LIB_ANALYSIS_GRAPH_LANE_WRITER_H_
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/graph/lanes.h"
+#include "analysis/trackers/host_tracker.h"
+
+namespace gpuprof::analysis {
+
+// Methods take times on the trace's clock.
+class LaneWriter {
+ public:
+  explicit LaneWriter(ProcessContext& context);
+
+  // Return the place inside `parent` for a scope, for a communication call, and
+  // for a kernel or a sampled function.
+  uint32_t ScopeIn(uint32_t parent, format::NameId name);
+  uint32_t CallIn(uint32_t parent, format::NameId name);
+  uint32_t CodeIn(uint32_t parent, format::NameId name);
+
+  // Adds a lane that begins at `begin_ns`, and returns its index.
+  uint32_t AddLane(bool is_stream, uint32_t key, int64_t begin_ns);
+  // Extends a lane to `end_ns`. Does nothing if it is that long already.
+  void Append(uint32_t lane, Interval::Kind kind, int64_t end_ns,
+              uint32_t place, uint32_t period) {
+    Lane& to = lanes_.lanes[lane];
+    if (end_ns + shift_ns_ <= to.end_ns) return;
+    to.end_ns = end_ns + shift_ns_;
+    to.intervals.Add(Interval::Of(kind, to.end_ns, place, period));
+  }
+  // Like Append(), for an interval that waits for `sources`. It may be empty.
+  void AppendWait(uint32_t lane, absl::Span<const LanePoint> sources,
+                  int64_t end_ns, uint32_t place, uint32_t period);
+  // Discards all intervals, so that the lanes begin at `begin_ns`.
+  void Restart(int64_t begin_ns);
+
+  [[nodiscard]] int64_t EndOf(uint32_t lane) const {
+    return lanes_.lanes[lane].end_ns - shift_ns_;
+  }
+  // What is added to the trace's times in lanes().
+  [[nodiscard]] int64_t shift_ns() const { return shift_ns_; }
+  ProcessLanes& lanes() { return lanes_; }
+
+ private:
+  // Returns the child of `parent` with that name, and whether it is new.
+  std::pair<uint32_t, bool> ChildOf(uint32_t parent, format::NameId name);
+
+  const reader::NameTable& names_;
+  const HostTracker& host_;
+  int64_t shift_ns_;
+  ProcessLanes lanes_;
+  std::vector<Site> sites_ = {Site()};  // One for each place.
+  absl::flat_hash_map<std::pair<uint32_t, format::NameId>, uint32_t> children_;
+};
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_GRAPH_LANE_WRITER_H_

@@ -1,0 +1,296 @@
+#include "analysis/graph/links.h"
+
+#include <algorithm>
+
+#include "analysis/util/format_units.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using format::Collective;
+using Endpoints = absl::Span<const Endpoint>;
+
+// How far the hosts' wall clocks may differ. This is the tolerance for matching
+// NCCL kernels that have no recorded sequence number.
+constexpr int64_t kWallClockErrorNs = 1'000'000;
+
+class LinkFinder {
+ public:
+  LinkFinder(const MessageMatcher& matcher, const Clocks& clocks,
+             FindLane find_lane, JobLinks& out)
+      : matcher_(matcher), clocks_(clocks), find_lane_(find_lane), out_(out) {}
+
+  // Takes the endpoints of one operation, that is, each rank's part in it. A
+  // message without both a send and a receive or probe is unmatched.
+  void OnMatch(Endpoints endpoints) {
+    const Endpoint::Role role = endpoints.front().role;
+    if (role == Endpoint::kNccl) return OnNcclMatch(endpoints);
+    out_.uses_host_calls = true;
+    if (endpoints.size() > 1) MarkMatched(endpoints);
+    if (role == Endpoint::kCollective) return OnCollective(endpoints);
+    if (role != Endpoint::kSend || endpoints.size() == 1) {
+      unmatched_ += std::ranges::count(endpoints, true, &Endpoint::is_selected);
+      return;
+    }
+    for (const Endpoint& endpoint : endpoints.subspan(1)) {
+      OnMessage(endpoints.front(), endpoint);
+    }
+  }
+
+  void Finish() {
+    const auto warn = [this](uint64_t count, const char* one, const char* many,
+                             const char* rest) {
+      out_.unmatched += count;
+      if (count != 0) out_.warnings.push_back(Counted(count, one, many) + rest);
+    };
+    warn(unmatched_, "send or receive has", "sends and receives have",
+         " no partner among the records, so no wait time is computed");
+    warn(incomplete_, "collective lacks", "collectives lack",
+         " some ranks' records, so the true waits may be longer");
+    warn(unmatched_kernels_, "NCCL kernel", "NCCL kernels",
+         " could not be matched with kernels of other ranks");
+    if (matched_by_order_) {
+      out_.notes.emplace_back(
+          "NCCL kernels with no known communicator are matched by order, where "
+          "all ranks ran the same operation at the same time.");
+    }
+  }
+
+ private:
+  // These return a time of an endpoint on the reference clock.
+  [[nodiscard]] int64_t PostTime(const Endpoint& endpoint) const {
+    return clocks_.Corrected(endpoint.rank, endpoint.posted_ns);
+  }
+  [[nodiscard]] int64_t WaitTime(const Endpoint& endpoint) const {
+    return clocks_.Corrected(endpoint.rank, endpoint.from_ns);
+  }
+  static bool HasWaited(const Endpoint& endpoint) {
+    return endpoint.from_ns != Endpoint::kUnknown;
+  }
+
+  void MarkMatched(Endpoints endpoints) {
+    out_.matched += endpoints.size();
+    for (const Endpoint& endpoint : endpoints) {
+      out_.matched_ranks.insert(endpoint.rank);
+    }
+  }
+
+  // Returns a link from `source` to the call of `waiting`, without its order
+  // and lead. With `at_wait`, the source is ready when it enters its own
+  // waiting call, and otherwise when it posts the operation.
+  [[nodiscard]] Link MakeLink(const Endpoint& waiting, const Endpoint& source,
+                              WaitKind kind, bool at_wait) const {
+    return {.from_ns = waiting.from_ns,
+            .end_ns = waiting.to_ns,
+            .source_ns = at_wait ? source.from_ns : source.posted_ns,
+            .source_lane = find_lane_(
+                source, at_wait ? source.wait_lane : source.post_lane),
+            .lane = find_lane_(waiting, waiting.wait_lane),
+            .source_site = source.site,
+            .kind = kind,
+            .is_selected = waiting.is_selected};
+  }
+
+  // Links the call of `waiting` to `source`.
+  void AddLink(const Endpoint& waiting, const Endpoint& source, WaitKind kind) {
+    if (!HasWaited(waiting) || source.posted_ns == Endpoint::kUnknown ||
+        waiting.rank == source.rank) {
+      return;
+    }
+    const int64_t from_ns = WaitTime(waiting);
+    int64_t lead_ns = PostTime(source) - from_ns;
+    // Without a progress thread, a large message moves only while both ranks
+    // are in MPI. The sign is that the call ends soon after the other rank
+    // enters its own waiting call, compared with how long it had lasted by
+    // then.
+    bool at_wait = false;
+    if (waiting.is_large && HasWaited(source) &&
+        source.from_ns > source.posted_ns) {
+      const int64_t entry_ns = WaitTime(source) - from_ns;
+      const int64_t after_ns = waiting.call_ns() - entry_ns;
+      at_wait =
+          after_ns >= 0 && after_ns < entry_ns - std::max<int64_t>(lead_ns, 0);
+      if (at_wait) lead_ns = entry_ns;
+    }
+    // A send may be buffered, so it depends on the receiver only if it is seen
+    // to have waited for it.
+    if (kind == WaitKind::kLateReceiver &&
+        (lead_ns <= 0 || lead_ns > waiting.call_ns())) {
+      return;
+    }
+    Link link = MakeLink(waiting, source, kind, at_wait);
+    link.order_ns = from_ns + waiting.call_ns();
+    link.lead_ns = lead_ns;
+    if (link.lane != format::kNoId && link.source_lane != format::kNoId) {
+      out_.links.Add(link);
+    }
+  }
+
+  void OnMessage(const Endpoint& send, const Endpoint& other) {
+    AddLink(other, send, WaitKind::kLateSender);
+    if (other.role == Endpoint::kReceive) {
+      AddLink(send, other, WaitKind::kLateReceiver);
+    }
+  }
+
+  // Adds `members_` as one collective.
+  void AddMembers(int64_t order_ns, bool is_blocking) {
+    std::erase_if(members_, [](const Link& link) {
+      return link.source_lane == format::kNoId;
+    });
+    ++collectives_;
+    for (Link& link : members_) {
+      link.order_ns = order_ns;
+      link.collective = collectives_;
+      link.members = members_.size();
+      link.is_blocking = is_blocking;
+      link.waits &= link.lane != format::kNoId;
+      out_.links.Add(link);
+    }
+    members_.clear();
+  }
+
+  // Links a collective in which all members, or with `to_root` only the root,
+  // wait for the last to arrive.
+  void AddCollective(Endpoints endpoints, WaitKind kind, bool to_root) {
+    int64_t last_post_ns = INT64_MIN;
+    int64_t last_wait_ns = INT64_MIN;
+    int64_t first_end_ns = INT64_MAX;
+    bool is_blocking = true;
+    bool all_waited = true;
+    for (const Endpoint& endpoint : endpoints) {
+      last_post_ns = std::max(last_post_ns, PostTime(endpoint));
+      all_waited &= HasWaited(endpoint);
+      is_blocking &= endpoint.from_ns <= endpoint.posted_ns;
+      if (!all_waited) continue;
+      const int64_t from_ns = WaitTime(endpoint);
+      last_wait_ns = std::max(last_wait_ns, from_ns);
+      first_end_ns = std::min(first_end_ns, from_ns + endpoint.call_ns());
+    }
+    // A nonblocking collective that no member completes before the last one
+    // waits for it made no progress in the background. It acts as a blocking
+    // one at the waiting calls.
+    const bool at_wait = all_waited && !is_blocking &&
+                         last_wait_ns > last_post_ns &&
+                         last_wait_ns <= first_end_ns;
+    const int64_t ready_ns = at_wait ? last_wait_ns : last_post_ns;
+    for (const Endpoint& endpoint : endpoints) {
+      Link& link =
+          members_.emplace_back(MakeLink(endpoint, endpoint, kind, at_wait));
+      link.waits = HasWaited(endpoint) && (endpoint.is_root || !to_root);
+      if (!HasWaited(endpoint)) link.from_ns = link.end_ns = endpoint.posted_ns;
+      link.lead_ns = ready_ns - clocks_.Corrected(endpoint.rank, link.from_ns);
+    }
+    AddMembers(ready_ns, all_waited && (is_blocking || at_wait) &&
+                             endpoints.front().is_synchronizing);
+  }
+
+  void OnCollective(Endpoints endpoints) {
+    const Collective collective = endpoints.front().collective;
+    // MPI_Init is not part of the program's work. For a neighborhood collective
+    // or one of unknown kind, it is not known which ranks depend on which.
+    if (collective == Collective::kInit || collective == Collective::kUnknown ||
+        collective == Collective::kNeighbours) {
+      return;
+    }
+    const bool is_end = collective == Collective::kFinalize;
+    if (endpoints.size() < endpoints.front().members && !is_end) ++incomplete_;
+    if (collective == Collective::kScan) {
+      // A member waits only for the members before it.
+      const Endpoint* latest = &endpoints.front();
+      for (const Endpoint& endpoint : endpoints) {
+        AddLink(endpoint, *latest, WaitKind::kCollective);
+        if (PostTime(endpoint) > PostTime(*latest)) latest = &endpoint;
+      }
+    } else if (collective == Collective::kBroadcast ||
+               collective == Collective::kScatter) {
+      const auto* root = std::ranges::find(endpoints, true, &Endpoint::is_root);
+      if (root == endpoints.end()) return;
+      for (const Endpoint& endpoint : endpoints) {
+        AddLink(endpoint, *root, WaitKind::kCollective);
+      }
+    } else if (endpoints.size() > 1) {
+      AddCollective(endpoints,
+                    is_end ? WaitKind::kFinalize : WaitKind::kCollective,
+                    collective == Collective::kReduce ||
+                        collective == Collective::kGather);
+    }
+  }
+
+  // Checks NCCL kernels that were matched only by their order. They must have
+  // the same name and overlap in time, and their ranks must have run equally
+  // many. Without a communicator, every rank must take part.
+  [[nodiscard]] bool IsPlausibleMatch(Endpoints endpoints) const {
+    const Endpoint& first = endpoints.front();
+    const auto count_of = [&](const Endpoint& endpoint) -> uint64_t {
+      const auto& counts = matcher_.ranks().at(endpoint.rank).nccl_counts;
+      const auto found = counts.find(endpoint.communicator);
+      return found == counts.end() ? 0 : found->second;
+    };
+    int64_t last_start_ns = INT64_MIN;
+    int64_t first_end_ns = INT64_MAX;
+    for (const Endpoint& endpoint : endpoints) {
+      if (endpoint.site.call != first.site.call || count_of(endpoint) == 0 ||
+          count_of(endpoint) != count_of(first)) {
+        return false;
+      }
+      last_start_ns = std::max(last_start_ns, PostTime(endpoint));
+      first_end_ns = std::min(first_end_ns,
+                              clocks_.Corrected(endpoint.rank, endpoint.to_ns));
+    }
+    return last_start_ns - first_end_ns <= kWallClockErrorNs &&
+           (first.communicator != 0 ||
+            endpoints.size() == matcher_.ranks().size());
+  }
+
+  // The kernels of an NCCL collective end together, so the shortest kernel is
+  // the last to start. This needs no synchronized clocks.
+  void OnNcclMatch(Endpoints endpoints) {
+    const Endpoint& first = endpoints.front();
+    if (endpoints.size() == 1 ||
+        (first.is_inferred && !IsPlausibleMatch(endpoints))) {
+      if (first.members != 1) unmatched_kernels_ += endpoints.size();
+      return;
+    }
+    MarkMatched(endpoints);
+    matched_by_order_ |= first.communicator == 0;
+    if (first.members != format::kNoId && endpoints.size() < first.members) {
+      ++incomplete_;
+    }
+    const int64_t shortest_ns =
+        std::ranges::min(endpoints, {}, &Endpoint::call_ns).call_ns();
+    int64_t order_ns = INT64_MIN;
+    for (const Endpoint& endpoint : endpoints) {
+      order_ns = std::max(order_ns, PostTime(endpoint));
+      members_
+          .emplace_back(MakeLink(endpoint, endpoint, WaitKind::kNcclKernel,
+                                 /*at_wait=*/false))
+          .lead_ns = endpoint.call_ns() - shortest_ns;
+    }
+    AddMembers(order_ns, /*is_blocking=*/true);
+  }
+
+  const MessageMatcher& matcher_;
+  const Clocks& clocks_;
+  FindLane find_lane_;
+  JobLinks& out_;
+  std::vector<Link> members_;  // Of the collective that is being linked.
+  uint32_t collectives_ = 0;
+  uint64_t unmatched_ = 0;   // Sends and receives without a partner.
+  uint64_t incomplete_ = 0;  // Collectives that lack some members.
+  uint64_t unmatched_kernels_ = 0;
+  bool matched_by_order_ = false;
+};
+
+}  // namespace
+
+JobLinks FindLinks(MessageMatcher& matcher, const Clocks& clocks,
+                   FindLane find_lane) {
+  JobLinks links;
+  LinkFinder finder(matcher, clocks, find_lane, links);
+  matcher.ForEachMatch([&](Endpoints match) { finder.OnMatch(match); });
+  finder.Finish();
+  return links;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,88 @@
+// The edges between ranks in a job's dependency graph (job_graph.h): which call
+// could not return before which other rank had done what.
+#ifndef GPUPROF_LIB_ANALYSIS_GRAPH_LINKS_H_
+#define GPUPROF_LIB_ANALYSIS_GRAPH_LINKS_H_
+
+#include <cstdint>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "analysis/communication/clocks.h"
+#include "analysis/graph/lanes.h"
+#include "analysis/util/external_sorter.h"
+
+namespace gpuprof::analysis {
+
+// The kinds of wait. The first four are the wait states that the MPI analysis
+// tool Scalasca defines, and that the report `waits` shows.
+enum class WaitKind : uint8_t {
+  kLateSender,    // A receive waited for the send to be posted.
+  kLateReceiver,  // A send waited for the receiver.
+  kCollective,    // Wait at barrier or N x N, late broadcast, early reduce.
+  kNcclKernel,    // An NCCL kernel waited for another rank's kernel.
+  kFinalize,      // A rank that had finished waited in MPI_Finalize.
+  kLocal,         // For another lane of the same process.
+};
+inline constexpr size_t kReportedWaitKinds = 4;
+inline constexpr size_t kRemoteWaitKinds = 5;
+
+// Either one call's dependency on one other rank or, if `members` is set, one
+// rank's part in a collective that depends on the arrival of all its members.
+// The links of such a collective are consecutive in sorted order. Lanes are
+// numbered over the whole job, and their times are on their own clocks.
+struct Link {
+  bool operator<(const Link& other) const {
+    return std::tie(order_ns, collective, lead_ns, lane, source_lane) <
+           std::tie(other.order_ns, other.collective, other.lead_ns, other.lane,
+                    other.source_lane);
+  }
+
+  // On the job's reference clock: when the call ended or, in a collective, when
+  // the last member arrived.
+  int64_t order_ns = 0;
+  int64_t from_ns = 0;  // The waiting call, on `lane`.
+  int64_t end_ns = 0;
+  // How long after `from_ns` the other rank, or the last member, was ready. It
+  // is negative if that was before the call.
+  int64_t lead_ns = 0;
+  // When the other rank was ready. In a collective, when this member arrived.
+  int64_t source_ns = 0;
+  uint32_t source_lane = 0;
+  uint32_t lane = 0;
+  CallSite source_site;
+  uint32_t collective = 0;  // Numbers the collectives of the job, from 1.
+  uint32_t members = 0;
+  WaitKind kind = WaitKind::kLateSender;
+  bool waits = true;         // False for a member that waits for nobody.
+  bool is_selected = false;  // By --from, --to and --device.
+  bool is_blocking = false;  // A collective that no member leaves early.
+};
+
+struct JobLinks {
+  // Whether so many operations lack a partner that the time in communication
+  // calls cannot be divided into waiting and transferring.
+  [[nodiscard]] bool has_holes() const { return unmatched * 20 > matched; }
+
+  ExternalSorter<Link> links;
+  // The ranks that have any matched operation. Others' waits are unknown.
+  absl::flat_hash_set<uint32_t> matched_ranks;
+  uint64_t matched = 0;  // Counts of endpoints.
+  uint64_t unmatched = 0;
+  bool uses_host_calls = false;  // Not all endpoints are NCCL kernels.
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+};
+
+// Returns the job-wide number of an endpoint's lane `key`, or kNoId.
+using FindLane = absl::FunctionRef<uint32_t(const Endpoint&, uint32_t key)>;
+
+// Derives the links from the matched messages and collectives.
+JobLinks FindLinks(MessageMatcher& matcher, const Clocks& clocks,
+                   FindLane find_lane);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_GRAPH_LINKS_H_

@@ -1,0 +1,100 @@
+#include "analysis/graph/shared_cores.h"
+
+#include <algorithm>
+#include <bitset>
+#include <map>
+
+#include "common/format/rank_list.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+constexpr size_t kMaxCpus = 8192;  // Linux's limit.
+constexpr double kMinWaitingShare = 0.1;
+
+// The processes of one host that have the same affinity mask.
+struct MaskGroup {
+  std::bitset<kMaxCpus> mask;
+  std::string cpus;
+  std::vector<uint32_t> processes;
+};
+
+std::bitset<kMaxCpus> ParseMask(const std::string& cpus) {
+  std::bitset<kMaxCpus> mask;
+  const auto list = format::RankList::Parse(cpus);
+  for (uint64_t i = 0; list && i < std::min(list->size(), kMaxCpus); ++i) {
+    if ((*list)[i] < kMaxCpus) mask.set((*list)[i]);
+  }
+  return mask;
+}
+
+// Adds the groups of one host. Small masks come first, so that two ranks on one
+// core are reported as that, and not as part of a crowded socket.
+void AddHost(const JobGraph& graph, std::vector<MaskGroup> groups,
+             std::vector<SharedCores>& found) {
+  std::ranges::stable_sort(
+      groups, {}, [](const MaskGroup& group) { return group.mask.count(); });
+  for (const MaskGroup& outer : groups) {
+    SharedCores shared = {.cpus = outer.cpus, .cpu_count = outer.mask.count()};
+    const auto is_inside = [&](const MaskGroup& group) {
+      return (group.mask & outer.mask) == group.mask;
+    };
+    for (const MaskGroup& group : groups) {
+      if (!is_inside(group)) continue;
+      absl::c_copy(group.processes, std::back_inserter(shared.processes));
+    }
+    if (shared.cpu_count == 0 || shared.processes.size() <= shared.cpu_count) {
+      continue;
+    }
+    for (MaskGroup& group : groups) {
+      if (is_inside(group)) group.processes.clear();
+    }
+    for (const uint32_t index : shared.processes) {
+      const format::Process& process = graph.processes()[index].process;
+      if (process.cpu_binding.value_or(format::CpuBinding()).measured_ns <= 0)
+        continue;
+      shared.waiting_share = shared.waiting_share.value_or(0) +
+                             CpuWaitingShare(process) /
+                                 static_cast<double>(shared.processes.size());
+    }
+    absl::c_sort(shared.processes);
+    if (shared.waiting_share.value_or(1) >= kMinWaitingShare) {
+      found.push_back(std::move(shared));
+    }
+  }
+}
+
+}  // namespace
+
+double CpuWaitingShare(const format::Process& process) {
+  const auto& binding = process.cpu_binding;
+  if (!binding || binding->measured_ns <= 0) return 0;
+  return std::clamp(static_cast<double>(binding->waited_ns) /
+                        static_cast<double>(binding->measured_ns),
+                    0.0, 1.0);
+}
+
+std::vector<SharedCores> FindSharedCores(const JobGraph& graph) {
+  // The processes by host and mask.
+  std::map<std::string, std::map<std::string, std::vector<uint32_t>>> hosts;
+  for (uint32_t index = 0; index < graph.processes().size(); ++index) {
+    const format::Process& process = graph.processes()[index].process;
+    // A rank that wrote several traces counts once.
+    if (!process.cpu_binding ||
+        (index > 0 && graph.RankOf(index) == graph.RankOf(index - 1))) {
+      continue;
+    }
+    hosts[process.host][process.cpu_binding->cpus].push_back(index);
+  }
+  std::vector<SharedCores> found;
+  for (const auto& [host, masks] : hosts) {
+    std::vector<MaskGroup> groups;
+    for (const auto& [cpus, processes] : masks) {
+      groups.push_back({ParseMask(cpus), cpus, processes});
+    }
+    AddHost(graph, std::move(groups), found);
+  }
+  return found;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,33 @@
+// Finds ranks that have fewer CPUs to run on than there are of them, from the
+// affinity masks in their traces.
+#ifndef GPUPROF_LIB_ANALYSIS_GRAPH_SHARED_CORES_H_
+#define GPUPROF_LIB_ANALYSIS_GRAPH_SHARED_CORES_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "analysis/graph/job_graph.h"
+
+namespace gpuprof::analysis {
+
+// Processes of one host whose masks all lie within too small a set of CPUs.
+struct SharedCores {
+  std::vector<uint32_t> processes;  // Indices into JobGraph::processes().
+  std::string cpus;                 // As in "0-3".
+  uint64_t cpu_count = 0;
+  // The mean share of their time for which they were runnable without a CPU.
+  // Empty if the kernel did not say.
+  std::optional<double> waiting_share;
+};
+
+// Leaves out groups that are known to have seldom waited for a CPU. No process
+// is in two groups.
+std::vector<SharedCores> FindSharedCores(const JobGraph& graph);
+
+// Returns the share of its time for which a process waited for a CPU, or 0.
+double CpuWaitingShare(const format::Process& process);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_GRAPH_SHARED_CORES_H_

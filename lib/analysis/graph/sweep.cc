@@ -1,0 +1,175 @@
+#include "analysis/graph/sweep.h"
+
+#include <functional>
+#include <queue>
+#include <tuple>
+
+namespace gpuprof::analysis {
+namespace {
+
+// The links, which are sorted by time, drive the sweep. A process is advanced
+// only as far as the next link needs, and its lanes in the order of their
+// times.
+class Sweeper {
+ public:
+  Sweeper(JobGraph& graph, SweepObserver& observer)
+      : graph_(graph),
+        observer_(observer),
+        queues_(graph.processes().size()),
+        pending_(graph.lanes().size()) {
+    cursors_.reserve(graph.lanes().size());
+    for (const auto& [process, lane] : graph.lanes()) {
+      LaneCursor& cursor = cursors_.emplace_back(*lane);
+      if (cursor.Next()) queues_[process].push(NextOf(cursors_.size() - 1));
+    }
+  }
+
+  void Run() {
+    graph_.links().links.ForEach([this](const Link& link) {
+      EndWaitsBefore(link.order_ns);
+      AdvanceTo({link.source_lane, link.source_ns});
+      if (link.members == 0) return AddDependency(link, link, nullptr);
+      members_.push_back(link);
+      if (members_.size() == link.members) AddCollective();
+    });
+    EndWaitsBefore(INT64_MAX);
+    for (uint32_t process = 0; process < queues_.size(); ++process) {
+      Advance(process, INT64_MAX);
+    }
+  }
+
+ private:
+  template <typename Item>
+  using MinQueue = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
+  // The end of a lane's next interval, whether that interval has sources, and
+  // the lane. Of intervals that end together, those that wait come last.
+  using Next = std::tuple<int64_t, bool, uint32_t>;
+  // The end of a waiting call on the reference clock, its lane, and its end on
+  // that lane's clock.
+  using Due = std::tuple<int64_t, uint32_t, int64_t>;
+  // The dependencies that a lane's call has so far.
+  struct PendingWait {
+    int64_t from_ns;
+    int64_t end_ns;
+    absl::InlinedVector<Dependency, 2> dependencies;
+  };
+
+  [[nodiscard]] Next NextOf(uint32_t lane) const {
+    const LaneCursor& cursor = cursors_[lane];
+    return {cursor.interval().end_ns, !cursor.sources().empty(), lane};
+  }
+
+  void Notify(uint32_t lane, int64_t from_ns, int64_t end_ns,
+              absl::Span<const Dependency> dependencies) {
+    observer_.OnWait(
+        {lane, from_ns, end_ns, dependencies,
+         *std::ranges::max_element(dependencies, {}, &Dependency::ready_ns)});
+  }
+
+  // Passes the lane's next interval to the observer, with its local sources.
+  void Visit(uint32_t process, uint32_t lane) {
+    const LaneCursor& cursor = cursors_[lane];
+    observer_.OnInterval(lane, cursor);
+    if (cursor.sources().empty()) return;
+    const int64_t end_ns = cursor.interval().end_ns;
+    absl::InlinedVector<Dependency, 2> dependencies;
+    for (const LanePoint& source : cursor.sources()) {
+      dependencies.push_back(
+          {{graph_.FirstLaneOf(process) + source.lane, source.time_ns},
+           std::min(source.time_ns, end_ns)});
+    }
+    Notify(lane, cursor.begin_ns(), end_ns, dependencies);
+  }
+
+  // Visits all intervals of the process that end by `time_ns`.
+  void Advance(uint32_t process, int64_t time_ns) {
+    MinQueue<Next>& queue = queues_[process];
+    while (!queue.empty() && std::get<0>(queue.top()) <= time_ns) {
+      const uint32_t lane = std::get<2>(queue.top());
+      queue.pop();
+      LaneCursor& cursor = cursors_[lane];
+      // Stay on this lane while no other is due.
+      bool has_next = true;
+      do {
+        Visit(process, lane);
+        has_next = cursor.Next();
+      } while (has_next && cursor.interval().end_ns <= time_ns &&
+               (queue.empty() || NextOf(lane) < queue.top()));
+      if (has_next) queue.push(NextOf(lane));
+    }
+  }
+  void AdvanceTo(const LanePoint& point) {
+    Advance(graph_.lanes()[point.lane].process, point.time_ns);
+  }
+
+  // Makes the call of `link` depend on the source of `late`.
+  void AddDependency(const Link& link, const Link& late,
+                     std::shared_ptr<Arrivals> arrivals) {
+    std::vector<PendingWait>& waits = pending_[link.lane];
+    auto wait = std::ranges::find(waits, link.end_ns, &PendingWait::end_ns);
+    const int64_t call_ns = link.end_ns - link.from_ns;
+    if (wait == waits.end()) {
+      wait = waits.insert(wait, {link.from_ns, link.end_ns});
+      due_.emplace(link.order_ns + (arrivals ? call_ns - link.lead_ns : 0),
+                   link.lane, link.end_ns);
+    }
+    wait->dependencies.push_back(
+        {{late.source_lane, late.source_ns},
+         link.from_ns + std::min(link.lead_ns, call_ns),
+         link.kind,
+         link.is_selected,
+         late.source_site,
+         std::move(arrivals)});
+  }
+
+  // Turns the links in `members_` into dependencies.
+  void AddCollective() {
+    const auto early_ns = [](const Link& link) {
+      return link.from_ns + link.lead_ns - link.source_ns;
+    };
+    const auto arrivals = std::make_shared<Arrivals>();
+    arrivals->collective = members_.front().collective;
+    arrivals->is_blocking = members_.front().is_blocking;
+    arrivals->members.reserve(members_.size());
+    for (const Link& link : members_) {
+      arrivals->members.push_back(
+          {{link.source_lane, link.source_ns}, early_ns(link)});
+    }
+    observer_.OnArrivals(*arrivals);
+    const Link& last = *std::ranges::min_element(members_, {}, early_ns);
+    for (const Link& link : members_) {
+      if (link.waits) AddDependency(link, last, arrivals);
+    }
+    members_.clear();
+  }
+
+  // Passes on the waiting calls that ended before `order_ns`, since all their
+  // links have arrived.
+  void EndWaitsBefore(int64_t order_ns) {
+    while (!due_.empty() && std::get<0>(due_.top()) < order_ns) {
+      const auto [due_ns, lane, end_ns] = due_.top();
+      due_.pop();
+      AdvanceTo({lane, end_ns});
+      std::vector<PendingWait>& waits = pending_[lane];
+      const auto wait = std::ranges::find(waits, end_ns, &PendingWait::end_ns);
+      Notify(lane, wait->from_ns, end_ns, wait->dependencies);
+      waits.erase(wait);
+    }
+  }
+
+  JobGraph& graph_;
+  SweepObserver& observer_;
+  std::vector<LaneCursor> cursors_;     // By lane, at its next interval.
+  std::vector<MinQueue<Next>> queues_;  // By process.
+  std::vector<std::vector<PendingWait>> pending_;  // By lane.
+  MinQueue<Due> due_;
+  std::vector<Link> members_;  // Of the collective that is being read.
+};
+
+}  // namespace
+
+void Sweep(JobGraph& graph, SweepObserver& observer) {
+  Sweeper(graph, observer).Run();
+}
+
+}  // namespace gpuprof::analysis

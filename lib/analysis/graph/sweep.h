@@ -1,0 +1,84 @@
+// Follows a job's dependency graph (job_graph.h) forwards, so that everything
+// is visited after what it depends on. The replay, the delay analysis and the
+// critical path are observers of a sweep.
+#ifndef GPUPROF_LIB_ANALYSIS_GRAPH_SWEEP_H_
+#define GPUPROF_LIB_ANALYSIS_GRAPH_SWEEP_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "analysis/graph/job_graph.h"
+
+namespace gpuprof::analysis {
+
+// The arrivals of a collective's members.
+struct Arrivals {
+  struct Member {
+    LanePoint point;
+    int64_t early_ns;  // How long before the last member it arrived.
+  };
+
+  uint32_t collective = 0;   // See Link::collective.
+  bool is_blocking = false;  // See Link::is_blocking.
+  std::vector<Member> members;
+  // For the replay, which stores here what it has computed from `members`.
+  std::vector<int64_t> shifts_ns;
+};
+
+// Something that a waiting interval could not end before.
+struct Dependency {
+  LanePoint source;  // For a collective, the arrival of the last member.
+  // The time of `source` on the waiting lane's clock, at most the interval's
+  // end.
+  int64_t ready_ns = 0;
+  WaitKind kind = WaitKind::kLocal;
+  bool is_selected = false;  // By --from, --to and --device.
+  CallSite source_site;
+  std::shared_ptr<Arrivals> arrivals;  // Null unless it is a collective.
+};
+
+// An interval of a lane that depends on other lanes.
+struct Wait {
+  // How long the lane did nothing but wait. The rest is the call's own time.
+  [[nodiscard]] int64_t waited_ns() const {
+    return std::max<int64_t>(last.ready_ns - from_ns, 0);
+  }
+
+  uint32_t lane;
+  int64_t from_ns;
+  int64_t end_ns;
+  absl::Span<const Dependency> dependencies;
+  const Dependency& last;  // The dependency that was ready last.
+};
+
+// Lanes are numbered as in JobGraph::lanes().
+class SweepObserver {
+ public:
+  virtual ~SweepObserver() = default;
+
+  // Gets each lane's intervals in order.
+  virtual void OnInterval(uint32_t /*lane*/, const LaneCursor& /*cursor*/) {}
+  // Called when all members of a collective have been swept to their arrivals.
+  virtual void OnArrivals(Arrivals& /*arrivals*/) {}
+  // Called after OnInterval() for an interval that depends on other lanes, and
+  // after those have been swept to their sources.
+  virtual void OnWait(const Wait& wait) = 0;
+};
+
+// `graph` must be connected.
+void Sweep(JobGraph& graph, SweepObserver& observer);
+
+// Returns how many intervals of each lane an observer should remember, so that
+// all lanes together take a bounded amount of memory. It is more than the
+// launches that a GPU's queue holds, unless the job has hundreds of lanes.
+inline size_t HistoryLength(const JobGraph& graph) {
+  return std::clamp<size_t>((size_t{1} << 18) / (graph.lanes().size() + 1), 64,
+                            8192);
+}
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_GRAPH_SWEEP_H_

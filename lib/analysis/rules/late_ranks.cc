@@ -1,0 +1,270 @@
+// The findings on why ranks wait for each other: load-imbalance, late-sender,
+// late-receiver and shared-core, and for waits in NCCL kernels straggler and
+// late-collectives. JobAnalysis (graph/diagnosis.h) finds the causes and
+// replays the fixes. This file puts them into words.
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/graph/diagnosis.h"
+#include "analysis/rules/all.h"
+#include "analysis/util/format_units.h"
+#include "common/format/rank_list.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using absl::StrCat;
+
+// A rank that is late in at least this share of the periods is always slow.
+constexpr double kAlwaysShare = 0.6;
+
+class LateRanksRule final : public Rule {
+ public:
+  explicit LateRanksRule(ProcessContext& context)
+      : Rule(context), job_(context.Use<JobAnalysis>()) {}
+
+  void Merge(LateRanksRule& /*later*/) {}
+
+  std::vector<Finding> Finish() override {
+    const JobDiagnosis& diagnosis = job_.diagnosis();
+    std::vector<Finding> findings;
+    for (const UnevenWork& work : diagnosis.uneven) {
+      findings.push_back(work.culprits.empty() ? Unattributed(work)
+                                               : Attributed(work));
+    }
+    findings.push_back({.rule = "late-sender",
+                        .evidence = " for messages that had not been sent yet",
+                        .remedy = "Send earlier, before work that the message "
+                                  "does not depend on. Or "
+                                  "post the receive with MPI_Irecv and compute "
+                                  "in the meantime. In a "
+                                  "pipeline, use more and smaller pieces. "
+                                  "--report waits lists each sender."});
+    AddWaits(WaitKind::kLateSender, diagnosis.late_sender_saving_ns,
+             findings.back());
+    findings.push_back(
+        {.rule = "late-receiver",
+         .evidence = " to send, because the receiver was not ready",
+         .remedy =
+             "Post receives early with MPI_Irecv. Or send with MPI_Isend and "
+             "compute in the meantime."});
+    AddWaits(WaitKind::kLateReceiver, diagnosis.late_receiver_saving_ns,
+             findings.back());
+    if (!diagnosis.shared_cores.empty())
+      findings.push_back(SharedCoreFinding(diagnosis));
+    const int64_t run_ns = job_.graph().measured_ns();
+    for (Finding& finding : findings) {
+      finding.whole_ns = WideInt{run_ns} * job_.graph().processes().size();
+      finding.run_ns = run_ns;
+    }
+    return findings;
+  }
+
+  std::vector<std::string> Warnings() override { return job_.Warnings(); }
+
+ private:
+  // Returns text such as "rank 3" or "ranks 0-2,4".
+  std::string RanksText(const std::vector<uint32_t>& processes) {
+    std::set<uint32_t> ranks;
+    for (const uint32_t process : processes)
+      ranks.insert(job_.graph().RankOf(process));
+    return StrCat(
+        ranks.size() == 1 ? "rank " : "ranks ",
+        format::RankList::Format(std::vector(ranks.begin(), ranks.end())));
+  }
+
+  // Returns text such as "in physics" or "outside any scope, before MPI_Send".
+  [[nodiscard]] std::string PlaceText(const UnevenWork& work) const {
+    const format::NameId label = work.labels.front().first;
+    std::string text =
+        label == format::kNoId
+            ? StrCat("outside any scope, before ", names()[work.late_for])
+            : StrCat(names()[label].starts_with("(") ? "" : "in ",
+                     names()[label]);
+    if (work.labels.size() > 1) {
+      absl::StrAppend(
+          &text, " and ",
+          Counted(work.labels.size() - 1, "other place", "other places"));
+    }
+    return text;
+  }
+
+  // Returns the finding's rule, its cost, and its sites.
+  static Finding Located(const UnevenWork& work, absl::string_view rule) {
+    Finding finding = {
+        .rule = rule,
+        .tally = {.count = work.cost.count, .cost_ns = work.cost.ns},
+        .place = kOutsideAnyScope};
+    for (const auto& [label, weight] : work.labels) {
+      finding.tally.by_site[{label}] = NearestInt(weight);
+    }
+    return finding;
+  }
+
+  static std::string WaitsText(const UnevenWork& work) {
+    const bool is_passed_on = 20 * work.cost.indirect_ns > work.cost.ns;
+    return StrCat(
+        " Other ranks waited for ", Time(work.cost.ns), " in total",
+        is_passed_on
+            ? StrCat(", ", Percent(work.cost.indirect_ns, work.cost.ns),
+                     " of it for ranks that only passed the delay on")
+            : "",
+        ".");
+  }
+
+  // Returns text such as "Steps 7, 15 and 23", for a rank that is slow now and
+  // then.
+  std::string WhenText(const Excess& excess) {
+    std::vector<uint32_t> steps;
+    for (const auto& [ns, period] : excess.largest) {
+      if (3 * ns < excess.typical_ns()) break;
+      if (period < kFirstStepPeriod) break;
+      steps.push_back(period - kFirstStepPeriod);
+    }
+    const auto times =
+        static_cast<uint64_t>(std::max(std::round(excess.late_periods()), 1.0));
+    if (!job_.graph().has_steps())
+      return times == 1 ? "Once" : StrCat("About ", times, " times");
+    if (steps.empty()) return "Before the first step";
+    if (steps.size() == 1) return StrCat("Step ", steps[0]);
+    const bool has_more =
+        steps.size() == Excess::kMaxListed && times > steps.size();
+    absl::c_sort(steps);
+    const uint32_t last = steps.back();
+    steps.pop_back();
+    return StrCat(
+        has_more ? StrCat("About ", times, " steps, such as ") : "Steps ",
+        absl::StrJoin(steps, ", "), " and ", last);
+  }
+
+  // Returns the mean excess of the periods in which the rank was late.
+  static WideInt LateNs(const Excess& excess) {
+    double sum_ns = 0;
+    double count = 0;
+    for (const auto& [ns, period] : excess.largest) {
+      if (3 * ns < excess.typical_ns()) break;
+      sum_ns += ns;
+      ++count;
+    }
+    return NearestInt(count == 0 || count == Excess::kMaxListed
+                          ? excess.typical_ns()
+                          : sum_ns / count);
+  }
+
+  Finding Attributed(const UnevenWork& work) {
+    const Excess& excess = work.excess;
+    Finding finding =
+        Located(work, work.is_in_nccl ? "straggler" : "load-imbalance");
+    finding.rank = job_.graph().RankOf(work.culprits.front());
+    finding.saving_ns = work.levelled_saving_ns;
+    const std::string others =
+        work.culprits.size() == 1
+            ? ""
+            : StrCat(
+                  " The same holds for ",
+                  RanksText({work.culprits.begin() + 1, work.culprits.end()}),
+                  ".");
+    // A place that the rank entered in only one period is never "always".
+    const auto periods = static_cast<double>(excess.periods);
+    if (excess.late_periods() < kAlwaysShare * periods ||
+        (excess.periods == 1 && job_.graph().has_steps())) {
+      finding.evidence = StrCat(WhenText(excess), ": rank ", *finding.rank,
+                                " was ", Time(LateNs(excess)), " late, ",
+                                PlaceText(work), ".", others, WaitsText(work));
+      finding.remedy =
+          "Find out what the rank does only then, such as garbage collection, "
+          "I/O, "
+          "logging or a slow batch. Do it in the background, or on all ranks "
+          "at "
+          "once. --report waits lists each rank and scope.";
+      return finding;
+    }
+    const bool has_steps = job_.graph().has_steps();
+    const double divisor = has_steps ? periods : 1;
+    finding.evidence = StrCat(
+        "Rank ", *finding.rank, " is always slow ", PlaceText(work), ": ",
+        Time(NearestInt(excess.own_ns / divisor)), has_steps ? " per step" : "",
+        ", against ",
+        Time(NearestInt((excess.own_ns - excess.net_ns) / divisor)),
+        " on the others.", others, WaitsText(work),
+        " If the extra work can only be moved to other ranks, the saving is ",
+        Time(std::max<int64_t>(work.balanced_saving_ns, 0)), ".");
+    finding.remedy =
+        "Divide the work evenly among the ranks. If it is even already, check "
+        "that "
+        "rank's node, CPU binding and GPU clocks. --report scopes-ranks "
+        "compares the ranks.";
+    return finding;
+  }
+
+  [[nodiscard]] Finding Unattributed(const UnevenWork& work) const {
+    Finding finding =
+        Located(work, work.is_in_nccl ? "late-collectives" : "load-imbalance");
+    finding.saving_ns = work.balanced_saving_ns;
+    finding.evidence =
+        StrCat("The ranks take unequal times ", PlaceText(work),
+               ", but the evidence singles out no rank. The ranks waited for ",
+               Time(work.cost.ns), " in total.");
+    finding.remedy =
+        "Even out the work within each step, or synchronize less often. Noise "
+        "from "
+        "other processes looks the same. --report waits lists each rank and "
+        "scope.";
+    return finding;
+  }
+
+  // Completes a finding on the waits of one kind. Its evidence so far continues
+  // the sentence "The ranks waited for T".
+  void AddWaits(WaitKind kind, int64_t saving_ns, Finding& finding) {
+    for (const Delay& delay : job_.delays().delays) {
+      const Delay::Cost& cost = delay.costs[static_cast<size_t>(kind)];
+      if (cost.count != 0)
+        finding.tally.Add({delay.label}, cost.ns, cost.count);
+    }
+    finding.saving_ns = saving_ns;
+    finding.evidence = StrCat(
+        "The ranks waited for ", Time(finding.tally.cost_ns), finding.evidence,
+        ". They take turns instead of working at the same time.");
+  }
+
+  Finding SharedCoreFinding(const JobDiagnosis& diagnosis) {
+    const SharedCores& first = diagnosis.shared_cores.front();
+    size_t ranks = 0;
+    for (const SharedCores& group : diagnosis.shared_cores)
+      ranks += group.processes.size();
+    const std::string& host =
+        job_.graph().processes()[first.processes.front()].process.host;
+    return {
+        .rule = "shared-core",
+        .tally = {.count = ranks,
+                  .cost_ns = WideInt{diagnosis.own_cores_saving_ns} *
+                             job_.graph().processes().size()},
+        .evidence =
+            StrCat("The CPU binding gives ", RanksText(first.processes),
+                   " only ", Counted(first.cpu_count, "core", "cores"),
+                   " to share: CPU ", first.cpus, " of ", host, ".",
+                   first.waiting_share
+                       ? StrCat(" They waited for a CPU for ",
+                                Readable(*first.waiting_share, Unit::kShare),
+                                " of the time.")
+                       : "",
+                   ranks == first.processes.size()
+                       ? ""
+                       : StrCat(" In all, ", ranks, " ranks share cores.")),
+        .remedy =
+            "Bind each rank to a core of its own, or run fewer ranks per node. "
+            "Check the "
+            "binding with mpirun --report-bindings or srun --cpu-bind=verbose.",
+        .saving_ns = diagnosis.own_cores_saving_ns};
+  }
+
+  JobAnalysis& job_;
+};
+
+}  // namespace
+
+const RuleKind kLateRanksRule = {FactoryOf<LateRanksRule>()};
+
+}  // namespace gpuprof::analysis

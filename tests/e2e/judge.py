@@ -1,0 +1,130 @@
+"""Runs the programs of planted_faults.py, and scores gpuprof's answers on them.
+
+The right rank and scope are those of the planted fault. The right gain of a change is
+measured, by running the changed program, on the program's own clock.
+
+As a script, it prints the scores of a range of seeds, and each wrong answer:
+
+    judge.py mpi|gloo FIRST_SEED COUNT
+"""
+
+import json
+import os
+import random
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from conftest import BIN, BUILD, SOURCE, gpuprof, run
+from launchers import launch
+from planted_faults import generate
+
+
+def execute(program, backend, folder):
+    """Runs a program, with its traces in folder/job. Returns its run time in ns."""
+    program.write(folder)
+    env = {"GPUPROF_OUTPUT": f"{folder}/job/", "GPUPROF_GPU": "off"}
+    if backend == "mpi":
+        launch("openmpi", program.size, BIN / "scripted", folder, env=env)
+    else:
+        env |= {"PYTHONPATH": str(BUILD / "python"), "GLOO_SOCKET_IFNAME": "lo"}
+        script = SOURCE / "tests/programs/scripted_gloo.py"
+        run(SOURCE / ".deps/python/bin/python", script, folder, env=env)
+    times = [path.read_text().split() for path in folder.glob("*.times")]
+    return max(int(end) for _, end in times) - min(int(start) for start, _ in times)
+
+
+def ask(command, folder, *flags):
+    """Returns the rows that a command prints for the job in `folder`."""
+    text = gpuprof(command, folder / "job", "--format", "json", *flags).stdout
+    (rows,) = json.loads(text).values()
+    return rows
+
+
+def choose_change(seed, program):
+    """Returns the flags of a change for `gpuprof whatif`, and the changed program."""
+    rng = random.Random(seed)
+    works = (line for line in program.steps[0][0] if line.operation == "work")
+    scope = program.scope or rng.choice(sorted({line.scope for line in works}))
+    factor = rng.choice([0.25, 0.5, 1.5])
+    kind = rng.choice(["balance", "all ranks", "one rank"])
+    if kind == "balance" and program.fault in ("always", "sometimes"):
+        return ["--balance", scope], program.balanced(scope)
+    if kind == "all ranks":
+        return ["--scale", f"{scope}={factor}"], program.scaled(scope, lambda *_: factor)
+    rank = rng.randrange(program.size) if program.rank is None else program.rank
+    changed = program.scaled(scope, lambda other, _: factor if other == rank else 1)
+    return ["--scale", f"{scope}@{rank}={factor}"], changed
+
+
+@dataclass
+class Score:
+    faulty: int = 0
+    clean: int = 0
+    missed: list = field(default_factory=list)  # Faulty programs with a wrong answer.
+    accused: list = field(default_factory=list)  # Clean programs with a culprit.
+    # For each program, as shares of its run time: the error of the predicted gain, and
+    # that of a replay with no change.
+    gain_errors: list = field(default_factory=list)
+    replay_errors: list = field(default_factory=list)
+
+    def add(self, seed, backend, folder, max_ranks=16):
+        program = generate(seed, max_ranks)
+        run_ns = execute(program, backend, folder / f"{seed}")
+        flags, changed = choose_change(seed, program)
+        changed_ns = execute(changed, backend, folder / f"{seed}-changed")
+        self.add_findings(seed, program, ask("advise", folder / f"{seed}"))
+        (same,) = ask("whatif", folder / f"{seed}")
+        self.replay_errors.append(abs(same["predicted_ns"] / run_ns - 1))
+        (predicted,) = ask("whatif", folder / f"{seed}", *flags)
+        self.gain_errors.append(
+            abs(predicted["saving_ns"] - (run_ns - changed_ns)) / run_ns
+        )
+
+    def add_findings(self, seed, program, found):
+        about = f"seed {seed}, {program.pattern} on {program.size} ranks"
+        if program.fault == "none":
+            self.clean += 1
+            blamed = [row["message"] for row in found if row["rank"] is not None]
+            self.accused += [f"{about}: {blamed[0]}"] if blamed else []
+            return
+        self.faulty += 1
+        planted = (program.rank, program.scope)
+        if not found or (found[0]["rank"], found[0]["scope"]) != planted:
+            said = found[0]["message"] if found else "no finding"
+            self.missed.append(f"{about}, {program.fault} {planted}: {said}")
+
+    def __str__(self):
+        def spread(errors):
+            ordered = sorted(errors)
+            median, high = ordered[len(ordered) // 2], ordered[len(ordered) * 95 // 100]
+            return (
+                f"median {median:.2%}, 95th percentile {high:.2%}, most {ordered[-1]:.2%}"
+            )
+
+        return "\n".join(
+            [
+                f"right rank and scope: {self.faulty - len(self.missed)} of {self.faulty}",
+                f"clean programs with a culprit: {len(self.accused)} of {self.clean}",
+                f"error of the gain: {spread(self.gain_errors)}",
+                f"error of a replay with no change: {spread(self.replay_errors)}",
+                *self.missed,
+                *self.accused,
+            ]
+        )
+
+
+def score(backend, seeds, max_ranks=16):
+    """Returns the Score of `seeds`. The programs' files go into the current folder."""
+    result = Score()
+    for seed in seeds:
+        result.add(seed, backend, Path.cwd(), max_ranks)
+    return result
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[2:])
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        print(score(sys.argv[1], range(first, first + count)))
