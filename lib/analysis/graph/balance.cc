@@ -1,11 +1,17 @@
 #include "analysis/graph/balance.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <numeric>
 
 namespace gpuprof::analysis {
 namespace {
+
+// Returns the index into Excess::peers_ns_by_ratio.
+int RatioClass(double excess_ns, double peers_ns) {
+  return std::clamp(std::ilogb((excess_ns + 1) / (peers_ns + 1)), -16, 15) + 16;
+}
 
 // Reads all lanes in step, one period at a time.
 class PeriodScanner {
@@ -85,19 +91,20 @@ class PeriodScanner {
     std::vector<PeriodPlan::Entry> balanced(count_, {period});
     std::vector<PeriodPlan::Entry> levelled = balanced;
     std::vector<double> excess_ns(count_);
-    bool is_used = false;
+    std::vector<double> peers_ns(count_);
+
     for (const size_t side : {0, 1}) {
       const std::vector<double>& inside_ns = inside_ns_[side];
       const double mean_ns =
           absl::c_accumulate(inside_ns, 0.0) / static_cast<double>(count_);
-      if (mean_ns == 0) continue;
-      is_used = true;
+      if (absl::c_accumulate(total_ns_[side], 0.0) == 0) continue;
       const PeerComparison inside(inside_ns);
       const PeerComparison totals(total_ns_[side]);
       for (size_t i = 0; i < count_; ++i) {
         const double own_ns = inside_ns[i];
         const double ns = inside.ExcessOf(i, totals);
         excess_ns[i] += ns;
+        peers_ns[i] += totals.PeerMedian(i);
         result_.excess[i].own_ns += own_ns;
         if (ns > 0)
           levelled[i].factors[side] = static_cast<float>(1 - ns / own_ns);
@@ -108,8 +115,8 @@ class PeriodScanner {
         }
       }
     }
-    for (size_t i = 0; is_used && i < count_; ++i) {
-      result_.excess[i].Add(period, excess_ns[i]);
+    for (size_t i = 0; i < count_; ++i) {
+      result_.excess[i].Add(period, excess_ns[i], peers_ns[i]);
       result_.balanced->entries[i].Add(balanced[i]);
       if (excess_ns[i] > 0) result_.levelled->entries[i].Add(levelled[i]);
     }
@@ -147,10 +154,20 @@ double PeerComparison::ExcessOf(size_t process,
                     values_[process]);
 }
 
-void Excess::Add(uint32_t period, double ns) {
+bool Excess::is_steady() const {
+  const auto first =
+      peers_ns_by_ratio.begin() + RatioClass(positive_ns / 3, peers_total_ns);
+  return std::accumulate(first, peers_ns_by_ratio.end(), 0.0) >=
+         0.6 * peers_total_ns;
+}
+
+void Excess::Add(uint32_t period, double ns, double peers_ns) {
   ++periods;
+  if (period >= kFirstStepPeriod) ++steps;
   net_ns += ns;
+  peers_total_ns += peers_ns;
   if (ns <= 0) return;
+  peers_ns_by_ratio[RatioClass(ns, peers_ns)] += static_cast<float>(peers_ns);
   positive_ns += ns;
   squares += ns * ns;
   if (largest.size() == kMaxListed) {

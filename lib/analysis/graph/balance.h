@@ -3,6 +3,7 @@
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_BALANCE_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_BALANCE_H_
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -24,12 +25,12 @@ class PeerComparison {
   [[nodiscard]] double ExcessOf(size_t process,
                                 const PeerComparison& totals) const;
 
- private:
   // Of an even number of peers, it takes the lower of the middle two.
   [[nodiscard]] double PeerMedian(size_t process) const {
     return values_[process] <= low_ ? high_ : low_;
   }
 
+ private:
   std::vector<double> values_;
   double low_ = 0;  // The two values in the middle.
   double high_ = 0;
@@ -40,7 +41,12 @@ struct Excess {
   // The most periods that `largest` holds.
   static constexpr size_t kMaxListed = 8;
 
-  void Add(uint32_t period, double ns);
+  // Adds a period in which the peers worked for `peers_ns` in all places.
+  void Add(uint32_t period, double ns, double peers_ns);
+  // Whether the process is slow throughout, and not only now and then. Periods
+  // differ in length, so it compares excess / peers' work. That ratio must be
+  // at least a third of its mean for most of the peers' work.
+  [[nodiscard]] bool is_steady() const;
   // The number of periods of equal excess that would give the same two sums. It
   // ignores the many periods in which the excess is only noise.
   [[nodiscard]] double late_periods() const {
@@ -51,11 +57,16 @@ struct Excess {
     return positive_ns > 0 ? squares / positive_ns : 0;
   }
 
+  // The peers' work in all periods, and by the power of two of excess / peers'
+  // work.
+  double peers_total_ns = 0;
+  std::array<float, 32> peers_ns_by_ratio = {};
   double net_ns = 0;       // The sum over all periods.
   double positive_ns = 0;  // The sum over the periods with a positive excess.
   double squares = 0;      // The sum of the squares of those.
   double own_ns = 0;       // The process's time in the places.
-  uint64_t periods = 0;    // The periods in which any process was in them.
+  uint64_t periods = 0;
+  uint64_t steps = 0;  // The periods that are steps.
   std::vector<std::pair<double, uint32_t>>
       largest;  // (ns, period), descending.
 };

@@ -247,7 +247,7 @@ class Diagnoser {
   [[nodiscard]] bool IsConvincing(const UnevenWork& work,
                                   int64_t all_levelled_ns) const {
     const bool is_single =
-        work.excess.periods > 1 && work.excess.late_periods() < 1.5;
+        !work.excess.is_steady() && work.excess.late_periods() < 1.5;
     return static_cast<double>(work.levelled_saving_ns) >=
                (is_single ? kMinSingleSaving : kMinCulpritSaving) * run_ns_ &&
            2 * work.levelled_saving_ns >= all_levelled_ns;

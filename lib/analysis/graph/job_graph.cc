@@ -96,16 +96,13 @@ void JobGraph::LinkRanks() {
 void JobGraph::AddLateStart(uint32_t process) {
   ProcessLanes& lanes = processes_[process];
   const int64_t late_ns = JobTime(process, lanes.begin_ns) - begin_ns_;
-  const auto first = absl::c_find_if(lanes.lanes, [](const Lane& lane) {
-    return !lane.is_stream && lane.intervals.size() != 0;
-  });
-  if (late_ns <= 0 || first == lanes.lanes.end() || !lanes.has_true_start) {
-    return;
-  }
+  if (late_ns <= 0 || !lanes.main_lane || !lanes.has_true_start) return;
+  Lane* first = &lanes.lanes[*lanes.main_lane];
   // A rank that starts recording late may keep the others waiting, and is to
   // blame for that. When a rank returns from MPI_Init is not its doing.
-  const format::NameId name = names_.Intern(
-      lanes.saw_init ? "MPI_Init" : "(before its recording began)");
+  const format::NameId name =
+      lanes.saw_init ? names_.InternInDomain(format::kMpiDomain, "MPI_Init")
+                     : names_.Intern("(before its recording began)");
   const uint32_t place = lanes.places.size();
   lanes.places.push_back({.name = name, .label = name, .is_on_lane = true});
   const bool is_just_before_steps =

@@ -89,7 +89,7 @@ class JobGraph final : public JobTracker {
 
  private:
   void LinkRanks();
-  // Extends the process's first thread back to the start of the job.
+  // Extends the process's main thread back to the start of the job.
   void AddLateStart(uint32_t process);
 
   const ProcessContext& context_;

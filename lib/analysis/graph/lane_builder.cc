@@ -43,7 +43,7 @@ LaneBuilder::LaneBuilder(ProcessContext& context)
     period_ = kFirstStepPeriod +
               static_cast<uint64_t>(step.number) % kFirstStepPeriod;
     Thread& thread = ThreadOf(step.tid, step.begin_ns);
-    thread.is_in_graph = true;
+    AddToGraph(thread);
     ProcessLanes& lanes = writer_.lanes();
     if (lanes.first_step_ns) return;
     lanes.first_step_ns = step.begin_ns + writer_.shift_ns();
@@ -54,11 +54,27 @@ LaneBuilder::LaneBuilder(ProcessContext& context)
 LaneBuilder::Thread& LaneBuilder::ThreadOf(uint32_t tid, int64_t time_ns) {
   const auto [entry, is_new] = threads_.try_emplace(tid);
   Thread& thread = entry->second;
-  if (is_new) {
-    thread.lane = writer_.AddLane(/*is_stream=*/false, tid, time_ns);
-    thread.now_ns = time_ns;
+  if (!is_new) return thread;
+  thread.now_ns = time_ns;
+  thread.period = period_;
+  // A thread that appears later is taken to have been started by the thread
+  // that launched last, or else by the main one. A replay moves it along with
+  // that.
+  const std::optional<uint32_t> main_lane = writer_.lanes().main_lane;
+  const bool is_started = main_lane && writer_.start_ns() < time_ns;
+  thread.lane = writer_.AddLane(/*is_stream=*/false, tid,
+                                is_started ? writer_.start_ns() : time_ns);
+  if (is_started) {
+    writer_.AppendWait(thread.lane,
+                       {last_launch_.value_or(LanePoint{*main_lane, time_ns})},
+                       time_ns, 0, period_);
   }
   return thread;
+}
+
+void LaneBuilder::AddToGraph(Thread& thread) {
+  thread.is_in_graph = true;
+  if (!writer_.lanes().main_lane) writer_.lanes().main_lane = thread.lane;
 }
 
 uint32_t LaneBuilder::PlaceOf(const Thread& thread) {
@@ -210,7 +226,7 @@ void LaneBuilder::OnEvent(Thread& thread, const ThreadEvent& event) {
   const uint32_t outer = thread.places.depth() == 0 ? 0 : PlaceOf(thread);
   if (role == Role::kCall) {
     Cut(thread, /*keeps_polls=*/true);
-    thread.is_in_graph = true;
+    AddToGraph(thread);
     if (!has_finalized_) end_.reset();
     thread.call = {.depth = 1,
                    .place = writer_.CallIn(outer, event.name),
@@ -245,7 +261,7 @@ void LaneBuilder::OnApiCall(const format::ApiCall& call,
       call, launched, {thread.lane, PlaceOf(thread), thread.period});
   if (is_in_call || (launched.empty() && sources.empty())) return;
   Cut(thread);
-  thread.is_in_graph = true;
+  AddToGraph(thread);
   if (!launched.empty()) {
     last_launch_ = {thread.lane, call.span.start_ns};
     autograd_launched_last_ = thread.is_autograd;
@@ -285,8 +301,7 @@ void LaneBuilder::OnBreak() {
 
 void LaneBuilder::DropOtherThreads() {
   ProcessLanes& lanes = writer_.lanes();
-  const bool has_any = absl::c_any_of(
-      threads_, [](const auto& entry) { return entry.second.is_in_graph; });
+  const bool has_any = lanes.main_lane.has_value();
   const auto main_thread = threads_.find(context_.process().pid);
   const uint32_t main_lane =
       main_thread == threads_.end() ? 0 : main_thread->second.lane;

@@ -65,6 +65,7 @@ class LaneBuilder final : public reader::Visitor {
   };
 
   Thread& ThreadOf(uint32_t tid, int64_t time_ns);
+  void AddToGraph(Thread& thread);
   static uint32_t PlaceOf(const Thread& thread);
   // Attributes the thread's time up to `time_ns` to its current place.
   void Advance(Thread& thread, int64_t time_ns);

@@ -17,6 +17,7 @@ LaneWriter::LaneWriter(ProcessContext& context)
     : names_(context.names()),
       host_(context.Use<HostTracker>()),
       shift_ns_(EndpointShift(context)),
+      start_ns_(context.process().start_ns),
       lanes_{.process = context.process(),
              .to_unix_ns = context.UnixTime(0) - shift_ns_} {}
 
@@ -76,6 +77,7 @@ void LaneWriter::AppendWait(uint32_t lane, absl::Span<const LanePoint> sources,
 }
 
 void LaneWriter::Restart(int64_t begin_ns) {
+  start_ns_ = begin_ns;
   for (Lane& lane : lanes_.lanes) {
     lane.intervals = {};
     lane.begin_ns = lane.end_ns = std::max(lane.end_ns, begin_ns + shift_ns_);

@@ -24,6 +24,8 @@ class LaneWriter {
   uint32_t CallIn(uint32_t parent, format::NameId name);
   uint32_t CodeIn(uint32_t parent, format::NameId name);
 
+  // When the run began: the start of the recording, or the time of Restart().
+  [[nodiscard]] int64_t start_ns() const { return start_ns_; }
   // Adds a lane that begins at `begin_ns`, and returns its index.
   uint32_t AddLane(bool is_stream, uint32_t key, int64_t begin_ns);
   // Extends a lane to `end_ns`. Does nothing if it is that long already.
@@ -54,6 +56,7 @@ class LaneWriter {
   const reader::NameTable& names_;
   const HostTracker& host_;
   int64_t shift_ns_;
+  int64_t start_ns_;
   ProcessLanes lanes_;
   std::vector<Site> sites_ = {Site()};  // One for each place.
   absl::flat_hash_map<std::pair<uint32_t, format::NameId>, uint32_t> children_;

@@ -106,8 +106,8 @@ struct LanePoint {
 struct ProcessLanes {
   void Serialize(auto& archive) {
     archive(process, places, lanes, to_unix_ns, begin_ns, end_ns, excluded_ns,
-            last_lane, first_step_ns, first_period, last_period, saw_init,
-            has_true_start);
+            main_lane, last_lane, first_step_ns, first_period, last_period,
+            saw_init, has_true_start);
   }
 
   format::Process process;
@@ -123,6 +123,8 @@ struct ProcessLanes {
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   int64_t excluded_ns = 0;
+  // The first thread that communicated, launched GPU work or marked a step.
+  std::optional<uint32_t> main_lane;
   // The lane on which the run ends, if it ends with MPI_Finalize or with a call
   // that never returned.
   std::optional<uint32_t> last_lane;

@@ -10,7 +10,10 @@ namespace gpuprof::analysis {
 namespace {
 
 constexpr size_t kMaxCpus = 8192;  // Linux's limit.
+// The least share of their time that processes must wait for a CPU, with too
+// few CPUs and with enough.
 constexpr double kMinWaitingShare = 0.1;
+constexpr double kMinDisturbedShare = 0.2;
 
 // The processes of one host that have the same affinity mask.
 struct MaskGroup {
@@ -62,6 +65,13 @@ void AddHost(const JobGraph& graph, std::vector<MaskGroup> groups,
       found.push_back(std::move(shared));
     }
   }
+  for (const MaskGroup& group : groups) {
+    for (const uint32_t index : group.processes) {
+      const double share = CpuWaitingShare(graph.processes()[index].process);
+      if (share < kMinDisturbedShare) continue;
+      found.push_back({{index}, group.cpus, group.mask.count(), share});
+    }
+  }
 }
 
 }  // namespace
@@ -94,6 +104,7 @@ std::vector<SharedCores> FindSharedCores(const JobGraph& graph) {
     }
     AddHost(graph, std::move(groups), found);
   }
+  absl::c_stable_partition(found, std::mem_fn(&SharedCores::is_overbooked));
   return found;
 }
 

@@ -1,5 +1,6 @@
-// Finds ranks that have fewer CPUs to run on than there are of them, from the
-// affinity masks in their traces.
+// Finds ranks that have to wait for a CPU: because their affinity masks give
+// them fewer CPUs than there are ranks, or because something else runs on those
+// CPUs.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_SHARED_CORES_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_SHARED_CORES_H_
 
@@ -11,8 +12,13 @@
 
 namespace gpuprof::analysis {
 
-// Processes of one host whose masks all lie within too small a set of CPUs.
+// Processes of one host whose masks all lie within too small a set of CPUs. Or
+// one process whose mask is large enough, but that waited for a CPU anyway.
 struct SharedCores {
+  [[nodiscard]] bool is_overbooked() const {
+    return processes.size() > cpu_count;
+  }
+
   std::vector<uint32_t> processes;  // Indices into JobGraph::processes().
   std::string cpus;                 // As in "0-3".
   uint64_t cpu_count = 0;
@@ -22,7 +28,7 @@ struct SharedCores {
 };
 
 // Leaves out groups that are known to have seldom waited for a CPU. No process
-// is in two groups.
+// is in two groups. The overbooked groups come first.
 std::vector<SharedCores> FindSharedCores(const JobGraph& graph);
 
 // Returns the share of its time for which a process waited for a CPU, or 0.

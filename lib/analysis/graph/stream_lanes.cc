@@ -27,8 +27,10 @@ StreamLanes::Stream& StreamLanes::StreamOf(uint32_t device, uint32_t stream,
                                            int64_t time_ns) {
   const auto [entry, is_new] = streams_.try_emplace(StreamKey(device, stream));
   if (is_new) {
-    entry->second.lane =
-        writer_.AddLane(/*is_stream=*/true, entry->first, time_ns);
+    // The stream idles from the start, so that a replay can move its first
+    // work.
+    entry->second.lane = writer_.AddLane(/*is_stream=*/true, entry->first,
+                                         std::min(time_ns, writer_.start_ns()));
   }
   return entry->second;
 }

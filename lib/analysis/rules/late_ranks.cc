@@ -17,9 +17,6 @@ namespace {
 
 using absl::StrCat;
 
-// A rank that is late in at least this share of the periods is always slow.
-constexpr double kAlwaysShare = 0.6;
-
 class LateRanksRule final : public Rule {
  public:
   explicit LateRanksRule(ProcessContext& context)
@@ -166,10 +163,7 @@ class LateRanksRule final : public Rule {
                   " The same holds for ",
                   RanksText({work.culprits.begin() + 1, work.culprits.end()}),
                   ".");
-    // A place that the rank entered in only one period is never "always".
-    const auto periods = static_cast<double>(excess.periods);
-    if (excess.late_periods() < kAlwaysShare * periods ||
-        (excess.periods == 1 && job_.graph().has_steps())) {
+    if (!excess.is_steady()) {
       finding.evidence = StrCat(WhenText(excess), ": rank ", *finding.rank,
                                 " was ", Time(LateNs(excess)), " late, ",
                                 PlaceText(work), ".", others, WaitsText(work));
@@ -181,8 +175,8 @@ class LateRanksRule final : public Rule {
           "once. --report waits lists each rank and scope.";
       return finding;
     }
-    const bool has_steps = job_.graph().has_steps();
-    const double divisor = has_steps ? periods : 1;
+    const bool has_steps = excess.steps > 1;
+    const double divisor = has_steps ? static_cast<double>(excess.steps) : 1;
     finding.evidence = StrCat(
         "Rank ", *finding.rank, " is always slow ", PlaceText(work), ": ",
         Time(NearestInt(excess.own_ns / divisor)), has_steps ? " per step" : "",
@@ -231,33 +225,44 @@ class LateRanksRule final : public Rule {
 
   Finding SharedCoreFinding(const JobDiagnosis& diagnosis) {
     const SharedCores& first = diagnosis.shared_cores.front();
-    size_t ranks = 0;
+    const JobGraph& graph = job_.graph();
+    Finding finding = {.rule = "shared-core",
+                       .saving_ns = diagnosis.own_cores_saving_ns};
+    finding.tally.cost_ns =
+        WideInt{diagnosis.own_cores_saving_ns} * graph.processes().size();
     for (const SharedCores& group : diagnosis.shared_cores)
-      ranks += group.processes.size();
-    const std::string& host =
-        job_.graph().processes()[first.processes.front()].process.host;
-    return {
-        .rule = "shared-core",
-        .tally = {.count = ranks,
-                  .cost_ns = WideInt{diagnosis.own_cores_saving_ns} *
-                             job_.graph().processes().size()},
-        .evidence =
-            StrCat("The CPU binding gives ", RanksText(first.processes),
-                   " only ", Counted(first.cpu_count, "core", "cores"),
-                   " to share: CPU ", first.cpus, " of ", host, ".",
-                   first.waiting_share
-                       ? StrCat(" They waited for a CPU for ",
-                                Readable(*first.waiting_share, Unit::kShare),
-                                " of the time.")
-                       : "",
-                   ranks == first.processes.size()
-                       ? ""
-                       : StrCat(" In all, ", ranks, " ranks share cores.")),
-        .remedy =
-            "Bind each rank to a core of its own, or run fewer ranks per node. "
-            "Check the "
-            "binding with mpirun --report-bindings or srun --cpu-bind=verbose.",
-        .saving_ns = diagnosis.own_cores_saving_ns};
+      finding.tally.count += group.processes.size();
+    const std::string cpus =
+        StrCat("CPU ", first.cpus, " of ",
+               graph.processes()[first.processes.front()].process.host);
+    const std::string waited =
+        first.waiting_share
+            ? StrCat(" waited for a CPU for ",
+                     Readable(*first.waiting_share, Unit::kShare),
+                     " of the time.")
+            : "";
+    if (first.is_overbooked()) {
+      finding.evidence =
+          StrCat("The CPU binding gives ", RanksText(first.processes), " only ",
+                 Counted(first.cpu_count, "core", "cores"), " to share: ", cpus,
+                 ".", waited.empty() ? "" : " They" + waited);
+      finding.remedy =
+          "Bind each rank to a core of its own, or run fewer ranks per node. "
+          "Check the "
+          "binding with mpirun --report-bindings or srun --cpu-bind=verbose.";
+    } else {
+      finding.evidence = StrCat("Other threads or processes compete with ",
+                                RanksText(first.processes), " for ", cpus,
+                                ". The rank", waited);
+      finding.remedy =
+          "Check what else runs on the node, and that the rank's binding has a "
+          "core for each of its busy threads and worker processes.";
+    }
+    if (finding.tally.count > first.processes.size()) {
+      absl::StrAppend(&finding.evidence, " In all, ", finding.tally.count,
+                      " ranks share cores.");
+    }
+    return finding;
   }
 
   JobAnalysis& job_;
