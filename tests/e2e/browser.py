@@ -68,6 +68,11 @@ def open_page(path="report.html", **options):
     assert problems == []
 
 
+def bottleneck_of(page):
+    """Returns the sentence on the bottleneck: below the headline, or else the headline."""
+    return page.locator("h1, #bottleneck").last.inner_text()
+
+
 def settle(page):
     """Waits for two animation frames, so that all pending changes have been painted."""
     page.evaluate(

@@ -14,8 +14,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from browser import expect, open_page, settle
-from conftest import BIN, findings, gpuprof, report, run, unsanitized
+from browser import bottleneck_of, expect, open_page, settle
+from conftest import BIN, SOURCE, findings, gpuprof, report, run, unsanitized
 from recordings import TRACES, needs_recordings
 from timeline import Timeline, training_loop
 
@@ -24,6 +24,7 @@ pytestmark = pytest.mark.browser
 ALL_SECTIONS = [
     "summary",
     "advice",
+    "steps",
     "time-series",
     "timeline",
     "matrices",
@@ -65,7 +66,12 @@ def cells(page, name, heading):
     ("name", "bottleneck", "missing_sections", "search_term"),
     [
         ("kineto/dlrm_8rank_v100", "Host", ["cpu-samples"], "nccl"),
-        ("nsys/a100_cloverleaf_2024.sqlite.gz", "Compute", ["flame", "ranks"], "advec"),
+        (
+            "nsys/a100_cloverleaf_2024.sqlite.gz",
+            "Compute",
+            ["steps", "flame", "ranks"],
+            "advec",
+        ),
     ],
 )
 def test_zoom_search_and_sort_on_a_real_trace(
@@ -78,7 +84,7 @@ def test_zoom_search_and_sort_on_a_real_trace(
         assert sections(page) == [
             key for key in ALL_SECTIONS if key not in missing_sections
         ]
-        assert page.inner_text("h1").startswith(f"{bottleneck}-bound: ")
+        assert bottleneck_of(page).startswith(f"{bottleneck}-bound: ")
         rules = [text.split()[1] for text in page.locator(".advice h3").all_text_contents()]
         assert rules == list(findings(trace))
 
@@ -105,12 +111,11 @@ def test_zoom_search_and_sort_on_a_real_trace(
             assert cells(page, "kernels", "Count")[:15] == [f"{n:,}" for n in expected[:15]]
 
 
-def test_headline_names_each_kind_of_bottleneck():
+def test_summary_names_each_kind_of_bottleneck():
     def headline(name, start, end):
-        """Returns the headline for two 10 us kernels with `name` between them.
+        """Returns the bottleneck sentence for two 10 us kernels with `name` between them.
 
-        The headline is the page's first sentence, which names the bottleneck. `name` is a
-        copy, an MPI call, a kernel, or "" for nothing. The trace lasts 100 us.
+        `name` is a copy, an MPI call, a kernel, or "" for nothing. The trace lasts 100 us.
         """
         t = Timeline()
         t.kernel(0, 0, 10)
@@ -125,7 +130,7 @@ def test_headline_names_each_kind_of_bottleneck():
             t.kernel(6, start, end, name)
         gpuprof("report", t.save())
         with open_page() as page:
-            return page.inner_text("h1")
+            return bottleneck_of(page)
 
     assert (
         headline("", 0, 0)
@@ -141,6 +146,20 @@ def test_headline_names_each_kind_of_bottleneck():
     assert headline("Memcpy HtoD (Pinned -> Device)", 10, 80).startswith(
         "Copy-bound: the GPU only copied for 70.0%"
     )
+
+
+def test_headline_is_the_first_sentence_of_the_top_finding():
+    run(BIN / "built_solver", "uneven", 2, 1000, 100_000_000, 150_000_000)
+    for trace in ("uneven", SOURCE / "tests/e2e/doc_traces/hang.gpuprof"):
+        gpuprof("report", trace)
+        message = next(iter(findings(trace).values()))["message"]
+        with open_page() as page:
+            assert page.inner_text("h1") == message.split(". ")[0].rstrip(".") + "."
+            assert "-bound: the ranks " in page.inner_text("#bottleneck")
+    run(BIN / "built_solver", "even", 2, 1000, 100_000_000, 100_000_000)
+    gpuprof("report", "even")
+    with open_page() as page:
+        assert page.inner_text("h1").startswith("Compute-bound: ")
 
 
 def test_headline_notes_when_it_covers_a_small_part_of_the_recording():
@@ -314,6 +333,8 @@ def test_html_in_names_is_escaped():
         page.get_by_label("Search the timeline").fill("<img")
         page.keyboard.press("Enter")
         page.locator(".flame button").nth(1).hover()
+        page.locator("#steps select").first.select_option(label=markup)
+        assert markup in page.locator("#steps h3").last.text_content()
         for part in [".details", "#time-series", "#table-kernels", "#table-scopes"]:
             assert markup in page.text_content(part)
         assert page.title() == "<b>job - gpuprof"

@@ -10,7 +10,7 @@ and memsets that were launched inside a scope, including in its children.
 from pathlib import Path
 
 import pytest
-from browser import open_page
+from browser import bottleneck_of, open_page
 from conftest import (
     BIN,
     by_name,
@@ -189,4 +189,4 @@ def test_gpu_shared_by_ranks_counts_once(gpus, subject):
     assert table(report("devices", "jacobi-traces"), "processes") == [(4 // gpus,)] * gpus
     gpuprof("report", "jacobi-traces", "-o", "job.html")
     with open_page("job.html") as page:
-        assert f"-bound: the {subject} " in page.inner_text("h1")
+        assert f"-bound: the {subject} " in bottleneck_of(page)

@@ -110,3 +110,27 @@ def allreduce_job(folder, compute):
         t.kernel(4, 10 + us, 60 + max(compute), "ncclAllReduce")
         t.save(f"{folder}/{len(compute) - rank}.json")
     return folder
+
+
+def stepped_job(folder, ranks, steps, solve_us):
+    """Writes one trace per rank into `folder`, and returns the folder.
+
+    In each step, numbered from 0, a rank spends solve_us(rank, step) in "solve" and 100 us
+    in "pack". In the scope "reduce", it then waits in MPI_Allreduce until 10 us after the
+    last rank has arrived.
+    """
+    times = [[solve_us(rank, step) for rank in range(ranks)] for step in range(steps)]
+    lengths = [max(step) + 110 for step in times]
+    for rank in range(ranks):
+        t = Timeline(rank, ranks)
+        begin = 0
+        for step, length in enumerate(lengths):
+            solved, end = begin + times[step][rank], begin + length
+            t.scope(f"ProfilerStep#{step}", begin, end)
+            t.scope("solve", begin, solved)
+            t.scope("pack", solved, solved + 100)
+            t.scope("reduce", solved + 100, end)
+            t.scope("MPI_Allreduce", solved + 101, end)
+            begin = end
+        t.save(f"{folder}/{rank}.json")
+    return folder

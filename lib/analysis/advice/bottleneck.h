@@ -1,5 +1,6 @@
 // Finds what limits a job (compute, communication, copies or the host), for the
-// headline of the HTML report and the time breakdown below it.
+// summary of the HTML report: one sentence, and a breakdown of the time. The
+// sentence is the page's headline unless the advice has a major finding.
 #ifndef GPUPROF_LIB_ANALYSIS_ADVICE_BOTTLENECK_H_
 #define GPUPROF_LIB_ANALYSIS_ADVICE_BOTTLENECK_H_
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -12,6 +13,7 @@
 #include "analysis/warnings/warnings.h"
 #include "output/html/heat_maps.h"
 #include "output/html/page.h"
+#include "output/html/step_map.h"
 #include "output/html/time_series.h"
 #include "output/html/timeline.h"
 #include "output/table/visible_cells.h"
@@ -30,7 +32,8 @@ constexpr size_t kMaxRooflineKernels = 60;
 struct Limits {
   size_t rows = 1000;      // Of a table.
   size_t nodes = 8000;     // Of a flame graph. Also rows of report "activity".
-  size_t endpoints = 512;  // Of a heat map.
+  size_t endpoints = 512;  // Of a heat map of traffic.
+  size_t step_cells = 400'000;  // Of all heat maps of ranks by steps.
 };
 
 // Receives the slices (timeline events; see analysis/timeline/slice.h). Routes
@@ -196,11 +199,29 @@ std::vector<const analysis::ReportKind*> PageReports() {
   return reports;
 }
 
+// Reads the job for the heat map of ranks by steps. `layout` is that of the
+// program's own steps. If `step_scope` is not empty, its instances replace
+// them. Returns nullopt if fewer than two ranks have steps.
+absl::StatusOr<std::optional<analysis::StepGrid>> ReadSteps(
+    const reader::JobRequest& job, analysis::Filter filter,
+    const std::string& step_scope, analysis::GridLayout layout,
+    const Table& scopes) {
+  if (!step_scope.empty()) {
+    filter.scope = step_scope;
+    analysis::AnalysisPass pass(job, filter);
+    const auto index = pass.Add<analysis::StepIndex>();
+    if (absl::Status status = pass.Run(); !status.ok()) return status;
+    layout = StepMapLayout(*index);
+  }
+  if (layout.ranks.blocks.empty()) return std::nullopt;
+  return ReadStepMap(job, filter, std::move(layout), scopes);
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> WriteJobPage(
     const reader::JobRequest& job, const analysis::Filter& filter,
-    const std::filesystem::path& path) {
+    const std::string& step_scope, const std::filesystem::path& path) {
   // The first pass computes all reports, and the extent of the timeline.
   std::optional<analysis::AnalysisPass> pass(std::in_place, job, filter);
   const auto reports = PageReports();
@@ -210,12 +231,19 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   const auto finish_advice = AddAdvice(*pass);
   const auto finish_bottleneck = analysis::Bottleneck::AddTo(*pass);
   const auto finish_axis = analysis::JobAxis::AddTo(*pass);
+  const auto step_index = pass->Add<analysis::StepIndex>();
   if (absl::Status status = pass->Run(); !status.ok()) return status;
   const analysis::Stats stats = finish_reports();
   const analysis::Advice advice = finish_advice();
   const analysis::Bottleneck bottleneck = finish_bottleneck(stats);
   analysis::JobAxis axis = finish_axis();
-  pass.reset();  // Frees its memory before the second pass draws the timeline.
+  const analysis::GridLayout layout = StepMapLayout(*step_index);
+  pass.reset();  // Frees its memory before the further passes.
+
+  const Table& scopes = stats["scopes-ranks"];
+  const auto steps = ReadSteps(job, filter, step_scope, layout, scopes);
+  if (!steps.ok()) return steps.status();
+  const std::optional<analysis::StepGrid>& step_grid = *steps;
 
   const size_t processes = axis.processes.size();
   const size_t omitted = KeepFirstProcesses(axis);
@@ -227,12 +255,17 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   std::vector<std::string> warnings = stats.warnings;
   analysis::AddNewWarnings(advice.warnings, warnings);
   analysis::AddNewWarnings(axis.warnings, warnings);
+  if (!step_scope.empty() && !step_grid) {
+    warnings.emplace_back(
+        "there is no heat map of steps, because fewer than two ranks finished "
+        "the scope that --scope names");
+  }
   const bool has_advice =
       advice.has_assessment || !advice.findings.rows.empty();
   // Render the page. While it is too large, halve the limits and the timeline
   // and try again. After five halvings, write it whatever its size.
-  for (Limits limits;;
-       limits = {limits.rows / 2, limits.nodes / 2, limits.endpoints / 2}) {
+  for (Limits limits;; limits = {limits.rows / 2, limits.nodes / 2,
+                                 limits.endpoints / 2, limits.step_cells / 2}) {
     json::Object data;
     data.Add("headline", PageText(bottleneck.sentence))
         .Add("breakdown", EncodeBreakdown(bottleneck))
@@ -247,6 +280,11 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
                          .Finish());
     if (has_advice) data.Add("advice", PageRows(advice.findings, 0));
     if (!sink.series.empty()) data.Add("timeSeries", sink.series.Encode());
+    if (step_grid) {
+      data.Add("stepMap",
+               EncodeStepMap(*step_grid, scopes.rows.size(), limits.step_cells))
+          .Add("stepScope", PageText(step_scope));
+    }
     AddTables(stats, limits, data);
     const std::string page = RenderPage(job.paths, warnings, data);
     if (page.size() > kMaxPageBytes && limits.endpoints > 16) {

@@ -13,11 +13,12 @@
 
 namespace gpuprof::output {
 
-// Reads the job twice, and writes the page to `path`. Returns the warnings,
-// which the page shows too.
+// Reads the job, and writes the page to `path`. Returns the warnings, which the
+// page shows too. If `step_scope` is not empty, the instances of that scope are
+// the steps of the heat map of ranks by steps.
 absl::StatusOr<std::vector<std::string>> WriteJobPage(
     const reader::JobRequest& job, const analysis::Filter& filter,
-    const std::filesystem::path& path);
+    const std::string& step_scope, const std::filesystem::path& path);
 
 }  // namespace gpuprof::output
 

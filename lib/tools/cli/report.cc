@@ -1,5 +1,6 @@
 // `gpuprof report`: writes a job's traces as one self-contained HTML page.
 #include <memory>
+#include <string>
 
 #include "output/html/job_page.h"
 #include "tools/cli/job_options.h"
@@ -11,6 +12,7 @@ namespace {
 struct ReportArguments {
   JobOptions options;
   OutputOptions output = {"report.html"};
+  std::string step_scope;
 };
 
 ExitStatus RunReport(ReportArguments arguments) {
@@ -19,8 +21,8 @@ ExitStatus RunReport(ReportArguments arguments) {
   const absl::Status status = WriteOutput(
       arguments.output, options.job.paths, [&](const output::Staging& out) {
         const ProgressLine progress(options.job);
-        warnings =
-            output::WriteJobPage(options.job, options.filter, out.path());
+        warnings = output::WriteJobPage(options.job, options.filter,
+                                        arguments.step_scope, out.path());
         return warnings.status();
       });
   if (!status.ok()) return Fail(status);
@@ -41,6 +43,9 @@ void AddReport(CLI::App& app, ExitStatus& status) {
   AddTraces(command, arguments->options);
   AddOutput(command, arguments->output, "The HTML file (default: report.html)");
   AddFilters(command, arguments->options);
+  AddOption(command, "--scope", "NAME", arguments->step_scope,
+            "Treat each instance of this scope as a step in the heat map of "
+            "ranks by steps");
   command.callback([arguments, &status] { status = RunReport(*arguments); });
 }
 

@@ -2,7 +2,7 @@
 //
 // A y axis is {y, ticks, format}: y(value) returns the SVG coordinate of a
 // value, `ticks` lists the values that get a grid line, and format(value)
-// returns the label of a value.
+// returns the label of a value. It may have a `plot` to use instead of PLOT.
 import {html, legend, pointerPosition, svg, withTooltip} from './dom.js';
 import {niceTicks} from './units.js';
 
@@ -17,13 +17,14 @@ export const PLOT = {
 };
 
 // Returns a y axis from zero to the first round value at or above `max`.
-function linearAxis(max, format) {
+function linearAxis(max, format, plot = PLOT) {
   const {step} = niceTicks(0, max || 1, 5);
   const top = Math.ceil((max || 1) / step - 1e-9) * step;
   return {
-    y: (value) => PLOT.bottom - value / top * (PLOT.bottom - PLOT.top),
+    y: (value) => plot.bottom - value / top * (plot.bottom - plot.top),
     ticks: Array.from({length: Math.round(top / step) + 1}, (_, i) => i * step),
     format,
+    plot,
   };
 }
 
@@ -45,6 +46,7 @@ function logAxis(min, max, format) {
 // each label of the x axis. A label that would overlap the previous one is
 // dropped.
 export function chartFrame(title, axis, labels, xTitle, ...shapes) {
+  const {plot = PLOT} = axis;
   // A label is centred on x, and a character is about 8 units wide.
   let nextFreeX = -Infinity;
   const visibleLabels = labels.filter(([x, text]) => {
@@ -54,26 +56,26 @@ export function chartFrame(title, axis, labels, xTitle, ...shapes) {
   });
   const drawTick = (value) => {
     const y = axis.y(value);
-    const position = {x: PLOT.left - 8, y: y + 4, 'text-anchor': 'end'};
+    const position = {x: plot.left - 8, y: y + 4, 'text-anchor': 'end'};
     return [
-      svg('line', {class: 'grid', x1: PLOT.left, x2: PLOT.right, y1: y, y2: y}),
+      svg('line', {class: 'grid', x1: plot.left, x2: plot.right, y1: y, y2: y}),
       svg('text', position, axis.format(value)),
     ];
   };
   return svg(
       'svg', {
         class: 'chart',
-        viewBox: `0 0 ${PLOT.width} ${PLOT.height}`,
+        viewBox: `0 0 ${plot.width} ${plot.height}`,
         role: 'img',
         'aria-label': title
       },
       axis.ticks.map(drawTick),
       visibleLabels.map(
           ([x, text]) => svg(
-              'text', {x, y: PLOT.bottom + 18, 'text-anchor': 'middle'}, text)),
+              'text', {x, y: plot.bottom + 18, 'text-anchor': 'middle'}, text)),
       svg('text', {
-        x: (PLOT.left + PLOT.right) / 2,
-        y: PLOT.height - 6,
+        x: (plot.left + plot.right) / 2,
+        y: plot.height - 6,
         'text-anchor': 'middle'
       },
           xTitle),
@@ -82,15 +84,17 @@ export function chartFrame(title, axis, labels, xTitle, ...shapes) {
 
 // Draws stacked columns. Each of `parts` is the {label, color} of a layer. Each
 // of `columns` is {label, title, values}, with a value per part; the title is
-// for its tooltip. The y axis extends to at least `top`.
-export function columnChart({title, xTitle, parts, columns, format, top = 0}) {
+// for its tooltip. The y axis extends to at least `top`. `plot` is the chart's
+// size.
+export function columnChart(
+    {title, xTitle, parts, columns, format, top = 0, plot = PLOT}) {
   const sumOf = (values) => values.reduce((a, b) => a + b, 0);
   const axis = linearAxis(
       columns.reduce((max, column) => Math.max(max, sumOf(column.values)), top),
-      format);
-  const slot = (PLOT.right - PLOT.left) / columns.length;
+      format, plot);
+  const slot = (plot.right - plot.left) / columns.length;
   const width = slot > 4 ? Math.min(0.75 * slot, 56) : slot;
-  const centerX = (index) => PLOT.left + (index + 0.5) * slot;
+  const centerX = (index) => plot.left + (index + 0.5) * slot;
   const shapes = parts.map(
       ({color}, part) => svg('path', {
         style: {fill: color},
@@ -109,7 +113,7 @@ export function columnChart({title, xTitle, parts, columns, format, top = 0}) {
   const chart = chartFrame(title, axis, labels, xTitle, shapes);
   withTooltip(chart, (event) => {
     const column = columns[Math.floor(
-        (pointerPosition(chart, event).x * PLOT.width - PLOT.left) / slot)];
+        (pointerPosition(chart, event).x * plot.width - plot.left) / slot)];
     return column && [
       column.title,
       ...parts.map(

@@ -11,7 +11,9 @@ const METRICS = {
   hybrid_parallel: ['MPI and OpenMP', ['parallel', 'openmp_parallel']],
   parallel: ['MPI parallel efficiency', ['load_balance', 'communication']],
   load_balance: ['Load balance', []],
-  communication: ['Communication', []],
+  communication: ['Communication', ['serialization', 'transfer']],
+  serialization: ['Serialization', []],
+  transfer: ['Transfer', []],
   openmp_parallel: ['OpenMP parallel efficiency', []],
   gpu_parallel: [
     'GPU parallel efficiency',

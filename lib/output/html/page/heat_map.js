@@ -6,16 +6,15 @@
 // and `transfers` are square grids in row-major order, with a row per source.
 // If blockSize > 1, each entry of `endpoints` stands for that many consecutive
 // ones.
-import {cssVariable, dropdown, html, note, onThemeChange, pointerPosition, section, svg, withTooltip} from './dom.js';
+import {dropdown, html, note, onThemeChange, section, svg} from './dom.js';
+import {colorBar, heatCells, heatFrame, heatScale, pageTheme} from './heat_grid.js';
 import {clamp, formatBytes, formatCount, pluralize} from './units.js';
 
-// The grid's position and the image's width in SVG units, and the number of
-// distinct colours in the scale.
+// The grid's position and the image's width in SVG units.
 const HEAT = {
   left: 96,
   top: 64,
-  width: 720,
-  levels: 48
+  width: 720
 };
 // The colours of a saved SVG, whatever the theme of the page.
 const EXPORT_THEME = {
@@ -29,62 +28,16 @@ function gridSizeOf(map) {
   return clamp(64 * map.endpoints.length, 192, 512);
 }
 
+// Returns the map's `grid`, as heat_grid.js defines it.
+function gridOf(map) {
+  const {left, top} = HEAT;
+  const size = gridSizeOf(map);
+  const side = map.endpoints.length;
+  return {left, top, width: size, height: size, columns: side, rows: side};
+}
+
 function imageHeightOf(map) {
   return HEAT.top + gridSizeOf(map) + 16;
-}
-
-// Returns the colour for `level`, from 0 to 1. Brightness is monotonic, so the
-// map is also readable in greyscale. In both themes, a higher level has more
-// contrast with the background.
-function heatColor(level, dark) {
-  const stops = [
-    [235, 214, 80], [110, 196, 105], [36, 152, 142], [50, 96, 150],
-    dark ? [84, 70, 150] : [58, 18, 96]
-  ];
-  const index = (dark ? 1 - level : level) * (stops.length - 1);
-  const low = Math.min(Math.floor(index), stops.length - 2);
-  return `rgb(${
-      stops[low].map(
-          (value, i) => Math.round(
-              value + (stops[low + 1][i] - value) * (index - low)))})`;
-}
-
-// Returns the conversions between values and levels from 0 to 1, and the levels
-// that the colour bar labels. `log` selects a logarithmic scale.
-function heatScale(values, log) {
-  const max = values.reduce((a, b) => Math.max(a, b), 0);
-  const min =
-      log ? values.reduce((a, b) => b > 0 ? Math.min(a, b) : a, max) : 0;
-  return {
-    levelOf: (value) => max === min ? 1 :
-        log ? Math.log(value / min) / Math.log(max / min) :
-              value / max,
-    valueAt: (level) =>
-        log && min > 0 ? min * (max / min) ** level : max * level,
-    ticks: max === min ? [1] : [0, 0.25, 0.5, 0.75, 1],
-  };
-}
-
-// Draws the cells with one <path> per colour, merging runs of equal cells in a
-// row, which keeps the SVG small. Cells of zero are not drawn, and cells of
-// unknown size (negative values) are grey.
-function heatCells(values, side, scale, dark) {
-  const stepOf = (value) => value === 0 ? null :
-      value < 0                         ? -1 :
-                  Math.round(scale.levelOf(value) * HEAT.levels);
-  const paths = new Map();
-  for (let y = 0; y < side; y++) {
-    for (let x = 0, end = 1; x < side; x = end++) {
-      const step = stepOf(values[y * side + x]);
-      while (end < side && stepOf(values[y * side + end]) === step) end++;
-      if (step !== null)
-        paths.set(step, `${paths.get(step) || ''}M${x} ${y}H${end}v1H${x}z`);
-    }
-  }
-  return [...paths].map(
-      ([step, d]) => svg(
-          'path',
-          {d, fill: step < 0 ? '#999' : heatColor(step / HEAT.levels, dark)}));
 }
 
 // Returns the titles and labels of both axes, for a grid that is `size` units
@@ -120,34 +73,9 @@ function heatAxes(endpoints, size) {
   ];
 }
 
-function colorBar(scale, format, size, dark) {
-  const x = HEAT.left + size + 16;
-  const height = size / (HEAT.levels + 1);
-  return [
-    Array.from(
-        {length: HEAT.levels + 1},
-        (_, step) => svg('rect', {
-          x,
-          y: HEAT.top + (HEAT.levels - step) * height,
-          width: 14,
-          height,
-          'shape-rendering': 'crispEdges',
-          fill: heatColor(
-              scale.ticks.length === 1 ? 1 : step / HEAT.levels, dark),
-        })),
-    scale.ticks.map(
-        (level) => svg(
-            'text', {x: x + 20, y: HEAT.top + 9 + (1 - level) * (size - 10)},
-            format(scale.valueAt(level)))),
-  ];
-}
-
-// Returns the whole <svg>. `measure` is 'bytes' or 'transfers', and the second
-// argument is a theme like EXPORT_THEME.
-function drawHeatMap(
-    {map, measure, log}, {foreground, emptyCell, background, dark}) {
-  const side = map.endpoints.length;
-  const size = gridSizeOf(map);
+// Returns the whole <svg>. `measure` is 'bytes' or 'transfers'.
+function drawHeatMap({map, measure, log}, theme) {
+  const grid = gridOf(map);
   const height = imageHeightOf(map);
   const scale = heatScale(map[measure], log);
   const title = `${map.title}: ${measure}${log ? ', log scale' : ''}${
@@ -155,21 +83,16 @@ function drawHeatMap(
   return svg(
       'svg', {
         viewBox: `0 0 ${HEAT.width} ${height}`,
-        fill: foreground,
+        fill: theme.foreground,
         'font-family': 'sans-serif',
         'font-size': 13
       },
-      svg('rect', {width: HEAT.width, height, fill: background}),
+      svg('rect', {width: HEAT.width, height, fill: theme.background}),
       svg('text', {x: HEAT.left, y: 16, 'font-weight': 600}, title),
-      svg('g', {
-        transform: `translate(${HEAT.left} ${HEAT.top}) scale(${size / side})`,
-        'shape-rendering': side > 256 ? 'auto' : 'crispEdges'
-      },
-          svg('rect', {width: side, height: side, fill: emptyCell}),
-          heatCells(map[measure], side, scale, dark)),
-      heatAxes(map.endpoints, size),
+      heatCells(map[measure], grid, scale, theme),
+      heatAxes(map.endpoints, grid.width),
       colorBar(
-          scale, measure === 'bytes' ? formatBytes : formatCount, size, dark));
+          scale, measure === 'bytes' ? formatBytes : formatCount, grid, theme));
 }
 
 function saveHeatMap(state) {
@@ -231,67 +154,16 @@ export function matricesSection({matrices}) {
   const bytesOf = (map) => map.bytes.reduce((a, b) => a + b, 0);
   // Maps between ranks come first, and among those the one with the most bytes.
   matrices.sort((a, b) => hasRanks(b) - hasRanks(a) || bytesOf(b) - bytesOf(a));
-  // What the controls have selected. x and y are the cell of the keyboard
-  // cursor.
-  const state = {map: matrices[0], measure: 'bytes', log: false, x: 0, y: 0};
+  // What the controls have selected.
+  const state = {map: matrices[0], measure: 'bytes', log: false};
   const summary = html('div');
   const readout = html('p', {'aria-live': 'polite', id: 'cell'});
-  const cursor = svg(
-      'rect', {fill: 'none', 'stroke-width': 2, style: {stroke: 'var(--bad)'}});
-
-  function moveCursor(event) {
-    const step = {
-      ArrowLeft: [-1, 0],
-      ArrowRight: [1, 0],
-      ArrowUp: [0, -1],
-      ArrowDown: [0, 1]
-    }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    const side = state.map.endpoints.length;
-    const size = gridSizeOf(state.map) / side;
-    state.x = clamp(state.x + step[0], 0, side - 1);
-    state.y = clamp(state.y + step[1], 0, side - 1);
-    const box = {
-      x: HEAT.left + state.x * size - 1,
-      y: HEAT.top + state.y * size - 1,
-      width: size + 2,
-      height: size + 2
-    };
-    for (const [name, value] of Object.entries(box))
-      cursor.setAttribute(name, value);
-    frame.firstChild.append(cursor);
-    readout.textContent =
-        describeCell(state.map, state.y * side + state.x).join(': ');
-  }
-
-  const frame = html('div', {
-    class: 'heat-map',
-    tabindex: 0,
-    role: 'application',
-    'aria-label': 'Heat map',
-    onkeydown: moveCursor
-  });
-  withTooltip(frame, (event) => {
-    const side = state.map.endpoints.length;
-    const pointer = pointerPosition(frame.firstChild, event);
-    const cellSize = gridSizeOf(state.map) / side;
-    const toIndex = (offset) => Math.floor(offset / cellSize);
-    const x = toIndex(pointer.x * HEAT.width - HEAT.left);
-    const y = toIndex(pointer.y * imageHeightOf(state.map) - HEAT.top);
-    return Math.min(x, y) >= 0 && Math.max(x, y) < side ?
-        describeCell(state.map, y * side + x) :
-        null;
-  });
+  const frame = heatFrame(
+      'Heat map', () => gridOf(state.map),
+      (cell) => describeCell(state.map, cell), readout);
   function redraw(change) {
     Object.assign(state, change);
-    const dark = matchMedia('(prefers-color-scheme: dark)').matches;
-    frame.replaceChildren(drawHeatMap(state, {
-      foreground: cssVariable('text'),
-      emptyCell: cssVariable('shade'),
-      background: 'none',
-      dark
-    }));
+    frame.replaceChildren(drawHeatMap(state, pageTheme()));
     readout.textContent = '';
     summary.replaceChildren(...largestCells(state), readout);
   }

@@ -8,6 +8,7 @@ import {efficiencySection, ranksSection} from './efficiency.js';
 import {flameSection, sampleFlameSection} from './flame.js';
 import {matricesSection} from './heat_map.js';
 import {activitySection, rooflineSection} from './hw_counters.js';
+import {stepMapSection} from './step_map.js';
 import {adviceSection, summarySection} from './summary.js';
 import {tablesSection} from './tables.js';
 import {timeSeriesSection} from './time_series.js';
@@ -32,6 +33,7 @@ function drawPage(data) {
       [
         summarySection,
         adviceSection,
+        stepMapSection,
         diffSection,
         scalingSection,
         timeSeriesSection,

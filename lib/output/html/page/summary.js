@@ -46,10 +46,53 @@ function alertBox(title, lines, kind = '') {
            html('ul', {}, lines.map((line) => html('li', {}, line))));
 }
 
+// Returns the {ns, share, text} of what fixing a finding would save: the run's
+// wall-clock time if the table has that, or else a bound on the summed time of
+// the GPUs or ranks. `ns` is null for a failure, such as a hang or a crash.
+function savingOf(finding) {
+  const isWallClock = 'saving_ns' in finding;
+  const ns = isWallClock ? finding.saving_ns : finding.cost_ns;
+  const share = isWallClock ? finding.saving_share : finding.share;
+  const percent = share === null ?
+      '' :
+      ` (${formatPercent(share)}${isWallClock ? ' of the run' : ''})`;
+  const text = ns !== null &&
+      `Saves ${isWallClock ? 'about' : 'up to'} ${formatTime(ns)}${percent}`;
+  return {ns, share, text};
+}
+
+// Splits the findings into {major, minor}. As in the terminal, a finding is
+// major if its fix would save at least 1% of the time. Failures are major too.
+// They have no such share, and come before all findings that have one.
+function splitFindings(advice) {
+  const shares = advice.map((finding) => savingOf(finding).share);
+  const isMajor = (finding, i) =>
+      shares.slice(0, i + 1).every((share) => share === null) ||
+      (shares[i] ?? finding.share) >= 0.01;
+  return {
+    major: advice.filter(isMajor),
+    minor: advice.filter((finding, i) => !isMajor(finding, i))
+  };
+}
+
+// Returns the first sentence of a finding's message. A full stop in the name of
+// its scope or kernel does not end the sentence.
+function verdictOf({message, scope, kernel}) {
+  const names = [kernel, scope, ...(scope || '').split(' > ')].filter(Boolean);
+  const masked = names.reduce(
+      (text, name) => text.replaceAll(name, 'X'.repeat(name.length)), message);
+  const end = masked.search(/\. (?![a-z])/);
+  return end < 0 ? message : message.slice(0, end + 1);
+}
+
+// The headline is the verdict of the top finding, with `data.headline` below
+// it. Without a major finding, it is `data.headline` itself.
 export function summarySection(data) {
+  const [top] = splitFindings(data.advice || []).major;
   return html(
       'section', {id: 'summary', 'aria-label': 'Summary'},
-      html('h1', {}, data.headline),
+      html('h1', {}, top ? verdictOf(top) : data.headline),
+      top && html('p', {id: 'bottleneck'}, data.headline),
       data.breakdown && data.breakdown.parts.length > 0 &&
           drawBreakdown(data.breakdown),
       data.filter &&
@@ -59,15 +102,13 @@ export function summarySection(data) {
       alertBox('Warnings', data.warnings));
 }
 
-// `finding` is a row of `gpuprof advise` (docs/advice.md). cost_ns is its
-// potential saving, and `share` that saving's fraction of the job's time.
-// `scope` is where in the program the problem occurs, and scope_share is the
-// fraction of the saving that falls there.
+// `finding` is a row of `gpuprof advise` (docs/advice.md). `scope` is where in
+// the program the problem occurs, and scope_share is the fraction of the saving
+// that falls there.
 function drawFinding(finding, index) {
   const line = (label, text) =>
       text && html('p', {}, html('span', {class: 'label'}, `${label}: `), text);
-  const share =
-      finding.share === null ? '' : ` (${formatPercent(finding.share)})`;
+  const saving = savingOf(finding);
   const scopeShare = finding.scope_share === null ?
       '' :
       ` (${formatPercent(finding.scope_share)})`;
@@ -75,8 +116,8 @@ function drawFinding(finding, index) {
       'li', {},
       html(
           'div', {}, html('h3', {}, `${index + 1}. ${finding.rule}`),
-          meter(finding.share),
-          note(`Saves up to ${formatTime(finding.cost_ns)}${share}`)),
+          saving.share !== null && meter(saving.share),
+          saving.text && note(saving.text)),
       html(
           'div', {}, html('p', {}, finding.message),
           line('Kernel', finding.kernel),
@@ -86,13 +127,7 @@ function drawFinding(finding, index) {
 
 export function adviceSection({advice}) {
   if (!advice) return null;
-  // As in the terminal, a finding is major if its potential saving is at least
-  // 1% of the job's time. A hang is always major.
-  const isMajor =
-      (finding) => ['hang', 'stuck-kernel'].includes(finding.rule) ||
-      finding.share >= 0.01;
-  const major = advice.filter(isMajor);
-  const minor = advice.filter((finding) => !isMajor(finding));
+  const {major, minor} = splitFindings(advice);
   return section(
       'advice', 'Advice',
       major.length === 0 &&
