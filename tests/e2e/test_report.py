@@ -24,8 +24,8 @@ pytestmark = pytest.mark.browser
 ALL_SECTIONS = [
     "summary",
     "advice",
-    "steps",
     "time-series",
+    "steps",
     "timeline",
     "matrices",
     "flame",
@@ -149,13 +149,16 @@ def test_summary_names_each_kind_of_bottleneck():
 
 
 def test_headline_is_the_first_sentence_of_the_top_finding():
-    run(BIN / "built_solver", "uneven", 2, 1000, 100_000_000, 150_000_000)
-    for trace in ("uneven", SOURCE / "tests/e2e/doc_traces/hang.gpuprof"):
+    run(BIN / "built_solver", "uneven", 2, 1000, 100_000_000, 300_000_000)
+    for trace, below in [
+        ("uneven", "Imbalanced: the ranks worked outside MPI for 66.7% of the time"),
+        (SOURCE / "tests/e2e/doc_traces/hang.gpuprof", " ranks were in MPI for "),
+    ]:
         gpuprof("report", trace)
         message = next(iter(findings(trace).values()))["message"]
         with open_page() as page:
             assert page.inner_text("h1") == message.split(". ")[0].rstrip(".") + "."
-            assert "-bound: the ranks " in page.inner_text("#bottleneck")
+            assert below in page.inner_text("#bottleneck")
     run(BIN / "built_solver", "even", 2, 1000, 100_000_000, 100_000_000)
     gpuprof("report", "even")
     with open_page() as page:

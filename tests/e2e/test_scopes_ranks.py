@@ -91,9 +91,12 @@ def test_gpu_imbalance_is_in_the_kernels_that_compute():
     assert rows["ProfilerStep"]["ranks"] == 2
 
 
-def test_gpu_times_of_a_totals_only_rank_are_unknown():
+@pytest.mark.parametrize(
+    "option", [{"GPUPROF_DETAIL_RANKS": "0"}, {"GPUPROF_GPU_DETAIL": "kernels"}]
+)
+def test_work_is_unknown_if_a_rank_does_not_link_gpu_calls_to_scopes(option):
     for rank in range(2):
-        env = {"RANK": str(rank), "WORLD_SIZE": "2", "GPUPROF_DETAIL_RANKS": "0"}
+        env = {"RANK": str(rank), "WORLD_SIZE": "2", **(option if rank == 1 else {})}
         run(BIN / "multi_gpu", env=simulator(GPUPROF_OUTPUT="job", **env))
     assert any(row["max_gpu_ns"] for row in report("scopes-ranks", "job", "--rank", 0))
     rows = report("scopes-ranks", "job")
@@ -155,7 +158,8 @@ def test_heat_map_shows_a_rank_that_is_always_slow_and_one_that_is_slow_at_times
         assert colored_cells(page) == slow
         assert page.inner_text("#step-excess") == (
             "Furthest above the median: rank 1, step 7 (+3.00 ms); "
-            "rank 1, step 15 (+2.00 ms); rank 1, step 23 (+1.00 ms)."
+            "rank 1, step 15 (+2.00 ms); rank 1, step 23 (+1.00 ms). "
+            "Most often above it: rank 4, in 30 of 30 columns."
         )
         assert cell_text(page, 0, 7) == "rank 0, step 7: 1.10 ms"
         # The same x is the same step in the chart and in the map.

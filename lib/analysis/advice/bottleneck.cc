@@ -158,6 +158,12 @@ Bottleneck FromMpiEfficiency(const MpiEfficiency& efficiency) {
       "the ranks",
       {{"compute", "worked outside MPI"}, {"communication", "were in MPI"}},
       result);
+  // If imbalance is the main loss, neither computing nor MPI is the limit.
+  constexpr double kMinLoadBalance = 0.8;  // What POP considers acceptable.
+  if (efficiency.load_balance() <
+      std::min(kMinLoadBalance, efficiency.communication())) {
+    result.sentence.replace(0, result.sentence.find(':'), "Imbalanced");
+  }
   return result;
 }
 

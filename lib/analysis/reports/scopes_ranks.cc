@@ -102,7 +102,9 @@ class ScopesRanks final : public Report {
     }
     rank.is_partial = !summary.finished || summary.losses.scopes != 0 ||
                       summary.evicted_chunks != 0 ||
-                      summary.missing_chunks != 0;
+                      summary.missing_chunks != 0 ||
+                      summary.losses.gpu_records != 0 ||
+                      summary.losses.launches_without_work != 0;
     arrives_by_rank_ = summary.process.recorded_by_gpuprof;
     world_size_ = summary.process.world_size.value_or(0);
   }
@@ -172,7 +174,7 @@ class ScopesRanks final : public Report {
     void Serialize(auto& archive) { archive(loads, is_partial); }
 
     absl::flat_hash_map<format::NameId, ScopeLoad> loads;
-    bool is_partial = false;  // Its trace lacks some of its scopes.
+    bool is_partial = false;  // Its trace lacks some scopes or GPU work.
   };
 
   // Moves the ranks of `unfolded_` into the spreads.

@@ -70,6 +70,10 @@ class StepGridRow final : public Analyzer {
     if (own_cells_.empty()) return;
     AssignParts(INT64_MAX);
     FoldSteps(steps_.size());
+    if (loads_.lacks_gpu_calls()) {
+      own_cells_[0][StepGrid::kWork].clear();
+      own_cells_[0][StepGrid::kGpu].clear();
+    }
     for (const ScopeLoad& load : loads_.loads()) {
       const size_t index = index_of_[load.name];
       if (index == own_cells_.size()) continue;

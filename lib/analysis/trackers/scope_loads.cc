@@ -219,6 +219,7 @@ void ScopeLoads::OnRange(const format::Range& range,
 void ScopeLoads::OnApiCall(const format::ApiCall& call,
                            absl::Span<const reader::LaunchedWork> launched) {
   if (!has_rank_) return;
+  has_gpu_calls_ = true;
   if (waits_for_gpu_[call.name]) {
     // A driver call inside a runtime call must not count twice.
     Thread& thread = threads_[call.tid];
@@ -239,6 +240,7 @@ void ScopeLoads::OnApiCall(const format::ApiCall& call,
 }
 
 void ScopeLoads::OnGpuWork(const reader::GpuWork& work) {
+  has_gpu_work_ = true;
   if (!has_rank_ || work.launch == nullptr) return;
   const auto found = launches_.find(work.span.correlation);
   const bool is_pending = found != launches_.end();
@@ -267,6 +269,7 @@ void ScopeLoads::OnTotals(absl::Span<const format::Total> totals,
   std::vector<bool> in_call(totals.size());
   for (size_t i = 0; i < totals.size(); ++i) {
     const format::Total& total = totals[i];
+    has_gpu_calls_ |= total.kind == Kind::kCall;
     has_summed_gpu_work_ |= total.kind >= Kind::kKernel;
     has_summed_gpu_waits_ |=
         total.kind == Kind::kCall && waits_for_gpu_[total.name];
@@ -295,9 +298,11 @@ void ScopeLoads::EndProcess(const reader::ProcessSummary& summary) {
   const Filter& filter = context_.selection().filter;
   const bool has_cut_totals =
       summary.process.totals_only && (filter.from_ns || filter.to_ns);
+  const bool lacks_calls = lacks_gpu_calls();
   for (ScopeLoad& load : loads_) {
-    load.knows_waiting &= !has_summed_gpu_waits_ && !has_cut_totals;
-    load.knows_gpu &= !has_summed_gpu_work_;
+    load.knows_waiting &=
+        !has_summed_gpu_waits_ && !has_cut_totals && !lacks_calls;
+    load.knows_gpu &= !has_summed_gpu_work_ && !lacks_calls;
   }
 }
 

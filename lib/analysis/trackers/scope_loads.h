@@ -74,6 +74,11 @@ class ScopeLoads final : public reader::Visitor {
   void PublishOpen(int64_t until_ns) const;
 
   [[nodiscard]] const std::vector<ScopeLoad>& loads() const { return loads_; }
+  // Whether GPU work was recorded without any API calls, as it is with
+  // GPUPROF_GPU_DETAIL=kernels. Waits and launches are then unknown.
+  [[nodiscard]] bool lacks_gpu_calls() const {
+    return (has_gpu_work_ || has_summed_gpu_work_) && !has_gpu_calls_;
+  }
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
@@ -128,6 +133,8 @@ class ScopeLoads final : public reader::Visitor {
   absl::flat_hash_map<format::NameId, uint32_t> index_;  // By ScopeLoad::name.
   absl::flat_hash_map<uint32_t, Thread> threads_;
   absl::flat_hash_map<int64_t, Launch> launches_;  // By correlation id.
+  bool has_gpu_calls_ = false;
+  bool has_gpu_work_ = false;
   // The process recorded such calls or work only as sums, which name no scope.
   bool has_summed_gpu_waits_ = false;
   bool has_summed_gpu_work_ = false;

@@ -54,8 +54,9 @@ export function heatScale(values, log) {
 
 // Draws the cells with one <path> per colour, merging runs of equal cells in a
 // row, which keeps the SVG small. Cells of zero are not drawn, and cells whose
-// value is unknown (negative) are grey.
-export function heatCells(values, grid, scale, {emptyCell, dark}) {
+// value is unknown (negative) are grey. If `fades`, the lowest levels are
+// faint.
+export function heatCells(values, grid, scale, {emptyCell, dark}, fades) {
   const {columns, rows} = grid;
   const stepOf = (value) => value === 0 ? null :
       value < 0                         ? -1 :
@@ -70,6 +71,11 @@ export function heatCells(values, grid, scale, {emptyCell, dark}) {
     }
   }
   const fillOf = (step) => step < 0 ? '#999' : heatColor(step / LEVELS, dark);
+  const drawPath = ([step, d]) => svg('path', {
+    d,
+    fill: fillOf(step),
+    'fill-opacity': Boolean(fades) && step >= 0 && Math.min(1, 0.3 + step / 6)
+  });
   return svg(
       'g', {
         transform: `translate(${grid.left} ${grid.top}) scale(${
@@ -77,7 +83,7 @@ export function heatCells(values, grid, scale, {emptyCell, dark}) {
         'shape-rendering': columns > 256 ? 'auto' : 'crispEdges'
       },
       svg('rect', {width: columns, height: rows, fill: emptyCell}),
-      [...paths].map(([step, d]) => svg('path', {d, fill: fillOf(step)})));
+      [...paths].map(drawPath));
 }
 
 // Draws the scale to the right of the grid. format(value) returns a label.

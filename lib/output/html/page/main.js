@@ -33,10 +33,10 @@ function drawPage(data) {
       [
         summarySection,
         adviceSection,
-        stepMapSection,
         diffSection,
         scalingSection,
         timeSeriesSection,
+        stepMapSection,
         activitySection,
         timelineSection,
         matricesSection,

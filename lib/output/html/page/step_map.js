@@ -163,12 +163,30 @@ function drawStepMap({map, series, fold, excess, showsExcess}) {
   return svg(
       'svg',
       {class: 'chart', viewBox: `0 0 ${STEP_PLOT.width} ${grid.height + 12}`},
-      heatCells(values, grid, scale, theme),
+      heatCells(values, grid, scale, theme, showsExcess),
       drawRankLabels(map.ranks.blocks, grid),
       colorBar(scale, formatTime, grid, theme));
 }
 
-// Returns a sentence on the three cells that are furthest above the median.
+// Returns a sentence on the rank that has the most of `cells`, which are above
+// the median. It is empty unless that rank has them in most columns.
+function mostOftenAbove({map, series, fold}, cells) {
+  const {columns} = gridOf(map);
+  const counts = new Map();
+  for (const cell of cells) {
+    const title = fold === 'max' && series.maxRank ?
+        `rank ${series.maxRank[cell]}` :
+        blockTitle('rank', map.ranks.blocks[Math.floor(cell / columns)]);
+    counts.set(title, (counts.get(title) || 0) + 1);
+  }
+  const [title, count] = [...counts].reduce((a, b) => b[1] > a[1] ? b : a);
+  return count > Math.max(3, 0.75 * columns) ?
+      ` Most often above it: ${title}, in ${count} of ${columns} columns.` :
+      '';
+}
+
+// Describes the three cells that are furthest above the median, and the rank
+// that is nearly always above it.
 function largestExcess(state) {
   const {excess} = state;
   const cells = [...excess.keys()].filter((cell) => excess[cell] > 0);
@@ -177,7 +195,8 @@ function largestExcess(state) {
   const largest = cells.sort((a, b) => excess[b] - excess[a]).slice(0, 3);
   const describe = (cell) =>
       `${describeCell(state, cell)[0]} (+${formatTime(excess[cell])})`;
-  return `Furthest above the median: ${largest.map(describe).join('; ')}.`;
+  return `Furthest above the median: ${largest.map(describe).join('; ')}.` +
+      mostOftenAbove(state, cells);
 }
 
 // Returns the notes on how to read the map, and on what it folds or leaves out.
@@ -192,10 +211,12 @@ function stepMapNotes({map, series, fold, showsExcess}) {
             'times, and is compared with the other cells of its column.',
   ];
   return [
-    showsExcess &&
+    showsExcess && series.measure !== 'total' &&
         'A rank that is always slow is a colored row, and one that is slow ' +
-            'now and then has single cells. A cell is blank unless it is ' +
-            'above the median of its step by 1% of the step\'s time.',
+            'now and then has single cells.',
+    showsExcess &&
+        'A cell is blank unless it is above the median of its step by 1% ' +
+            'of the step\'s time.',
     series.measure === 'total' &&
         'Elapsed time includes waiting, so a rank with a long time may have ' +
             'waited for the one that is slow.',

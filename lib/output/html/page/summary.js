@@ -85,6 +85,12 @@ function verdictOf({message, scope, kernel}) {
   return end < 0 ? message : message.slice(0, end + 1);
 }
 
+// Removes the label from a sentence such as "Compute-bound: the ranks...".
+// After a failure, the breakdown of time is still true, but is no diagnosis.
+function withoutLabel(sentence) {
+  return sentence.replace(/^(\w+-bound|Imbalanced): the/, 'The');
+}
+
 // The headline is the verdict of the top finding, with `data.headline` below
 // it. Without a major finding, it is `data.headline` itself.
 export function summarySection(data) {
@@ -92,7 +98,11 @@ export function summarySection(data) {
   return html(
       'section', {id: 'summary', 'aria-label': 'Summary'},
       html('h1', {}, top ? verdictOf(top) : data.headline),
-      top && html('p', {id: 'bottleneck'}, data.headline),
+      top &&
+          html(
+              'p', {id: 'bottleneck'},
+              savingOf(top).share === null ? withoutLabel(data.headline) :
+                                             data.headline),
       data.breakdown && data.breakdown.parts.length > 0 &&
           drawBreakdown(data.breakdown),
       data.filter &&
