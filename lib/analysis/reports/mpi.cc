@@ -185,11 +185,11 @@ class MpiSizes final : public Report {
 
 }  // namespace
 
-const ReportKind kMpiReport = {"mpi",
-                               "time and bytes by MPI function",
-                               FactoryOf<Mpi<false>>(),
-                               /*by_default=*/true,
-                               {"mpi-scopes", "mpi-sizes"}};
+const ReportKind kMpi = {"mpi",
+                         "time and bytes by MPI function",
+                         FactoryOf<Mpi<false>>(),
+                         /*by_default=*/true,
+                         {"mpi-scopes", "mpi-sizes"}};
 const ReportKind kMpiScopes = {"mpi-scopes", "MPI time and bytes by scope",
                                FactoryOf<Mpi<true>>()};
 const ReportKind kMpiSizes = {"mpi-sizes", "MPI time and bytes by message size",

@@ -113,7 +113,7 @@ class Nccl final : public Report {
 
 }  // namespace
 
-const ReportKind kNcclReport = {"nccl", "NCCL bandwidth by collective and size",
-                                FactoryOf<Nccl>()};
+const ReportKind kNccl = {"nccl", "NCCL bandwidth by collective and size",
+                          FactoryOf<Nccl>()};
 
 }  // namespace gpuprof::analysis

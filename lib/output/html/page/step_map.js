@@ -57,9 +57,10 @@ function timesOf(series, fold) {
 function sortedColumns(times, {columns, rows}) {
   return Array.from(
       {length: columns},
-      (_, x) => Array.from({length: rows}, (_, y) => times[y * columns + x])
-                    .filter((ns) => ns >= 0)
-                    .sort((a, b) => a - b));
+      (_, x) =>
+          Array.from({length: rows}, (unused, y) => times[y * columns + x])
+              .filter((ns) => ns >= 0)
+              .sort((a, b) => a - b));
 }
 
 // Of two middle values it returns the lower, so that the slower of two ranks is
