@@ -16,13 +16,13 @@ namespace gpuprof::analysis {
   kOverview, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,           \
       kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization, kActivity,  \
       kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy, kEnergyScopes,   \
-      kEnergySteps, kLinks, kRanks, kSteps, kIdle, kIdleScopes, kSamplesIdle,  \
-      kCriticalPath, kScopes, kTree, kOperators, kKernels, kLimits, kRoofline, \
-      kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, kCopies, kMatrix,   \
-      kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes, kUnifiedMemory,   \
-      kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples, kSamplesTree,        \
-      kSamplesCallers, kSamplesLines, kSamplesThreads, kSamplesScopes, kOs,    \
-      kOsScopes, kCounters, kMarks, kThreads
+      kEnergySteps, kLinks, kRanks, kScopesRanks, kSteps, kIdle, kIdleScopes,  \
+      kSamplesIdle, kCriticalPath, kScopes, kTree, kOperators, kKernels,       \
+      kLimits, kRoofline, kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, \
+      kCopies, kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes, \
+      kUnifiedMemory, kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples,      \
+      kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,           \
+      kSamplesScopes, kOs, kOsScopes, kCounters, kMarks, kThreads
 
 extern const ReportKind GPUPROF_REPORTS;
 inline constexpr std::array kAllReports = AddressesOf(GPUPROF_REPORTS);
