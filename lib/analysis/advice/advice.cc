@@ -169,6 +169,28 @@ Row SavingOf(const Finding& finding, const Cell& share,
   return {NearestInt(*fraction * static_cast<double>(run_ns)), share};
 }
 
+// Sorts by the saving. `leading` and `loose` name the rules that are
+// exceptions.
+void SortFindings(const std::vector<Cell>& leading,
+                  const std::vector<Cell>& loose, Table& table) {
+  table.SortBy("cost_ns");
+  std::vector<Row>& rows = table.rows;
+  absl::c_stable_sort(rows, [&](const Row& a, const Row& b) {
+    return table.CellIn(a, "saving_ns") > table.CellIn(b, "saving_ns");
+  });
+  const auto named = absl::c_find_if(rows, [&](const Row& row) {
+    return table.IntegerIn(row, "rank") && table.IntegerIn(row, "saving_ns");
+  });
+  if (named != rows.end()) {
+    std::stable_partition(rows.begin(), named + 1, [&](const Row& row) {
+      return !absl::c_linear_search(loose, row[0]);
+    });
+  }
+  absl::c_stable_partition(rows, [&](const Row& row) {
+    return absl::c_linear_search(leading, row[0]);
+  });
+}
+
 // Builds the table of findings. Call it after `pass` has run.
 Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
                        const Remedies& remedies, const JobOverview& overview) {
@@ -199,6 +221,7 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
   }
   // The names of the rules whose findings go to the top, whatever their cost.
   std::vector<Cell> leading;
+  std::vector<Cell> loose;  // Those of the rules with Finding::is_loose_bound.
   for (const auto& [kind, rule] : rules) {
     // Missing GPU work would look like idle time, and without the CUDA calls
     // its cause cannot be found. So skip the rules that explain idle time.
@@ -208,6 +231,7 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
     absl::c_copy(rule->Warnings(), std::back_inserter(warnings));
     for (const Finding& finding : rule->Finish()) {
       if (finding.shown_first) leading.emplace_back(std::string(finding.rule));
+      if (finding.is_loose_bound) loose.emplace_back(std::string(finding.rule));
       const Tally& tally = finding.tally;
       const Cell share =
           Ratio(tally.cost_ns, finding.whole_ns.value_or(overview.total_ns()));
@@ -225,14 +249,7 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
            saving}));
     }
   }
-  table.SortBy("cost_ns");
-  const size_t saving_column = table.columns.size() - 2;
-  absl::c_stable_sort(table.rows, [&](const Row& a, const Row& b) {
-    return a[saving_column] > b[saving_column];
-  });
-  absl::c_stable_partition(table.rows, [&](const Row& row) {
-    return absl::c_linear_search(leading, row[0]);
-  });
+  SortFindings(leading, loose, table);
   return Advice{std::move(table), std::move(warnings),
                 overview.has_assessment() || missing.gpu_work};
 }

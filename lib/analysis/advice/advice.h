@@ -19,7 +19,7 @@ namespace gpuprof::analysis {
 inline constexpr double kMinSignificantShare = 0.01;
 
 struct Advice {
-  // One row per finding, the most expensive first, except that the findings
+  // One row per finding, the largest saving first, except that the findings
   // hang and stuck-kernel come before all others. The table's title summarizes
   // the job.
   Table findings;

@@ -13,9 +13,9 @@ using format::CommEvent;
 using format::kNoId;
 using Kind = CommEvent::Kind;
 
-// The lowest of the common limits on eager messages: Open MPI's for shared
-// memory, which is 4 KiB including a header.
-constexpr uint64_t kMinRendezvousBytes = 4000;
+// Open MPI's shared-memory transport completes a larger send only when the
+// receiver is in MPI. Other transports have higher limits.
+constexpr uint64_t kMaxInlineBytes = 200;
 
 MessageMatcher::MessageMatcher(ProcessContext& context)
     : context_(context),
@@ -41,7 +41,8 @@ Endpoint MessageMatcher::MakeEndpoint(const CommEvent& event,
                        .rank = rank_,
                        .site = call.site,
                        .post_lane = call.tid,
-                       .is_large = event.bytes >= kMinRendezvousBytes};
+                       .is_large = event.kind != Kind::kCollective &&
+                                   event.bytes > kMaxInlineBytes};
   if (event.kind == Kind::kCollective) {
     endpoint.role = Endpoint::kCollective;
     endpoint.collective = event.collective;

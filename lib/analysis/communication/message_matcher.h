@@ -86,7 +86,7 @@ struct Endpoint {
   // The waiting call began between --from and --to. An NCCL kernel must also be
   // on a GPU that --device selects.
   bool is_selected = false;
-  // The message may be too large to send eagerly, before the receiver takes it.
+  // The message may be too large to move without both ranks being in MPI.
   bool is_large = false;
 };
 

@@ -56,18 +56,22 @@ class Diagnoser {
   JobDiagnosis Run() {
     JobDiagnosis result = {.shared_cores = FindSharedCores(graph_)};
     const size_t network = Add({.has_ideal_network = true});
-    const auto senders = AddIgnoring(WaitKind::kLateSender);
-    const auto receivers = AddIgnoring(WaitKind::kLateReceiver);
     const auto cores = AddOwnCores(result.shared_cores);
     for (Labels& labels : Propose()) AddProposal(std::move(labels));
+    const auto senders = AddIgnoring(WaitKind::kLateSender);
+    const auto receivers = AddIgnoring(WaitKind::kLateReceiver);
+    const auto levelled =
+        suspects_levelled_.empty() || (!senders && !receivers)
+            ? std::nullopt
+            : std::optional(Add({.plans = suspects_levelled_}));
 
     const std::vector<int64_t> savings_ns = PredictSavings(graph_, scenarios_);
     const auto saving_ns = [&](std::optional<size_t> scenario) {
       return scenario ? savings_ns[*scenario] : 0;
     };
     if (graph_.is_complete()) result.network_saving_ns = saving_ns(network);
-    result.late_sender_saving_ns = saving_ns(senders);
-    result.late_receiver_saving_ns = saving_ns(receivers);
+    result.late_sender_saving_ns = saving_ns(senders) - saving_ns(levelled);
+    result.late_receiver_saving_ns = saving_ns(receivers) - saving_ns(levelled);
     result.own_cores_saving_ns = saving_ns(cores);
     for (Proposal& proposal : proposals_) {
       UnevenWork& work = proposal.work;
@@ -94,14 +98,15 @@ class Diagnoser {
     return scenarios_.size() - 1;
   }
 
-  // Adds a scenario without the waits of one kind, if they are long enough.
+  // Adds a scenario without the waits of one kind, if they are long enough. It
+  // also levels the suspects, so that the waits they cause do not count twice.
   std::optional<size_t> AddIgnoring(WaitKind kind) {
     WideInt ns = 0;
     for (const JobDelays::Process& process : delays_.processes) {
       ns += process.waited_ns[static_cast<size_t>(kind)];
     }
     if (static_cast<double>(ns) < kMinProposal * run_ns_) return std::nullopt;
-    return Add({.ignored_waits = kind});
+    return Add({.plans = suspects_levelled_, .ignored_waits = kind});
   }
 
   // Returns the least time that a process waited for a CPU during its own work.
@@ -238,6 +243,7 @@ class Diagnoser {
     std::vector<bool> is_culprit(count_);
     for (const uint32_t process : work.culprits) is_culprit[process] = true;
     const auto levelled = imbalance.TakeLevelled(is_culprit);
+    suspects_levelled_.push_back(levelled);
     proposal.culprits_levelled = Add({.plans = {levelled}});
     proposal.all_levelled = Add({.plans = {levelled, imbalance.levelled}});
   }
@@ -293,6 +299,7 @@ class Diagnoser {
   double run_ns_;
   std::vector<Scenario> scenarios_;
   std::vector<Proposal> proposals_;
+  std::vector<std::shared_ptr<const PeriodPlan>> suspects_levelled_;
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ struct JobDiagnosis {
   // complete.
   std::optional<int64_t> network_saving_ns;
   // The time saved if no receive waited for its sender, and no send for its
-  // receiver.
+  // receiver, beyond what levelling the slow ranks saves.
   int64_t late_sender_saving_ns = 0;
   int64_t late_receiver_saving_ns = 0;
   std::vector<SharedCores> shared_cores;

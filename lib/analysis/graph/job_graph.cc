@@ -102,7 +102,7 @@ void JobGraph::AddLateStart(uint32_t process) {
   // blame for that. When a rank returns from MPI_Init is not its doing.
   const format::NameId name =
       lanes.saw_init ? names_.InternInDomain(format::kMpiDomain, "MPI_Init")
-                     : names_.Intern("(before its recording began)");
+                     : names_.Intern(kBeforeRecording);
   const uint32_t place = lanes.places.size();
   lanes.places.push_back({.name = name, .label = name, .is_on_lane = true});
   const bool is_just_before_steps =

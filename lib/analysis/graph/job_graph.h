@@ -17,6 +17,10 @@
 
 namespace gpuprof::analysis {
 
+// The label of the time from the start of the job until a rank starts
+// recording.
+inline constexpr char kBeforeRecording[] = "(before its recording began)";
+
 // Get it with context.Use<JobGraph>(), and call Connect() once all processes
 // have been merged, before any other method. By default it holds the processes
 // that are ranks of a larger job, and that record single events.

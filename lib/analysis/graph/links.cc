@@ -14,6 +14,10 @@ using Endpoints = absl::Span<const Endpoint>;
 // NCCL kernels that have no recorded sequence number.
 constexpr int64_t kWallClockErrorNs = 1'000'000;
 
+// A call that lasts less than this beyond its known waits is not examined for
+// other things that it may have waited for.
+constexpr int64_t kMinStallNs = 50'000;
+
 class LinkFinder {
  public:
   LinkFinder(const MessageMatcher& matcher, const Clocks& clocks,
@@ -98,31 +102,51 @@ class LinkFinder {
       return;
     }
     const int64_t from_ns = WaitTime(waiting);
-    int64_t lead_ns = PostTime(source) - from_ns;
-    // Without a progress thread, a large message moves only while both ranks
-    // are in MPI. The sign is that the call ends soon after the other rank
-    // enters its own waiting call, compared with how long it had lasted by
-    // then.
-    bool at_wait = false;
-    if (waiting.is_large && HasWaited(source) &&
-        source.from_ns > source.posted_ns) {
-      const int64_t entry_ns = WaitTime(source) - from_ns;
-      const int64_t after_ns = waiting.call_ns() - entry_ns;
-      at_wait =
-          after_ns >= 0 && after_ns < entry_ns - std::max<int64_t>(lead_ns, 0);
-      if (at_wait) lead_ns = entry_ns;
-    }
+    const int64_t lead_ns = PostTime(source) - from_ns;
+    const int64_t call_ns = waiting.call_ns();
     // A send may be buffered, so it depends on the receiver only if it is seen
     // to have waited for it.
-    if (kind == WaitKind::kLateReceiver &&
-        (lead_ns <= 0 || lead_ns > waiting.call_ns())) {
-      return;
-    }
-    Link link = MakeLink(waiting, source, kind, at_wait);
-    link.order_ns = from_ns + waiting.call_ns();
+    const bool waits =
+        kind != WaitKind::kLateReceiver || (lead_ns > 0 && lead_ns <= call_ns);
+    const bool may_need_progress =
+        waiting.is_large &&
+        call_ns - (waits ? std::max<int64_t>(lead_ns, 0) : 0) >= kMinStallNs;
+    if (!waits && !may_need_progress) return;
+    Link link = MakeLink(waiting, source, kind, /*at_wait=*/false);
+    link.order_ns = from_ns + call_ns;
     link.lead_ns = lead_ns;
+    link.waits = waits;
+    link.may_need_progress = may_need_progress;
     if (link.lane != format::kNoId && link.source_lane != format::kNoId) {
       out_.links.Add(link);
+    }
+  }
+
+  // MPI sends the data of a rooted collective along a tree, so a member may
+  // also wait for another that forwards it. The sign is that its call ends soon
+  // after that member arrives, compared with how long it had been stalled by
+  // then. `root` is null if the data flows towards the root.
+  void AddForwarders(Endpoints endpoints, const Endpoint* root) {
+    std::vector<std::pair<int64_t, const Endpoint*>> arrivals;
+    for (const Endpoint& endpoint : endpoints)
+      arrivals.emplace_back(PostTime(endpoint), &endpoint);
+    absl::c_sort(arrivals);
+    for (const Endpoint& endpoint : endpoints) {
+      if (!HasWaited(endpoint) || (root == nullptr && endpoint.is_root))
+        continue;
+      const int64_t from_ns = WaitTime(endpoint);
+      const int64_t end_ns = from_ns + endpoint.call_ns();
+      const auto later = absl::c_partition_point(
+          arrivals,
+          [&](const auto& arrival) { return arrival.first <= end_ns; });
+      if (later == arrivals.begin()) continue;
+      const auto& [arrival_ns, member] = *std::prev(later);
+      const int64_t stalled_ns =
+          arrival_ns -
+          std::max(from_ns, root == nullptr ? from_ns : PostTime(*root));
+      if (stalled_ns >= kMinStallNs && stalled_ns > end_ns - arrival_ns) {
+        AddLink(endpoint, *member, WaitKind::kCollective);
+      }
     }
   }
 
@@ -209,11 +233,14 @@ class LinkFinder {
       for (const Endpoint& endpoint : endpoints) {
         AddLink(endpoint, *root, WaitKind::kCollective);
       }
+      AddForwarders(endpoints, root);
     } else if (endpoints.size() > 1) {
+      const bool to_root = collective == Collective::kReduce ||
+                           collective == Collective::kGather;
       AddCollective(endpoints,
                     is_end ? WaitKind::kFinalize : WaitKind::kCollective,
-                    collective == Collective::kReduce ||
-                        collective == Collective::kGather);
+                    to_root);
+      if (to_root) AddForwarders(endpoints, /*root=*/nullptr);
     }
   }
 

@@ -56,7 +56,12 @@ struct Link {
   uint32_t collective = 0;  // Numbers the collectives of the job, from 1.
   uint32_t members = 0;
   WaitKind kind = WaitKind::kLateSender;
-  bool waits = true;         // False for a member that waits for nobody.
+  // False for a member that waits for nobody, and for a send that was not seen
+  // to wait for its receive to be posted.
+  bool waits = true;
+  // Without a progress thread, a message may move only while both ranks are in
+  // MPI. If this is set, the sweep checks whether the call waited for that.
+  bool may_need_progress = false;
   bool is_selected = false;  // By --from, --to and --device.
   bool is_blocking = false;  // A collective that no member leaves early.
 };

@@ -237,12 +237,7 @@ class Replayer final : public SweepObserver {
       ready_ns_[i] = wait.from_ns + before_ns[i];
     }
     for (const Dependency& dependency : wait.dependencies) {
-      // If the call waited longer for something else, nothing shows that its
-      // send was not buffered.
-      if (dependency.kind == WaitKind::kLateReceiver &&
-          &dependency != &wait.last) {
-        continue;
-      }
+      if (dependency.is_inferred && &dependency != &wait.last) continue;
       const LanePoint& source = dependency.source;
       const int64_t* shifts_ns =
           dependency.arrivals ? dependency.arrivals->shifts_ns.data()

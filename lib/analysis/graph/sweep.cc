@@ -1,5 +1,6 @@
 #include "analysis/graph/sweep.h"
 
+#include <array>
 #include <functional>
 #include <queue>
 #include <tuple>
@@ -16,7 +17,8 @@ class Sweeper {
       : graph_(graph),
         observer_(observer),
         queues_(graph.processes().size()),
-        pending_(graph.lanes().size()) {
+        pending_(graph.lanes().size()),
+        absences_(graph.lanes().size()) {
     cursors_.reserve(graph.lanes().size());
     for (const auto& [process, lane] : graph.lanes()) {
       LaneCursor& cursor = cursors_.emplace_back(*lane);
@@ -27,8 +29,8 @@ class Sweeper {
   void Run() {
     graph_.links().links.ForEach([this](const Link& link) {
       EndWaitsBefore(link.order_ns);
+      if (link.members == 0) return AddMessage(link);
       AdvanceTo({link.source_lane, link.source_ns});
-      if (link.members == 0) return AddDependency(link, link, nullptr);
       members_.push_back(link);
       if (members_.size() == link.members) AddCollective();
     });
@@ -54,6 +56,13 @@ class Sweeper {
     absl::InlinedVector<Dependency, 2> dependencies;
   };
 
+  // The latest times in which a lane was outside communication calls.
+  struct Absences {
+    std::array<std::pair<int64_t, int64_t>, 4> latest = {};  // From, until.
+    size_t count = 0;
+    int64_t last_call_end_ns = INT64_MIN;
+  };
+
   [[nodiscard]] Next NextOf(uint32_t lane) const {
     const LaneCursor& cursor = cursors_[lane];
     return {cursor.interval().end_ns, !cursor.sources().empty(), lane};
@@ -70,6 +79,12 @@ class Sweeper {
   void Visit(uint32_t process, uint32_t lane) {
     const LaneCursor& cursor = cursors_[lane];
     observer_.OnInterval(lane, cursor);
+    if (cursor.interval().kind() == Interval::kTransfer) {
+      Absences& absences = absences_[lane];
+      absences.latest[absences.count++ % absences.latest.size()] = {
+          std::exchange(absences.last_call_end_ns, cursor.interval().end_ns),
+          cursor.begin_ns()};
+    }
     if (cursor.sources().empty()) return;
     const int64_t end_ns = cursor.interval().end_ns;
     absl::InlinedVector<Dependency, 2> dependencies;
@@ -118,8 +133,44 @@ class Sweeper {
          link.from_ns + std::min(link.lead_ns, call_ns),
          link.kind,
          link.is_selected,
+         link.kind == WaitKind::kLateReceiver || !link.waits,
          late.source_site,
          std::move(arrivals)});
+  }
+
+  // Adds the dependencies of a link to one other rank.
+  void AddMessage(const Link& link) {
+    if (link.waits) {
+      AdvanceTo({link.source_lane, link.source_ns});
+      AddDependency(link, link, nullptr);
+    }
+    if (!link.may_need_progress) return;
+    // The time that the link does not explain, on the other rank's clock.
+    const int64_t call_from_ns = link.source_ns - link.lead_ns;
+    const int64_t from_ns =
+        link.waits ? std::max(call_from_ns, link.source_ns) : call_from_ns;
+    const int64_t end_ns = call_from_ns + link.end_ns - link.from_ns;
+    AdvanceTo({link.source_lane, end_ns});
+    // The call waited for the other rank to enter MPI if that rank was outside
+    // it for most of this time, and entered it before the call ended.
+    const auto check = [&](int64_t left_ns, int64_t entered_ns) {
+      if (entered_ns > end_ns || entered_ns <= from_ns ||
+          2 * (entered_ns - std::max(left_ns, from_ns)) <= end_ns - from_ns) {
+        return;
+      }
+      Link entry = link;
+      entry.source_ns = entered_ns;
+      entry.lead_ns = entered_ns - call_from_ns;
+      entry.waits = false;
+      AddDependency(entry, entry, nullptr);
+    };
+    const Absences& absences = absences_[link.source_lane];
+    for (const auto& [left_ns, entered_ns] : absences.latest)
+      check(left_ns, entered_ns);
+    const LaneCursor& current = cursors_[link.source_lane];
+    if (current.interval().kind() == Interval::kTransfer) {
+      check(absences.last_call_end_ns, current.begin_ns());
+    }
   }
 
   // Turns the links in `members_` into dependencies.
@@ -162,6 +213,7 @@ class Sweeper {
   std::vector<LaneCursor> cursors_;     // By lane, at its next interval.
   std::vector<MinQueue<Next>> queues_;  // By process.
   std::vector<std::vector<PendingWait>> pending_;  // By lane.
+  std::vector<Absences> absences_;                 // By lane.
   MinQueue<Due> due_;
   std::vector<Link> members_;  // Of the collective that is being read.
 };

@@ -36,6 +36,9 @@ struct Dependency {
   int64_t ready_ns = 0;
   WaitKind kind = WaitKind::kLocal;
   bool is_selected = false;  // By --from, --to and --device.
+  // The dependency was inferred from the times, and so holds only if it is the
+  // last.
+  bool is_inferred = false;
   CallSite source_site;
   std::shared_ptr<Arrivals> arrivals;  // Null unless it is a collective.
 };

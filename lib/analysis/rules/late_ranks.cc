@@ -76,10 +76,11 @@ class LateRanksRule final : public Rule {
   [[nodiscard]] std::string PlaceText(const UnevenWork& work) const {
     const format::NameId label = work.labels.front().first;
     std::string text =
-        label == format::kNoId
-            ? StrCat("outside any scope, before ", names()[work.late_for])
-            : StrCat(names()[label].starts_with("(") ? "" : "in ",
-                     names()[label]);
+        StrCat("outside any scope, before ", names()[work.late_for]);
+    if (label != format::kNoId) {
+      text = names()[label] == kBeforeRecording ? "before its recording began"
+                                                : "in " + names()[label];
+    }
     if (work.labels.size() > 1) {
       absl::StrAppend(
           &text, " and ",
@@ -163,16 +164,24 @@ class LateRanksRule final : public Rule {
                   " The same holds for ",
                   RanksText({work.culprits.begin() + 1, work.culprits.end()}),
                   ".");
-    if (!excess.is_steady()) {
+    const format::NameId label = work.labels.front().first;
+    const bool starts_late =
+        label != format::kNoId && names()[label] == kBeforeRecording;
+    if (starts_late || !excess.is_steady()) {
       finding.evidence = StrCat(WhenText(excess), ": rank ", *finding.rank,
                                 " was ", Time(LateNs(excess)), " late, ",
                                 PlaceText(work), ".", others, WaitsText(work));
-      finding.remedy =
-          "Find out what the rank does only then, such as garbage collection, "
-          "I/O, "
-          "logging or a slow batch. Do it in the background, or on all ranks "
-          "at "
-          "once. --report waits lists each rank and scope.";
+      finding.remedy = starts_late
+                           ? "The trace does not show what the rank did "
+                             "before. Start recording earlier, or call a "
+                             "barrier first. --from leaves this time out."
+                           : "Find out what the rank does only then, such as "
+                             "garbage collection, "
+                             "I/O, "
+                             "logging or a slow batch. Do it in the "
+                             "background, or on all ranks "
+                             "at "
+                             "once. --report waits lists each rank and scope.";
       return finding;
     }
     const bool has_steps = excess.steps > 1;
@@ -218,6 +227,7 @@ class LateRanksRule final : public Rule {
         finding.tally.Add({delay.label}, cost.ns, cost.count);
     }
     finding.saving_ns = saving_ns;
+    finding.is_loose_bound = true;
     finding.evidence = StrCat(
         "The ranks waited for ", Time(finding.tally.cost_ns), finding.evidence,
         ". They take turns instead of working at the same time.");
