@@ -1,13 +1,16 @@
 // The extension module gpuprof._core, which binds the C API in gpuprof.h. Its
 // type stubs are in gpuprof/_core.pyi.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
 #include <climits>
 #include <utility>
 #include <vector>
 
+#include "gpuprof/detail/torch.h"
 #include "gpuprof/gpuprof.h"
 #include "scope.h"
 #include "shutdown.h"
@@ -129,6 +132,34 @@ void AddEvents(nb::module_& module) {
       nb::arg("name"), "Names the calling thread in traces.");
 }
 
+// The members of a gpuprof_detail_torch_event, in order.
+using TorchEventFields = std::array<uint64_t, 12>;
+
+void EndTorchScope(uint64_t scope, const std::vector<TorchEventFields>& rows) {
+  std::vector<gpuprof_detail_torch_event> events;
+  events.reserve(rows.size());
+  for (const TorchEventFields& row : rows) {
+    const auto narrow = [&](size_t i) { return static_cast<uint32_t>(row[i]); };
+    events.push_back({narrow(0), narrow(1), narrow(2), narrow(3), narrow(4),
+                      narrow(5), narrow(6), narrow(7), narrow(8), row[9],
+                      row[10], row[11]});
+  }
+  gpuprof_detail_torch_end(scope, events.data(), events.size());
+}
+
+// The functions of gpuprof/detail/torch.h, for the package gpuprof._c10d.
+void AddTorchDistributed(nb::module_& module) {
+  module.def("wants_events", [] { return GPUPROF_DETAIL_WANTED(); });
+  module.def("torch_name", [](const nb::str& name) {
+    return WithUtf8(name, gpuprof_detail_torch_name);
+  });
+  module.def("torch_ranks", [](const std::vector<uint32_t>& ranks) {
+    return gpuprof_detail_torch_ranks(ranks.data(), ranks.size());
+  });
+  module.def("torch_begin", gpuprof_detail_torch_begin);
+  module.def("torch_end", EndTorchScope);
+}
+
 }  // namespace
 }  // namespace gpuprof::python
 
@@ -143,4 +174,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   gpuprof::python::AddControl(module);
   gpuprof::python::AddScope(module);
   gpuprof::python::AddEvents(module);
+  gpuprof::python::AddTorchDistributed(module);
 }

@@ -350,4 +350,5 @@ def test_spawned_workers_take_their_rank_from_torch_distributed():
     Path("train.py").write_text(SPAWNED)
     run(sys.executable, "train.py", env={"GLOO_SOCKET_IFNAME": "lo"})
     for rank in range(2):
-        assert list(by_name("scopes", "job", "--rank", rank)) == [f"on {rank}"]
+        scopes = by_name("scopes", "job", "--rank", rank)
+        assert set(scopes) == {f"on {rank}", "barrier", "wait"}

@@ -14,7 +14,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _core, _distributed
+from . import _c10d, _core, _distributed
 from ._command import Error, TraceWarning, prefix
 from ._core import counter, is_recording, mark, scope, set_thread_name, step
 from ._recording import Profile, Status, flush, output_path, profile, snapshot, start, stop
@@ -49,6 +49,8 @@ __version__ = ".".join(map(str, _core.VERSION))
 # Records this process's torch.distributed rank in the trace. start() does so too, but under
 # `gpuprof run` the program need not call start().
 _distributed.track_rank()
+if _core.wants_events():
+    _c10d.acquire(start)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from . import _core, _distributed, _follower
+from . import _c10d, _core, _distributed, _follower
 from ._command import AnyPath, Error, format_flags, format_value, run
 from ._trace import Trace
 
@@ -103,15 +103,22 @@ def _encode_options(options: dict[str, object]) -> list[tuple[bytes, bytes]]:
 
 
 def start(
-    output: AnyPath | None = None, *, tensorboard: AnyPath | None = None, **options: object
+    output: AnyPath | None = None,
+    *,
+    tensorboard: AnyPath | None = None,
+    distributed: bool = True,
+    **options: object,
 ) -> Status:
     """Starts recording. If that fails, the program continues without being recorded.
 
     `options` are the GPUPROF_* variables in lower case, as in buffer="16M".
     `tensorboard` is a log folder for counters, step times and GPU utilization as scalars.
+    `distributed` records the operations of torch.distributed, if that has been imported.
     """
     _check_torch_profiler()
     _distributed.track_rank()
+    # The hooks are installed first, so that the time that takes is not recorded.
+    added_hooks = distributed and _c10d.acquire(start)
     status = _status(
         _core.start(_encode_options({"output": _absolute_output(output), **options}))
     )
@@ -120,6 +127,8 @@ def start(
         _stop_at_worker_exit()
         if tensorboard is not None:
             _follower.follow(output_path(), tensorboard)
+    elif added_hooks:
+        _c10d.release(start)
     return status
 
 
@@ -136,6 +145,7 @@ def stop() -> Status:
 def _stop_window() -> Status:
     """Stops only the recording. A gpuprof.torch profile may open another window."""
     _distributed.track_rank()
+    _c10d.release(start)
     return _status(_core.stop())
 
 
@@ -169,6 +179,7 @@ class Profile(Trace):
         output: AnyPath | None = None,
         *,
         tensorboard: AnyPath | None = None,
+        distributed: bool = True,
         **options: object,
     ) -> None:
         super().__init__([])
@@ -176,6 +187,7 @@ class Profile(Trace):
         self.path: Path | None = None
         self._output = _absolute_output(output)
         self._tensorboard = tensorboard
+        self._distributed = distributed
         self._options = options
         # The pid that is recording, or zero. A forked child must not stop the recording.
         self._recording_pid = 0
@@ -207,7 +219,12 @@ class Profile(Trace):
 
     def _open_window(self) -> None:
         now_ns = time.time_ns()
-        self.status = start(self._output, tensorboard=self._tensorboard, **self._options)
+        self.status = start(
+            self._output,
+            tensorboard=self._tensorboard,
+            distributed=self._distributed,
+            **self._options,
+        )
         if self.status:
             self._recording_pid = os.getpid()
             self._began_unix_ns = self._began_unix_ns or now_ns

@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 
-from .. import _core, _recording
+from .. import _c10d, _core, _recording
 from .._command import AnyPath
 from . import _hooks
 from ._memory import record_memory
@@ -50,13 +50,16 @@ class Profile(_recording.Profile):
         shapes: bool = True,
         memory: bool = True,
         tensorboard: AnyPath | None = None,
+        distributed: bool = True,
         **options: object,
     ) -> None:
         if "schedule" in options:
             raise TypeError(
                 "give wait=, warmup=, active= and repeat= in place of schedule="
             )
-        super().__init__(output, tensorboard=tensorboard, **options)
+        super().__init__(
+            output, tensorboard=tensorboard, distributed=distributed, **options
+        )
         self.step_number = 0
         self._schedule = Schedule(wait, warmup, active, repeat)
         self._auto_step = auto_step
@@ -70,6 +73,10 @@ class Profile(_recording.Profile):
     def __enter__(self) -> Profile:
         self._owner = (os.getpid(), threading.get_ident())
         self._undo_hooks = _hooks.install(self._loop)
+        # Messages must be counted between the windows too.
+        if self._distributed:
+            _c10d.acquire(self)
+            self._undo_hooks.callback(_c10d.release, self)
         _recording.profile_stoppers.append(self.stop)
         self._begin_step()
         return self
