@@ -5,7 +5,6 @@ The hooks are installed while at least one owner, such as a profile, has acquire
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import functools
 import sys
@@ -47,7 +46,3 @@ def _warn(message: str) -> None:
     # The program may have turned warnings into errors.
     with contextlib.suppress(Warning):
         warnings.warn(message, stacklevel=1)
-
-
-# A process group that is destroyed after the interpreter must not hold Python hooks.
-atexit.register(_undo.close)

@@ -6,7 +6,9 @@ see neither the tag of a message nor any wait, so some functions are wrapped as 
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import ctypes
 import functools
 import os
 import sys
@@ -24,6 +26,11 @@ from ._operations import CallState, GroupRecorder
 from ._requests import Requests
 
 _HOOK_ID = 0x67707570726F66  # Any number that no other tool uses.
+# A thread whose innermost frame is in one of these folders may be issuing an operation.
+_CALLERS = tuple(
+    os.path.join(os.path.dirname(torch.__file__), name)
+    for name in ("distributed", "autograd")
+)
 
 # An observer is called with the arguments of a wrapped function, before that function. It
 # may return a callback, which is given the result unless the function raises an exception.
@@ -82,26 +89,41 @@ def _attach(group: Any, history: History | None = None) -> None:
         group.register_post_hook(_HOOK_ID, _guard(recorder.after_operation))
 
 
-def _detach_all() -> None:
-    """Removes the hooks, except from groups that another thread may be using.
+def _detach(group: Any) -> None:
+    """Removes the hooks of a group, unless another thread may be using it.
 
     Removing a hook that another thread is about to call would crash the process. A hook
-    that remains does nothing.
+    that remains does nothing once the profile has ended.
     """
+    if group not in _hooked_groups:
+        return
+    others = sys._current_frames()
+    del others[threading.get_ident()]
+    if _recorders[group].threads.isdisjoint(others) and not any(
+        frame.f_code.co_filename.startswith(_CALLERS) for frame in others.values()
+    ):
+        _hooked_groups.discard(group)
+        group.unregister_pre_hook(_HOOK_ID)
+        group.unregister_post_hook(_HOOK_ID)
+
+
+def _detach_all() -> None:
     global _is_installed
     _is_installed = False
     _requests.clear()
-    others = sys._current_frames()
-    del others[threading.get_ident()]
-    folder = os.path.dirname(torch.__file__)
-    callers = tuple(os.path.join(folder, name) for name in ("distributed", "autograd"))
-    if any(frame.f_code.co_filename.startswith(callers) for frame in others.values()):
-        return
     for group in list(_hooked_groups):
-        if _recorders[group].threads <= {threading.get_ident()}:
-            _hooked_groups.discard(group)
-            group.unregister_pre_hook(_HOOK_ID)
-            group.unregister_post_hook(_HOOK_ID)
+        _detach(group)
+
+
+@atexit.register
+def _detach_at_exit() -> None:
+    """Destroying a group that has Python hooks after the interpreter would crash.
+
+    A group whose hooks cannot be removed is therefore never destroyed.
+    """
+    _detach_all()
+    for group in list(_hooked_groups):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(group))
 
 
 def _wrap(undo: contextlib.ExitStack, owner: Any, name: str, observer: _Observer) -> None:
@@ -200,6 +222,8 @@ def install(undo: contextlib.ExitStack) -> None:
     undo.callback(_detach_all)
     wrap = functools.partial(_wrap, undo)
     wrap(c10d, "_register_process_group", _observe_new_group)
+    # C++ code may keep a destroyed group, which Python then can no longer reach.
+    wrap(group_class, "shutdown", _detach)
     wrap(group_class, "send", _message_observer(sends=True))
     wrap(group_class, "recv", _message_observer(sends=False))
     wrap(group_class, "recv_anysource", _message_observer(sends=False, has_peer=False))
