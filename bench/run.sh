@@ -40,6 +40,7 @@ measure_lttng() {
 "$build/bin/job_bench" "${flags[@]}"
 .deps/venv/bin/python bench/page_bench.py "$build"
 PYTHONPATH=$build/python .deps/python/bin/python bench/python_bench.py
+PYTHONPATH=$build/python GLOO_SOCKET_IFNAME=lo .deps/python/bin/python bench/distributed_bench.py
 LD_LIBRARY_PATH=$build/sim/driver:$build/sim/cupti-13.5 NVSIM_DRIVER_VERSION=13050 \
   "$build/bin/cupti_bench" "${flags[@]}"
 for gpus in 1 8; do

@@ -56,6 +56,7 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
         "a long kernel keeps its time",
         "graphs in a second window",
         "a forked worker records",
+        "the collectives of torch.distributed",
         "Gpu.RecordsInEveryWindow",
         "Counters.ATriadHasTheExpectedFlopsAndBytes",
         "raw CUPTI buffers",

@@ -41,10 +41,10 @@ class Traffic::MatrixBuilder {
   Matrix Finish() && {
     ExpandAllToAll();
     if (unresolved_ != 0) {
-      matrix_.notes.push_back(absl::StrCat(
-          "The matrix leaves out ",
-          Counted(unresolved_, "operation", "operations"),
-          " of MPI or NCCL whose sender, receiver or size is not recorded."));
+      matrix_.notes.push_back(
+          absl::StrCat("The matrix leaves out ",
+                       Counted(unresolved_, "operation", "operations"),
+                       " whose sender, receiver or size is not recorded."));
     }
     if (absl::c_any_of(matrix_.pairs,
                        [](const auto& pair) { return pair.second.modelled; })) {
@@ -82,6 +82,10 @@ class Traffic::MatrixBuilder {
     if (event.kind == CommEvent::Kind::kGet) {
       return Add(kOneSided, peer, flow.rank, amount);
     }
+    if (flow.is_torch) {
+      return Add(kTorchMessages, flow.rank,
+                 event.bytes_known ? peer : std::nullopt, amount);
+    }
     Amount sent = amount;
     sent.modelled = event.kind == CommEvent::Kind::kShare;
     Add(event.nccl                            ? kNccl
@@ -104,7 +108,9 @@ class Traffic::MatrixBuilder {
       return;
     }
     amount.modelled = true;
-    const Kind kind = event.nccl ? kNccl : kMpiCollective;
+    const Kind kind = event.nccl      ? kNccl
+                      : flow.is_torch ? kTorchCollective
+                                      : kMpiCollective;
     const uint32_t root = event.peer;
     const uint32_t next = (self + 1) % size;
     // Passing `self` sends nothing, which is how a chain ends.
@@ -213,31 +219,40 @@ class Traffic::MatrixBuilder {
 };
 
 Traffic::Traffic(ProcessContext& context)
-    : context_(context), membership_(context.names()) {
+    : context_(context),
+      is_torch_call_([&names = context.names()](format::NameId call) {
+        return LibraryOf(names, call) == CommLibrary::kTorch;
+      }),
+      membership_(context.names()) {
   const format::Process& process = context.process();
   if (process.rank && process.communicates && !process.host.empty()) {
     hosts_[*process.rank] = process.host;
   }
   context.Use<CommCalls>().SubscribeToTransfers(
       [this](const Transfer& transfer) {
-        Add(transfer.event, transfer.count, transfer.bytes);
+        const bool is_torch = is_torch_call_[transfer.site.call];
+        // NCCL's own events count what torch.distributed passes on to it.
+        if (is_torch && transfer.event.nccl) return;
+        Add(transfer.event, is_torch, transfer.count, transfer.bytes);
       });
 }
 
 void Traffic::OnNcclKernel(const reader::NcclKernel& kernel) {
   if (context_.selection().WantsTime(kernel.span.start_ns) &&
       context_.selection().WantsDevice(kernel.device)) {
-    Add(kernel.comm_event, 1, kernel.comm_event.bytes);
+    Add(kernel.comm_event, /*is_torch=*/false, 1, kernel.comm_event.bytes);
   }
 }
 
-void Traffic::Add(CommEvent event, uint64_t count, uint64_t bytes) {
+void Traffic::Add(CommEvent event, bool is_torch, uint64_t count,
+                  uint64_t bytes) {
   using EventKind = CommEvent::Kind;
   const uint32_t rank = context_.process().rank.value_or(kNoId);
   if (rank != kNoId) membership_.AddMember(event, rank);
-  // gpuprof records a kShare event for each peer of an uneven or neighborhood
-  // collective, so the collective itself must not be counted again.
-  const bool has_shares = context_.process().recorded_by_gpuprof &&
+  // gpuprof records a kShare event for each peer of MPI's uneven or
+  // neighborhood collective, so the collective itself must not be counted
+  // again.
+  const bool has_shares = !is_torch && context_.process().recorded_by_gpuprof &&
                           event.collective >= Collective::kUneven;
   // A message is counted at its sender, and file I/O has no peer.
   if (event.kind == EventKind::kReceived ||
@@ -252,7 +267,7 @@ void Traffic::Add(CommEvent event, uint64_t count, uint64_t bytes) {
   // Clear the communicator id unless it is needed to look up world ranks, so
   // that more events share a flow.
   if (list != nullptr || event.member == kNoId) event.communicator = 0;
-  const auto [flow, added] = flows_.try_emplace({rank, event});
+  const auto [flow, added] = flows_.try_emplace({rank, is_torch, event});
   flow->second += {count, bytes};
   if (added && event.kind == EventKind::kShare) ++share_flows_;
 }

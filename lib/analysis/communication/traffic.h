@@ -16,13 +16,22 @@
 
 namespace gpuprof::analysis {
 
-// Sums each rank's MPI and NCCL transfers, and builds the matrices from the
-// sums. The reports that show the matrices get it with context.Use<Traffic>().
+// Sums each rank's transfers of MPI, NCCL and torch.distributed, and builds the
+// matrices from the sums. The reports that show the matrices get it with
+// context.Use<Traffic>().
 class Traffic final : public JobTracker {
  public:
-  enum Kind : uint8_t { kMessages, kOneSided, kMpiCollective, kNccl };
-  static constexpr const char* kKindNames[] = {"mpi", "mpi-one-sided",
-                                               "mpi-collective", "nccl"};
+  enum Kind : uint8_t {
+    kMessages,
+    kOneSided,
+    kMpiCollective,
+    kNccl,
+    kTorchMessages,
+    kTorchCollective
+  };
+  static constexpr const char* kKindNames[] = {
+      "mpi",  "mpi-one-sided", "mpi-collective",
+      "nccl", "torch",         "torch-collective"};
   // A cell of the matrix.
   struct Pair {
     auto operator<=>(const Pair&) const = default;
@@ -69,20 +78,23 @@ class Traffic final : public JobTracker {
   // The key under which a rank's similar events are summed.
   struct Flow {
     [[nodiscard]] auto key() const {
-      return std::tie(rank, event.bytes_known, event.kind, event.collective,
-                      event.nccl, event.name, event.communicator, event.member,
-                      event.peer);
+      return std::tie(rank, is_torch, event.bytes_known, event.kind,
+                      event.collective, event.nccl, event.name,
+                      event.communicator, event.member, event.peer);
     }
     bool operator<(const Flow& other) const { return key() < other.key(); }
-    void Serialize(auto& archive) { archive(rank, event); }
+    void Serialize(auto& archive) { archive(rank, is_torch, event); }
 
     uint32_t rank = 0;
+    bool is_torch = false;  // An operation of torch.distributed.
     format::CommEvent event;
   };
 
-  void Add(format::CommEvent event, uint64_t count, uint64_t bytes);
+  void Add(format::CommEvent event, bool is_torch, uint64_t count,
+           uint64_t bytes);
 
   const ProcessContext& context_;
+  NameCache<bool> is_torch_call_;
   std::map<Flow, Amount> flows_;
   // The number of kShare flows (what a collective sent to one peer), including
   // those that Merge() dropped because there were too many.

@@ -217,8 +217,7 @@ const ReportKind kMatrix = {
     FactoryOf<Matrix>(),
     /*by_default=*/true,
     {"matrix-nodes"}};
-const ReportKind kMatrixNodes = {"matrix-nodes",
-                                 "MPI and NCCL bytes between nodes",
+const ReportKind kMatrixNodes = {"matrix-nodes", "bytes between nodes",
                                  FactoryOf<NodeMatrix>()};
 
 }  // namespace gpuprof::analysis

@@ -21,9 +21,9 @@ namespace {
 
 using format::kNoId;
 
-// CommCalls also delivers the operations of NCCL, which has its own report.
-bool IsMpiTransfer(const Transfer& transfer) {
-  return !transfer.event.nccl && transfer.event.is_transfer();
+// CommCalls also delivers the operations of NCCL and torch.distributed.
+bool IsMpiTransfer(const CommCalls& calls, const Transfer& transfer) {
+  return calls.IsMpi(transfer.site.call) && transfer.event.is_transfer();
 }
 
 // The report `mpi`, or with kByScope `mpi-scopes`.
@@ -40,8 +40,8 @@ class Mpi final : public Report {
       // other tools' traces, its bytes are unknown.
       if (process().recorded_by_gpuprof) sums.bytes = sums.bytes.value_or(0);
     });
-    calls.SubscribeToTransfers([this](const Transfer& transfer) {
-      if (!IsMpiTransfer(transfer)) return;
+    calls.SubscribeToTransfers([this, &calls](const Transfer& transfer) {
+      if (!IsMpiTransfer(calls, transfer)) return;
       Sums& sums = SumsFor(transfer.site);
       // An all-to-all records the size of the block for one peer, but sends
       // BlockCount() such blocks.
@@ -122,18 +122,17 @@ class Mpi final : public Report {
 class MpiSizes final : public Report {
  public:
   explicit MpiSizes(ProcessContext& context) : Report(context) {
-    context.Use<CommCalls>().SubscribeToTransfers(
-        [this](const Transfer& transfer) {
-          if (!IsMpiTransfer(transfer)) return;
-          const format::CommEvent& exchange = transfer.event;
-          by_size_[{{transfer.site.call},
-                    exchange.bytes_known
-                        ? std::optional(format::SizeClassOf(exchange.bytes))
-                        : std::nullopt}] +=
-              {transfer.count,
-               WideInt{transfer.bytes} * BlockCount(transfer.event),
-               transfer.ns.value_or(0), transfer.ns.has_value()};
-        });
+    auto& calls = context.Use<CommCalls>();
+    calls.SubscribeToTransfers([this, &calls](const Transfer& transfer) {
+      if (!IsMpiTransfer(calls, transfer)) return;
+      const format::CommEvent& exchange = transfer.event;
+      by_size_[{{transfer.site.call},
+                exchange.bytes_known
+                    ? std::optional(format::SizeClassOf(exchange.bytes))
+                    : std::nullopt}] +=
+          {transfer.count, WideInt{transfer.bytes} * BlockCount(transfer.event),
+           transfer.ns.value_or(0), transfer.ns.has_value()};
+    });
   }
 
   void Merge(MpiSizes& later) { AddByKey(by_size_, later.by_size_); }

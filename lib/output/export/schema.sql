@@ -16,7 +16,7 @@ CREATE TABLE events (
   name_id INTEGER NOT NULL REFERENCES names, start_ns INTEGER NOT NULL, duration_ns INTEGER,
   last_seen_ns INTEGER, tid INTEGER, parent INTEGER, device INTEGER, stream INTEGER,
   correlation INTEGER, value, bytes INTEGER, grid TEXT, block TEXT, registers INTEGER);
--- The messages and collectives of the MPI and NCCL calls in `events`.
+-- The messages and collectives of the calls of MPI, NCCL and torch.distributed in `events`.
 CREATE TABLE exchanges (
   event INTEGER NOT NULL REFERENCES events, kind TEXT NOT NULL, peer INTEGER, tag INTEGER,
   communicator INTEGER, sequence INTEGER, bytes INTEGER);

@@ -46,7 +46,9 @@ std::string TitleOf(const std::string& kind, bool by_node) {
       {"mpi", "MPI point-to-point"},
       {"mpi-collective", "MPI collectives"},
       {"mpi-one-sided", "MPI one-sided"},
-      {"nccl", "NCCL"}};
+      {"nccl", "NCCL"},
+      {"torch", "torch.distributed point-to-point"},
+      {"torch-collective", "torch.distributed collectives"}};
   return (kTitles.contains(kind) ? kTitles.at(kind) : kind) +
          (by_node ? ", by node" : "");
 }

@@ -103,7 +103,7 @@ class Otf2Writer final : public analysis::TrackSink {
   void Enter(size_t row, const Slice& slice, CommEvents comm_events) override {
     OTF2_EvtWriter_Enter(rows_[row], nullptr, slice.start_ns,
                          archive_.RegionOf(slice, process_->names));
-    for (const CommEvent& event : comm_events) {
+    for (const CommEvent& event : MpiEventsOf(slice, comm_events)) {
       if (event.nccl) continue;
       // The first location that is marked represents this rank in
       // communicators. MPI_Init and MPI_Finalize do not mark it, because the
@@ -117,7 +117,7 @@ class Otf2Writer final : public analysis::TrackSink {
   }
 
   void Leave(size_t row, const Slice& slice, CommEvents comm_events) override {
-    for (const CommEvent& event : comm_events) {
+    for (const CommEvent& event : MpiEventsOf(slice, comm_events)) {
       if (!event.nccl) WriteMpiEnd(rows_[row], slice.end_ns(), event);
     }
     OTF2_EvtWriter_Leave(rows_[row], nullptr, slice.end_ns(),
@@ -143,6 +143,15 @@ class Otf2Writer final : public analysis::TrackSink {
   }
 
  private:
+  // An operation of torch.distributed is exported only as a region.
+  [[nodiscard]] CommEvents MpiEventsOf(const Slice& slice,
+                                       CommEvents events) const {
+    return events.empty() ||
+                   process_->names.DomainOf(slice.name) == format::kTorchDomain
+               ? CommEvents()
+               : events;
+  }
+
   // Returns the communicator of a blocking collective. Returns nullopt for any
   // other event, and for a collective that is exported only as a region.
   std::optional<OTF2_CommRef> BlockingCollectiveComm(const CommEvent& event) {

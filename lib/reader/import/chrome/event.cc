@@ -109,7 +109,8 @@ bool ReadKnown(JsonScanner& json, absl::string_view key, Event& event) {
   } else if (event.xla_details.MatchKey(key)) {
     json.ReadText(event.xla_details.text);
   } else {
-    return ReadCopyKind(json, key, out) || event.nccl.Read(json, key);
+    return ReadCopyKind(json, key, out) || event.nccl.Read(json, key) ||
+           (IsC10dName(event.name) && event.c10d.Read(json, key));
   }
   return true;
 }
@@ -145,6 +146,9 @@ void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
 }  // namespace
 
 void Event::Read(JsonScanner& json) {
+  c10d.values.clear();
+  c10d.types.clear();
+  c10d.elements.clear();
   for (std::string* text : {&phase, &category, &name, &pid, &tid, &name_arg,
                             &id, &xla_details.text}) {
     text->clear();

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "reader/import/chrome/c10d_arguments.h"
 #include "reader/import/chrome/json_scanner.h"
 #include "reader/import/chrome/nccl_arguments.h"
 #include "reader/import/xplane/gpu_work.h"
@@ -76,6 +77,7 @@ struct Event {
   std::optional<int64_t> duration_ns;
   Arguments arguments;
   NcclArguments nccl;
+  C10dArguments c10d;
   xplane::Details xla_details;
 };
 

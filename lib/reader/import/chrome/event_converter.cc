@@ -310,6 +310,7 @@ void EventConverter::AddHostEvent(const Event& event) {
     return;
   }
   track.is_gpuprof |= event.domain.has_value();
+  if (phase == 'X') gloo_.Add(event, *span, track.tid);
   const bool is_mark = phase != 'X' && phase != 'B';
   const HostEvent::Kind instant =
       event.category == "gpuprof_step" ? HostEvent::kStep : HostEvent::kMark;
@@ -419,6 +420,7 @@ void EventConverter::Finish() {
   }
   groups_.Resolve(process.world_size, names_, out_.nccl_kernels);
   FindProcesses();
+  if (merged_.processes.empty()) gloo_.Finish(groups_, names_, out_);
 }
 
 }  // namespace gpuprof::reader::chrome

@@ -19,6 +19,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/node_hash_map.h"
 #include "reader/import/chrome/event.h"
+#include "reader/import/chrome/gloo_operations.h"
 #include "reader/import/chrome/merged_file.h"
 #include "reader/import/in_memory/trace.h"
 
@@ -92,6 +93,7 @@ class EventConverter {
   // events are skipped, with a warning if the file has no other GPU work.
   std::string skipped_xla_gpu_;
   ProcessGroups groups_;
+  GlooOperations gloo_;
   MergedFile merged_;
 };
 

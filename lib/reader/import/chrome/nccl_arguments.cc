@@ -1,5 +1,6 @@
 #include "reader/import/chrome/nccl_arguments.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -94,6 +95,8 @@ bool NcclArguments::Read(JsonScanner& json, absl::string_view key) {
     elements_in = json.ReadInt();
   } else if (key == "Out msg nelems") {
     elements_out = json.ReadInt();
+  } else if (key == "Seq") {
+    sequence = json.ReadInt();
   } else if (key == "Group size") {
     members = json.ReadInt();
   } else if (key == "Dst Rank" || key == "Src Rank" || key == "Root Rank") {
@@ -123,6 +126,11 @@ std::optional<CommEvent> NcclArguments::ToCommEvent(
                      .members = *members,
                      .communicator = groups.Add(group, group_ranks, *members),
                      .bytes = *elements * DtypeSize(type)};
+  // PyTorch numbers a rank's messages too, but not for each peer. A sequence
+  // number means nothing without the name of its group.
+  if (event.kind == CommEvent::Kind::kCollective && !group.empty()) {
+    event.sequence = std::max<int64_t>(sequence.value_or(0), 0);
+  }
   if (event.collective == Collective::kAllToAll ||
       event.collective == Collective::kUneven) {
     // An all-to-all is even if it has no split sizes, so that every peer gets

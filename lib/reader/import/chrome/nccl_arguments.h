@@ -32,6 +32,7 @@ struct NcclArguments {
   std::optional<uint64_t> elements_out;
   std::optional<uint32_t> members;  // The size of the process group.
   std::optional<uint32_t> peer;     // The destination, source or root rank.
+  std::optional<int64_t> sequence;  // Of a collective, within its group.
   bool has_any = false;             // Whether any argument has been read.
 };
 

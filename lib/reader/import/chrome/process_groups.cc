@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "common/format/comm_event.h"
@@ -54,12 +55,17 @@ uint64_t ProcessGroups::Add(const std::string& name, const std::string& ranks,
 void ProcessGroups::ReadConfiguration(JsonScanner& json) {
   json.ReadArray([&] {
     std::string name;
+    std::string backends;  // Such as "cpu:gloo,cuda:nccl".
     std::vector<uint32_t> ranks;
     json.ReadObject([&](absl::string_view key) {
       if (key == "pg_name") return json.ReadText(name);
+      if (key == "backend_config") return json.ReadText(backends);
       if (key != "ranks") return json.Skip();
       json.ReadArray([&] { ranks.push_back(json.ReadInt().value_or(0)); });
     });
+    if (backends.empty() || absl::StrContains(backends, "gloo")) {
+      gloo_groups_.push_back(ranks);
+    }
     configured_[name] = std::move(ranks);
   });
 }

@@ -1,5 +1,5 @@
 // Determines the world ranks that belong to each of PyTorch's process groups,
-// for the NCCL kernels in a Chrome trace.
+// for the NCCL kernels and the Gloo operations in a Chrome trace.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_PROCESS_GROUPS_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_PROCESS_GROUPS_H_
 
@@ -27,6 +27,11 @@ class ProcessGroups {
   // Consumes the value of "pg_config", which lists the ranks of each group.
   void ReadConfiguration(JsonScanner& json);
 
+  // The world ranks of each group in "pg_config" that has a Gloo backend.
+  [[nodiscard]] const std::vector<std::vector<uint32_t>>& gloo_groups() const {
+    return gloo_groups_;
+  }
+
   // Sets each kernel's list of members. For a send or receive, also converts
   // the peer from a world rank to a rank in the group.
   void Resolve(std::optional<uint32_t> world_size, NameTable& names,
@@ -46,6 +51,7 @@ class ProcessGroups {
   absl::flat_hash_map<uint64_t, Group> groups_;  // By communicator id.
   // The ranks from "pg_config", by group name.
   absl::flat_hash_map<std::string, std::vector<uint32_t>> configured_;
+  std::vector<std::vector<uint32_t>> gloo_groups_;
 };
 
 }  // namespace gpuprof::reader::chrome

@@ -137,6 +137,14 @@ class Replayer {
     if (event.kind == HostEvent::kStep) {
       return intervals_.Step(event.tid, event.begin_ns);
     }
+    if (event.kind == HostEvent::kCall) {
+      intervals_.Begin(
+          {event.name, event.tid, event.tid, event.begin_ns, event.end_ns});
+      for (const format::CommEvent& comm : trace_.comm_events[event.detail]) {
+        intervals_.AddCommEvent(comm, event.tid, event.begin_ns);
+      }
+      return;
+    }
     const bool is_scope = event.kind == HostEvent::kScope;
     Interval interval = {.name = event.name,
                          .tid = event.tid,
@@ -182,6 +190,13 @@ uint32_t Trace::NewThread(uint32_t tid) {
   return tid;
 }
 
+void Trace::AddCall(NameId name, uint32_t tid, int64_t begin_ns, int64_t end_ns,
+                    std::vector<format::CommEvent> events) {
+  host.push_back({begin_ns, end_ns, name, tid,
+                  static_cast<uint32_t>(comm_events.size()), HostEvent::kCall});
+  comm_events.push_back(std::move(events));
+}
+
 ProcessSource MakeSource(std::unique_ptr<Trace> trace,
                          const OpenContext& context) {
   ProcessSummary& summary = trace->summary;
@@ -193,6 +208,7 @@ ProcessSource MakeSource(std::unique_ptr<Trace> trace,
   summary.finished = summary.damage.ok();
   summary.gpu_recorded |= !trace->kernels.empty() || !trace->copies.empty();
   summary.process.communicates =
+      !trace->comm_events.empty() ||
       absl::c_any_of(trace->kernels, [&](const format::Kernel& kernel) {
         return context.names.IsNcclKernel(kernel.name);
       });

@@ -26,8 +26,9 @@ struct Trace : format::RecordTables<std::deque> {
   // An event on a CPU thread. Scopes nest within their thread. Ranges can
   // overlap, and can end on another thread. A mark is a named instant. kStep is
   // the instant between two steps, the iterations of the program's main loop.
+  // kCall is a scope that has CommEvents; see AddCall.
   struct HostEvent {
-    enum Kind : uint8_t { kScope, kRange, kMark, kStep };
+    enum Kind : uint8_t { kScope, kRange, kMark, kStep, kCall };
     // The `end_ns` of a scope or range whose end is not in the file.
     static constexpr int64_t kNever = INT64_MAX;
 
@@ -36,7 +37,8 @@ struct Trace : format::RecordTables<std::deque> {
     NameId name;
     uint32_t tid;
     // For a range, the thread that ended it. For a scope, its step number, or
-    // format::kNoId if the scope is not a step.
+    // format::kNoId if the scope is not a step. For a call, its index in
+    // `comm_events`.
     uint32_t detail;
     Kind kind;
     bool nests = true;  // If false, a scope is dispatched as a range.
@@ -61,6 +63,11 @@ struct Trace : format::RecordTables<std::deque> {
   // or already in use, in which case a synthetic id is assigned.
   uint32_t NewThread(uint32_t tid);
 
+  // Adds the call of a communication library. It must lie within the time that
+  // the trace covers, and must not cross the begin or end of another scope.
+  void AddCall(NameId name, uint32_t tid, int64_t begin_ns, int64_t end_ns,
+               std::vector<format::CommEvent> events);
+
   // Whether no span has been included yet.
   [[nodiscard]] bool empty() const { return first_ns > last_ns; }
 
@@ -76,6 +83,7 @@ struct Trace : format::RecordTables<std::deque> {
   std::map<uint32_t, std::string> thread_names;  // By thread id.
   std::vector<format::Device> devices;
   std::deque<HostEvent> host;
+  std::deque<std::vector<format::CommEvent>> comm_events;
   std::deque<CounterSample> counters;
   std::vector<format::PhysicalGpu> gpus;
   std::deque<format::Sample> telemetry;

@@ -10,6 +10,9 @@ it prints. runner.rehearsal is true on the simulator.
 
 from __future__ import annotations
 
+import contextlib
+import sqlite3
+
 from runner import BIN, Runner, SkipError, need_module, require
 
 
@@ -33,6 +36,38 @@ def beside_torch_profiler(runner: Runner) -> None:
             raise SkipError("both ran on the CPU, which has no kernels to compare")
         require(counts and counts == reference["counts"], result.detail)
         require(abs(total_ns / reference["total_ns"] - 1) < 0.05, result.detail)
+
+
+def collectives(runner: Runner) -> None:
+    """Checks that torch.distributed's all-reduces are recorded once, with its numbers."""
+    with runner.check("the collectives of torch.distributed") as result:
+        need_module("torch")
+        job = runner.job("pytorch", "collectives")
+        runner.program(
+            "gpuprof",
+            "export",
+            "-o",
+            "collectives.db",
+            "--format",
+            "sqlite",
+            "collectives.gpuprof",
+        )
+        query = """SELECT sequence FROM exchanges JOIN scopes ON event = id
+                   WHERE domain = 'torch.distributed' AND name = 'all_reduce'
+                   ORDER BY start_ns"""
+        with contextlib.closing(
+            sqlite3.connect(runner.folder / "collectives.db")
+        ) as database:
+            numbers = [number for (number,) in database.execute(query)]
+        scopes = runner.by_name("scopes", "collectives.gpuprof")
+        calls = sum(row["calls"] for row in runner.report("nccl", "collectives.gpuprof"))
+        result.detail = f"the numbers are {numbers}, and NCCL had {calls} calls"
+        expected = range(job["last"] - job["count"] + 1, job["last"] + 1)
+        require(numbers == list(expected), result.detail)
+        # The rehearsal uses Gloo, which blocks the host. NCCL does not.
+        require(("wait" in scopes) == runner.rehearsal, f"the scopes are {list(scopes)}")
+        # NCCL's calls are recorded only if its build emits NVTX payloads.
+        require(calls in (0, job["count"]), result.detail)
 
 
 def frameworks(runner: Runner) -> None:
@@ -64,4 +99,4 @@ def unchanged_program(runner: Runner) -> None:
             require(counts == [launches], f"the kernel counts are {counts}")
 
 
-STEPS = [beside_torch_profiler, frameworks, unchanged_program]
+STEPS = [beside_torch_profiler, collectives, frameworks, unchanged_program]

@@ -117,5 +117,25 @@ def order(where: str) -> None:
     print_result(launches=launches, torch_kernels=len(kernels_of(torch_profile)))
 
 
+def collectives() -> None:
+    """Profiles all-reduces in a group of one rank, with NCCL or on the CPU with Gloo.
+
+    Prints their number, and the sequence number that PyTorch gave to the last.
+    """
+    count = 5
+    dist: Any = torch.distributed
+    os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    backend = "nccl" if DEVICE == "cuda" else "gloo"
+    dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
+    values = torch.ones(1024, device=DEVICE)
+    dist.all_reduce(values)
+    with gpuprof.torch.profile("collectives.gpuprof"):
+        for _ in range(count):
+            dist.all_reduce(values)
+        synchronize()
+    print_result(count=count, last=dist.group.WORLD._get_sequence_number_for_group())
+    dist.destroy_process_group()
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])
