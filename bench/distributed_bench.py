@@ -28,7 +28,9 @@ def all_reduce_us() -> float:
 
 
 def main() -> None:
-    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    dist.init_process_group(
+        "gloo", store=torch._C._distributed_c10d.HashStore(), rank=0, world_size=1
+    )
     plain, added, starts = [], [], []
     with tempfile.TemporaryDirectory() as scratch:
         for _ in range(ROUNDS):

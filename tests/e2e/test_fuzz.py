@@ -62,10 +62,23 @@ def mpi_calls():
     add_unpacked_copies()
 
 
+# An all-reduce and a receive of Gloo, as torch.profiler records them with their shapes.
+GLOO_TRACE = """{"distributedInfo": {"rank": 0, "world_size": 2, "pg_config": [
+  {"pg_name": "0", "backend_config": "cpu:gloo", "ranks": [0, 1]}]}, "traceEvents": [
+{"ph": "X", "name": "ProfilerStep#1", "pid": 1, "tid": 1, "ts": 0, "dur": 2000},
+{"ph": "X", "name": "c10d::allreduce_", "pid": 1, "tid": 1, "ts": 10, "dur": 20},
+{"ph": "X", "name": "gloo:all_reduce", "pid": 1, "tid": 2, "ts": 20, "dur": 900,
+ "args": {"Input type": ["float"], "Input Dims": [[4, 2]]}},
+{"ph": "X", "name": "c10d::recv_", "pid": 1, "tid": 1, "ts": 950, "dur": 20,
+ "args": {"Concrete Inputs": ["", "", "1", "5"]}},
+{"ph": "X", "name": "gloo:recv", "pid": 1, "tid": 1, "ts": 960, "dur": 500}]}"""
+
+
 def chrome_json():
     Path("seeds/pytorch.json").write_text(test_json.TRACE)
     Path("seeds/jax.json").write_text(test_xplane.jax_json())
     training_loop().save("seeds/loop.json")
+    Path("seeds/gloo.json").write_text(GLOO_TRACE)
 
 
 def nvprof_text():

@@ -235,7 +235,7 @@ def install(undo: contextlib.ExitStack) -> None:
     issues_and_waits = _region_observer(waits_at_once=False)
     wrap(torch.distributed, "_broadcast_coalesced", issues_and_waits)
     wrap(torch.distributed, "_verify_params_across_processes", issues_and_waits)
-    wrap(torch.distributed.Reducer, "_rebuild_buckets", issues_and_waits)
+    wrap(torch._C._distributed_c10d.Reducer, "_rebuild_buckets", issues_and_waits)
     waits = _region_observer(waits_at_once=True)
     wrap(torch._C.Future, "wait", waits)
     if functional := sys.modules.get("torch.distributed._functional_collectives"):
