@@ -95,6 +95,16 @@ class Score:
             said = found[0]["message"] if found else "no finding"
             self.missed.append(f"{about}, {program.fault} {planted}: {said}")
 
+    def meets_the_targets(self):
+        """Two runs of one program differ too, so 5% of the gains may be further off."""
+        return (
+            len(self.missed) <= 0.05 * self.faulty
+            and len(self.accused) < 0.02 * self.clean
+            and sum(error > 0.03 for error in self.gain_errors)
+            <= 0.05 * len(self.gain_errors)
+            and max(self.replay_errors) < 0.01
+        )
+
     def __str__(self):
         def spread(errors):
             ordered = sorted(errors)

@@ -9,6 +9,7 @@ Each line of a script is OPERATION SCOPE TARGET AMOUNT:
     step                              begins a step
     split, TARGET = color             adds a group, as MPI_Comm_split does; group 0 is all
     work, AMOUNT = microseconds       sleeps
+    spin, AMOUNT = microseconds       uses that much CPU time; only with MPI
     send, recv, isend, irecv          TARGET is the peer, and AMOUNT the bytes
     allreduce, iallreduce, broadcast  TARGET is the group
     wait                              waits for all nonblocking operations

@@ -20,6 +20,8 @@
 #include "absl/strings/match.h"
 #include "analysis/advice/advice.h"
 #include "analysis/framework/stats.h"
+#include "analysis/graph/whatif.h"
+#include "analysis/trackers/site.h"
 #include "common/format/frame.h"
 #include "output/export/formats.h"
 #include "output/html/job_page.h"
@@ -79,7 +81,8 @@ void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   if (choice > kFormats) return;
   const auto out = output::Staging::For("document.otf2").value();
   if (choice == kFormats) {
-    output::WriteJobPage(request.job, request.filter, out->path())
+    output::WriteJobPage(request.job, request.filter, /*step_scope=*/"",
+                         out->path())
         .IgnoreError();
   } else {
     output::kExportFormats[choice]
@@ -109,6 +112,11 @@ void Analyze(const std::string& path, size_t choice) {
   // The reports could read this input, so the rules must be able to.
   if (!advice.ok()) std::abort();
   output::WriteFindings(advice->findings, {.width = 60}, out);
+  if (choice % 4 == 3) {
+    analysis::ComputeWhatIf(request.job, request.filter,
+                            {.balanced = {analysis::kOutsideAnyScope}})
+        .IgnoreError();
+  }
   WriteDocument(request, choice / 4);
 }
 

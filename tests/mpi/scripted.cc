@@ -6,6 +6,7 @@
 #include <mpi.h>
 
 #include <chrono>
+#include <ctime>
 #include <deque>
 #include <fstream>
 #include <iostream>
@@ -21,6 +22,12 @@ int64_t NowNs() {
   return std::chrono::nanoseconds(
              std::chrono::steady_clock::now().time_since_epoch())
       .count();
+}
+
+int64_t ThreadCpuNs() {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
 // One line of a script. Unused fields are "-" or 0.
@@ -43,6 +50,10 @@ class Interpreter {
       GPUPROF_SCOPE_DYNAMIC(line.name);
       if (operation == "work") {
         std::this_thread::sleep_for(std::chrono::microseconds(line.amount));
+      } else if (operation == "spin") {
+        const int64_t end_ns = ThreadCpuNs() + int64_t{1000} * line.amount;
+        while (ThreadCpuNs() < end_ns) {
+        }
       } else {
         Communicate(line);
       }

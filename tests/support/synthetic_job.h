@@ -35,6 +35,8 @@ class SyntheticRank {
   void End(int64_t time_ns);
   void AddCall(const std::string& name, int64_t begin_ns, int64_t end_ns,
                std::initializer_list<format::CommEvent> events = {});
+  // Adds the boundary between two steps.
+  void Step(int64_t time_ns) { Add(format::EventKind::kStep, 0, time_ns); }
   // Adds a run of `count` calls of MPI_Test that found nothing.
   void AddPolls(uint64_t count, int64_t begin_ns, int64_t end_ns);
 

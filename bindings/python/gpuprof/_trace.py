@@ -43,8 +43,24 @@ class Trace:
         return self._tables("stats", report=names, **options)
 
     def advice(self) -> pa.Table:
-        """Returns the findings of `gpuprof advise`, most expensive first."""
+        """Returns the findings of `gpuprof advise`, largest saving first."""
         return self._tables("advise")["findings"]
+
+    def whatif(
+        self,
+        scale: Mapping[str, float] | None = None,
+        balance: Sequence[str] | str = (),
+        ideal_network: bool = False,
+    ) -> pa.Table:
+        """Returns the run time that `gpuprof whatif` predicts after these changes."""
+        from . import _arrow
+
+        flags = [f"--scale={name}={factor}" for name, factor in (scale or {}).items()]
+        names = [balance] if isinstance(balance, str) else balance
+        flags += [f"--balance={name}" for name in names]
+        flags += ["--ideal-network"] if ideal_network else []
+        command, *rest = self._arguments("whatif", format="columns")
+        return _arrow.parse_tables(_command.run([command, *flags, *rest]))["whatif"]
 
     def summary(self, top: int = 10, width: int = 100) -> str:
         """Returns the advice and the main tables, as the command prints them."""

@@ -81,6 +81,12 @@ class DelayFinder final : public SweepObserver {
       }
       waiting.ready_ns = std::max(wait.last.ready_ns, waiting.begin_ns);
     }
+    if (wait.is_barrier && entry != nullptr) {
+      std::vector<Entry>& history = histories_[wait.lane];
+      history.erase(history.begin(),
+                    history.begin() + (entry - history.data()));
+      meetings_[ProcessOf(wait.lane)].clear();
+    }
     NoteMeetings(wait);
   }
 

@@ -72,18 +72,21 @@ std::vector<LanePoint> JobGraph::EndPoints() const {
 void JobGraph::LinkRanks() {
   // The lanes of each (rank, is a stream, key). A rank has several if it wrote
   // one trace after another.
-  absl::flat_hash_map<std::tuple<uint32_t, bool, uint32_t>,
-                      absl::InlinedVector<uint32_t, 1>>
-      numbers;
+  absl::flat_hash_map<uint64_t, absl::InlinedVector<uint32_t, 1>> numbers;
+  const auto pack = [](uint64_t rank, bool is_stream, uint32_t key) {
+    return (rank * 2 + (is_stream ? 1 : 0)) << 32 | key;
+  };
   for (uint32_t number = 0; number < lanes_.size(); ++number) {
     const auto& [process, lane] = lanes_[number];
     if (!processes_[process].process.rank) continue;
-    numbers[{RankOf(process), lane->is_stream, lane->key}].push_back(number);
+    numbers[pack(RankOf(process), lane->is_stream, lane->key)].push_back(
+        number);
   }
   const auto find_lane = [&](const Endpoint& endpoint, uint32_t key) {
-    const auto found =
-        numbers.find({endpoint.rank, endpoint.role == Endpoint::kNccl, key});
+    const auto found = numbers.find(
+        pack(endpoint.rank, endpoint.role == Endpoint::kNccl, key));
     if (found == numbers.end()) return uint32_t{format::kNoId};
+    if (found->second.size() == 1) return found->second.front();
     const int64_t time_ns = std::max(endpoint.posted_ns, endpoint.from_ns);
     for (const uint32_t number : found->second) {
       if (time_ns <= lanes_[number].lane->end_ns) return number;

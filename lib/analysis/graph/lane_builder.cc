@@ -157,12 +157,18 @@ void LaneBuilder::NoteCommEvent(Call& call, const CommEvent& event) {
       event.collective < Collective::kNeighbours) {
     call.kind = Interval::kTransfer;
   }
-  if (event.is_synchronizing() && event.request == 0 &&
-      event.members == context_.process().world_size &&
-      period_ < kFirstStepPeriod) {
-    sequences_[event.communicator] = event.sequence;
-    call.ends_period = true;
+}
+
+void LaneBuilder::UpdatePeriod(const CommEvent& event) {
+  if (event.kind != CommEvent::Kind::kCollective ||
+      period_ >= kFirstStepPeriod ||
+      event.members != context_.process().world_size) {
+    return;
   }
+  uint64_t& latest = sequences_[event.communicator];
+  if (event.sequence <= latest) return;
+  const uint64_t added = event.sequence - std::exchange(latest, event.sequence);
+  period_ += std::min<uint64_t>(added, kFirstStepPeriod - 1 - period_);
 }
 
 void LaneBuilder::EndCall(Thread& thread, const ThreadEvent& end) {
@@ -187,11 +193,6 @@ void LaneBuilder::EndCall(Thread& thread, const ThreadEvent& end) {
       other.times.clear();
       other.now_ns = writer_.EndOf(other.lane);
     }
-  }
-  if (call.ends_period) {
-    uint64_t sum = 0;
-    for (const auto& [communicator, sequence] : sequences_) sum += sequence;
-    period_ = std::min<uint64_t>(sum, kFirstStepPeriod - 1);
   }
 }
 
@@ -243,6 +244,8 @@ void LaneBuilder::OnThreadEvents(uint32_t tid,
   if (!is_enabled_) return;
   Thread& thread = ThreadOf(tid, events.front().time_ns);
   for (const ThreadEvent& event : events) {
+    if (event.kind == ThreadEvent::Kind::kCommEvent)
+      UpdatePeriod(*event.comm_event);
     if (thread.call.depth != 0) {
       OnEventInCall(thread, event);
     } else {

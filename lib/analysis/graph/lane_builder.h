@@ -43,9 +43,8 @@ class LaneBuilder final : public reader::Visitor {
     uint32_t place = 0;
     Interval::Kind kind = Interval::kBlocked;
     int64_t begin_ns = 0;
-    // For a collective: its kind, and whether all ranks meet in it.
+
     format::Collective collective = format::Collective::kUnknown;
-    bool ends_period = false;
   };
   struct Thread {
     uint32_t lane = 0;
@@ -81,7 +80,9 @@ class LaneBuilder final : public reader::Visitor {
 
   void OnEvent(Thread& thread, const reader::ThreadEvent& event);
   void OnEventInCall(Thread& thread, const reader::ThreadEvent& event);
-  void NoteCommEvent(Call& call, const format::CommEvent& event);
+  static void NoteCommEvent(Call& call, const format::CommEvent& event);
+  // Begins a new period if `event` is a collective of all ranks.
+  void UpdatePeriod(const format::CommEvent& event);
   void EndCall(Thread& thread, const reader::ThreadEvent& end);
   // Empties the lanes of the threads that are not part of the graph.
   void DropOtherThreads();

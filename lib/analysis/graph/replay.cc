@@ -24,14 +24,16 @@ class ShiftHistory {
 
   // Adds a row for `time_ns` that equals the last, and returns it.
   int64_t* Extend(int64_t time_ns) {
-    if (times_ns_.size() == 2 * length_) {
-      times_ns_.erase(times_ns_.begin(), times_ns_.begin() + length_);
-      shifts_ns_.erase(shifts_ns_.begin(),
-                       shifts_ns_.begin() + length_ * width_);
-    }
+    if (times_ns_.size() == 2 * length_) DropBefore(length_);
     times_ns_.push_back(time_ns);
     shifts_ns_.resize(shifts_ns_.size() + width_);
     return std::copy_n(Row(last() - 1), width_, Row(last())) - width_;
+  }
+  void DropBefore(size_t row) {
+    times_ns_.erase(times_ns_.begin(),
+                    times_ns_.begin() + static_cast<ptrdiff_t>(row));
+    shifts_ns_.erase(shifts_ns_.begin(),
+                     shifts_ns_.begin() + static_cast<ptrdiff_t>(row * width_));
   }
   // Returns the last row at or before `time_ns`, or else the oldest.
   [[nodiscard]] size_t RowAt(int64_t time_ns) const {
@@ -54,7 +56,10 @@ class ShiftHistory {
 class Replayer final : public SweepObserver {
  public:
   Replayer(const JobGraph& graph, absl::Span<const Scenario> scenarios)
-      : graph_(graph), scenarios_(scenarios), ready_ns_(scenarios.size()) {
+      : graph_(graph),
+        scenarios_(scenarios),
+        scaled_ns_(scenarios.size()),
+        ready_ns_(scenarios.size()) {
     for (uint32_t process = 0; process < graph.processes().size(); ++process) {
       AddFactors(process);
     }
@@ -90,7 +95,7 @@ class Replayer final : public SweepObserver {
     const auto duration_ns = static_cast<double>(cursor.duration_ns());
     const double* factors =
         &factors_[process][interval.place * scenarios_.size()];
-    absl::InlinedVector<double, 16> scaled_ns(scenarios_.size());
+    double* scaled_ns = scaled_ns_.data();
     for (size_t i = 0; i < scenarios_.size(); ++i) {
       const Scenario& scenario = scenarios_[i];
       scaled_ns[i] = duration_ns * factors[i];
@@ -102,7 +107,7 @@ class Replayer final : public SweepObserver {
       }
     }
     if (kind == Interval::kWork) {
-      ApplyPlans(state, interval, owner->is_stream, scaled_ns.data());
+      ApplyPlans(state, interval, owner->is_stream, scaled_ns);
     }
     for (size_t i = 0; i < scenarios_.size(); ++i) {
       if (scaled_ns[i] != duration_ns) {
@@ -151,6 +156,7 @@ class Replayer final : public SweepObserver {
         history.Row(later)[i] += change_ns;
       }
     }
+    if (wait.is_barrier) history.DropBefore(row);
   }
 
   std::vector<int64_t> Savings() {
@@ -258,6 +264,8 @@ class Replayer final : public SweepObserver {
   // By process: the scalings' factor at [place x scenarios + scenario].
   std::vector<std::vector<double>> factors_;
   std::vector<LaneState> lanes_;
+  std::vector<double>
+      scaled_ns_;  // By scenario: the current interval's duration.
   std::vector<int64_t> ready_ns_;  // By scenario; see FindReadyTimes().
 };
 

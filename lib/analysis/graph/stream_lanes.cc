@@ -44,10 +44,18 @@ void StreamLanes::AddLaunch(const format::ApiCall& call,
                             std::min(call.span.start_ns, first.start_ns));
   // After a cudaStreamWaitEvent, the work may wait for any other stream whose
   // work had ended when it started.
-  if (std::exchange(target.stream_waits, stream_waits_) != stream_waits_) {
+  // If the trace shows no such call, it waited only for work that ended while
+  // it was kept from starting.
+  const bool follows_wait =
+      std::exchange(target.stream_waits, stream_waits_) != stream_waits_;
+  const int64_t ready_ns =
+      std::max(call.span.end_ns(),
+               target.ends_ns.empty() ? INT64_MIN : target.ends_ns.back());
+  if (follows_wait || first.start_ns - ready_ns >= kMinBlockedNs) {
     for (const auto& [key, other] : streams_) {
       if (&other != &target && !other.ends_ns.empty() &&
-          other.ends_ns.back() <= first.start_ns) {
+          other.ends_ns.back() <= first.start_ns &&
+          (follows_wait || other.ends_ns.back() > ready_ns)) {
         launch.sources.push_back({other.lane, other.ends_ns.back()});
       }
     }

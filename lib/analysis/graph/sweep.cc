@@ -22,7 +22,9 @@ class Sweeper {
     cursors_.reserve(graph.lanes().size());
     for (const auto& [process, lane] : graph.lanes()) {
       LaneCursor& cursor = cursors_.emplace_back(*lane);
-      if (cursor.Next()) queues_[process].push(NextOf(cursors_.size() - 1));
+      if (!cursor.Next()) continue;
+      queues_[process].push(NextOf(cursors_.size() - 1));
+      ++lane_count_;
     }
   }
 
@@ -70,9 +72,11 @@ class Sweeper {
 
   void Notify(uint32_t lane, int64_t from_ns, int64_t end_ns,
               absl::Span<const Dependency> dependencies) {
-    observer_.OnWait(
-        {lane, from_ns, end_ns, dependencies,
-         *std::ranges::max_element(dependencies, {}, &Dependency::ready_ns)});
+    const Dependency& last =
+        *std::ranges::max_element(dependencies, {}, &Dependency::ready_ns);
+    observer_.OnWait({lane, from_ns, end_ns, dependencies, last,
+                      last.arrivals != nullptr && last.arrivals->is_blocking &&
+                          last.arrivals->members.size() == lane_count_});
   }
 
   // Passes the lane's next interval to the observer, with its local sources.
@@ -214,6 +218,7 @@ class Sweeper {
   std::vector<MinQueue<Next>> queues_;  // By process.
   std::vector<std::vector<PendingWait>> pending_;  // By lane.
   std::vector<Absences> absences_;                 // By lane.
+  size_t lane_count_ = 0;                          // Without the empty lanes.
   MinQueue<Due> due_;
   std::vector<Link> members_;  // Of the collective that is being read.
 };

@@ -55,6 +55,10 @@ struct Wait {
   int64_t end_ns;
   absl::Span<const Dependency> dependencies;
   const Dependency& last;  // The dependency that was ready last.
+  // Whether the call was a barrier for all lanes of the job. Nothing later can
+  // then wait for an earlier time, so an observer may forget the lane's
+  // history.
+  bool is_barrier;
 };
 
 // Lanes are numbered as in JobGraph::lanes().

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "analysis/util/spill_file.h"
 
 namespace gpuprof::analysis {
@@ -18,13 +20,15 @@ namespace gpuprof::analysis {
 // Buffers up to `max_bytes` of records. A full buffer is sorted and written to
 // a temporary file (spill_file.h) as one "run", and ForEach() merges the runs.
 // `Record` needs an operator<. The class is not thread-safe.
+// A second thread sorts and writes one half of the buffer while the caller
+// fills the other.
 template <typename Record>
 class ExternalSorter {
   static_assert(std::is_trivially_copyable_v<Record>);
 
  public:
   explicit ExternalSorter(size_t max_bytes = size_t{32} << 20)
-      : max_buffered_(std::max<size_t>(max_bytes / sizeof(Record), 1)) {}
+      : max_buffered_(std::max<size_t>(max_bytes / 2 / sizeof(Record), 1)) {}
 
   // The first error, if any. After an error, records are missing.
   [[nodiscard]] const absl::Status& status() const { return status_; }
@@ -41,6 +45,7 @@ class ExternalSorter {
 
   // Moves all records of `other` into this sorter. Spilled runs are not copied.
   void MergeFrom(ExternalSorter& other) {
+    other.FinishSpill();
     status_.Update(other.status_);
     size_ += other.size_ - other.buffer_.size();
     absl::c_copy(std::exchange(other.runs_, {}), std::back_inserter(runs_));
@@ -52,13 +57,16 @@ class ExternalSorter {
   // kept, so it can be called again.
   template <typename Visit>
   void ForEach(Visit visit) {
+    FinishSpill();
     if (runs_.empty()) {
       Sort();
       for (const Record& record : buffer_) visit(record);
       return;
     }
     SpillBuffer();
+    FinishSpill();
     buffer_.shrink_to_fit();
+    spare_ = std::vector<Record>();
     std::vector<Cursor> cursors(runs_.begin(), runs_.end());
     std::vector<Cursor*> heap;
     for (Cursor& cursor : cursors) {
@@ -105,15 +113,24 @@ class ExternalSorter {
     if (!std::exchange(is_sorted_, true)) absl::c_sort(buffer_);
   }
 
+  // Starts to sort and write the buffer, and continues with the spare one.
   void SpillBuffer() {
+    FinishSpill();
     if (!buffer_.empty() && status_.ok()) {
-      Sort();
-      const absl::StatusOr<uint64_t> offset =
-          Spill(buffer_.data(), buffer_.size() * sizeof(Record));
-      status_ = offset.status();
-      if (offset.ok()) runs_.push_back({*offset, buffer_.size()});
+      buffer_.swap(spare_);
+      spilling_ = std::async([records = absl::MakeSpan(spare_)]() mutable {
+        absl::c_sort(records);
+        return Spill(records.data(), records.size() * sizeof(Record));
+      });
     }
     buffer_.clear();
+  }
+
+  void FinishSpill() {
+    if (!spilling_.valid()) return;
+    const absl::StatusOr<uint64_t> offset = spilling_.get();
+    status_.Update(offset.status());
+    if (offset.ok()) runs_.push_back({*offset, spare_.size()});
   }
 
   // Reads the run's next block. Returns false at its end, or after an error.
@@ -134,6 +151,9 @@ class ExternalSorter {
   std::vector<Run> runs_;
   uint64_t size_ = 0;
   absl::Status status_;
+  // The records that `spilling_` is writing. Its destructor waits for that.
+  std::vector<Record> spare_;
+  std::future<absl::StatusOr<uint64_t>> spilling_;
 };
 
 }  // namespace gpuprof::analysis

@@ -1,0 +1,108 @@
+"""Tests root causes and `gpuprof whatif` on real MPI programs.
+
+The programs of planted_faults.py have a known fault or none, and judge.py scores the
+answers. A predicted gain is compared with a second run that really has the change.
+"""
+
+import re
+import statistics
+from pathlib import Path
+
+import pytest
+from conftest import BIN, findings, gpuprof, run
+from judge import ask, score
+from launchers import MPIRUN, mpi_env, profile_job
+
+pytestmark = pytest.mark.mpi
+
+
+@pytest.mark.timed
+@pytest.mark.slow
+def test_a_few_seeds():
+    result = score("mpi", range(6), max_ranks=6)
+    assert not result.missed + result.accused, result
+    assert max(result.replay_errors) < 0.01, result
+    assert statistics.median(result.gain_errors) < 0.03, result
+
+
+@pytest.mark.soak
+def test_many_seeds():
+    result = score("mpi", range(1000, 1300))
+    assert result.meets_the_targets(), result
+
+
+@pytest.mark.timed
+@pytest.mark.slow
+def test_ranks_on_one_core_are_told_from_imbalance_and_from_a_slow_network():
+    # Without mpi_yield_when_idle, a waiting rank keeps the core for its whole time slice.
+    Path("scripts").mkdir()
+    for rank in "01":
+        Path("scripts", rank).write_text(
+            "step - 0 0\nspin solve 0 300\nallreduce dt 0 8\n" * 100
+        )
+    mpirun = " ".join(MPIRUN["openmpi"]).replace("when_idle 1", "when_idle 0").split()
+    env = mpi_env("openmpi", {"GPUPROF_OUTPUT": "job/"})
+    run("taskset", "-c", "0", *mpirun, "-n", 2, BIN / "scripted", "scripts", env=env)
+    found = findings("job")
+    assert next(iter(found)) == "shared-core"
+    assert "ranks 0-1 only 1 core to share: CPU 0" in found["shared-core"]["message"]
+    assert "mpi-bound" not in found
+    assert all(finding["rank"] is None for finding in found.values())
+
+
+# A Lennard-Jones solid that fills 55% of the box along x, which the two ranks divide in
+# half. It is cold, so that the atoms stay where they are.
+SLAB = """
+units lj
+processors 2 1 1
+lattice fcc 1.0
+region box block 0 30 0 10 0 10
+create_box 1 box
+region slab block 0 16.5 0 10 0 10
+create_atoms 1 region slab
+mass 1 1.0
+velocity all create 0.1 4928 loop geom
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+fix 1 all nve
+{balance}
+run 400
+"""
+
+
+def run_slab(folder, balance="", flags=()):
+    """Runs LAMMPS, with its traces in folder/job. Returns its own loop time, in ns."""
+    Path("in.slab").write_text(SLAB.format(balance=balance))
+    command = ["lmp", "-in", "in.slab", "-log", "none"]
+    output = profile_job("openmpi", 2, *command, flags=flags).stdout
+    folder.mkdir()
+    Path("job").rename(folder / "job")
+    return float(re.search(r"Loop time of (\S+)", output)[1]) * 1e9
+
+
+@pytest.mark.timed
+@pytest.mark.slow
+def test_lammps_imbalance_is_found_without_scopes():
+    run_slab(Path("plain"))
+    first = ask("advise", Path("plain"))[0]
+    assert (first["rule"], first["rank"]) == ("load-imbalance", 0)
+    assert "always slow outside any scope, before MPI_" in first["message"]
+    run_slab(Path("sampled"), flags=["--sample-cpu"])
+    first = ask("advise", Path("sampled"))[0]
+    assert (first["rule"], first["rank"]) == ("load-imbalance", 0)
+    assert "PairLJCut::compute" in first["scope"]
+    assert (
+        "Predicted" in gpuprof("whatif", "sampled/job", "--balance", first["scope"]).stdout
+    )
+
+
+@pytest.mark.soak
+def test_the_gain_of_lammps_own_balance_is_predicted():
+    errors = []
+    for i in range(5):
+        before_ns = run_slab(Path(f"before{i}"))
+        after_ns = run_slab(Path(f"after{i}"), "balance 1.0 shift x 20 1.0")
+        (row,) = ask("whatif", Path(f"before{i}"), "--balance", "(outside any scope)")
+        errors.append((row["saving_ns"] - (before_ns - after_ns)) / before_ns)
+    print(errors)
+    assert abs(statistics.median(errors)) < 0.1
