@@ -143,7 +143,8 @@ function(gpuprof_plain_c name)
   set_target_properties(${name} PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
 endfunction()
 
-add_library(gpuprof_mpi_front SHARED record/preload/libraries.c record/preload/mpi.c)
+add_library(gpuprof_mpi_front SHARED record/preload/libraries.c record/preload/mpi.c
+  record/preload/exit_hooks.c record/preload/hooks.c record/preload/signals.c)
 gpuprof_plain_c(gpuprof_mpi_front)
 # A tail call would write to arguments that the caller may not have passed.
 target_compile_options(gpuprof_mpi_front PRIVATE -fno-optimize-sibling-calls)

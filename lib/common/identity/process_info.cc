@@ -41,7 +41,6 @@ constexpr Launcher kLaunchers[] = {
 // world_size << 32 | rank. Zero until MPI or PyTorch has reported the rank.
 constinit std::atomic<uint64_t> reported_rank = 0;
 constinit std::atomic<bool> communicates = false;
-constinit std::atomic<bool> cut_short = false;
 
 // The ncclCommSplit calls are stored without a mutex, which a forked child
 // could inherit locked.
@@ -121,8 +120,6 @@ void SetSplitCommunicator(size_t index, uint64_t communicator) {
   split_slots[index].communicator = communicator;
 }
 
-void SetCutShort(bool cut) { cut_short = cut; }
-
 void UpdateProcessInfo(format::Process& process) {
   process.communicates = communicates;
   process.nccl_splits.clear();
@@ -136,7 +133,5 @@ void UpdateProcessInfo(format::Process& process) {
     process.world_size = packed >> 32;
   }
 }
-
-bool IsCutShort() { return cut_short; }
 
 }  // namespace gpuprof::common

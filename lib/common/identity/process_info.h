@@ -22,15 +22,10 @@ void SetCommunicates();
 // because the id of the new communicator may be known only later.
 size_t AddNcclSplit(const format::NcclSplit& split);
 void SetSplitCommunicator(size_t index, uint64_t communicator);
-// Records whether the process is ending other than by exit(): by a signal,
-// _exit, exec or MPI_Abort.
-void SetCutShort(bool cut);
 
 // Copies the rank, the communication flag and the NCCL splits that were set
 // above into `process`.
 void UpdateProcessInfo(format::Process& process);
-// The latest value given to SetCutShort, or false.
-bool IsCutShort();
 
 }  // namespace gpuprof::common
 

@@ -60,6 +60,13 @@ class ChunkWriter {
     latest_ns_ = std::max(latest_ns_, time_ns);
   }
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
+  // Stores how the process ended in the chunks from now on. The ending's time
+  // is on the input's clock.
+  void SetEnding(format::Ending ending) {
+    ending.time_ns = ToExportTime(ending.time_ns);
+    context_.window.cut_short = true;
+    context_.window.ending = ending;
+  }
 
   // Starts a new recording window. A reader of the export reports the pause
   // before it (the break, Visitor::OnBreak) midway between the last event of a

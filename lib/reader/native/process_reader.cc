@@ -242,6 +242,11 @@ class ProcessReader {
     const proto::Window& window = chunk.window();
     window_closed_ = window.closed();
     summary_.cut_short = window.cut_short();
+    summary_.ending.reset();
+    if (window.has_ending()) {
+      summary_.ending = DecodeMessage<format::Ending>(window.ending());
+      summary_.ending->time_ns = ClampTime(window.ending().time_ns());
+    }
     summary_.windows = window.index() + 1;
     summary_.recorded_ns = static_cast<int64_t>(
         window.earlier_ns() + chunk.clock().trace_ns() - window.start_ns());

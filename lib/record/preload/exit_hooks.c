@@ -1,8 +1,8 @@
 // Interposes on the libc functions that end or replace a process without
 // running its atexit handlers (_exit, daemon, the exec family), to save the
-// trace first. Part of libgpuprof_preload.so. The saving is done by hooks that
-// libgpuprof.so registers, and IsWatched() says whether they are registered in
-// this process; see preload.h.
+// trace first. Part of libgpuprof_preload.so and libgpuprof_mpi.so. The saving
+// is done by hooks that libgpuprof.so registers, and IsWatched() says whether
+// they are registered in this process; see preload.h.
 #include <alloca.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -21,11 +21,17 @@ DECLARE_NEXT(daemon)
 DECLARE_NEXT(execve)
 DECLARE_NEXT(execvpe)
 DECLARE_NEXT(fexecve)
+DECLARE_NEXT(quick_exit)
 
-static void PrepareToExit(void) {
-  RunSaveHook(kTimeoutMs);
+static void PrepareToEnd(GpuprofEnding ending, int status) {
+  RunSaveHook(kTimeoutMs, ending, status, /*from_outside=*/false);
   WaitIfDyingOfSignal();
 }
+
+// The status that quick_exit was given.
+static _Atomic int quick_exit_status;
+
+static void AtQuickExit(void) { PrepareToEnd(kEndsByExit, quick_exit_status); }
 
 // Resumes recording and returns `result`. It is reached when an exec has
 // failed, or when daemon() returns.
@@ -40,7 +46,7 @@ __attribute__((destructor)) static void AtExit(void) { WaitIfDyingOfSignal(); }
 
 // quick_exit runs its handlers in reverse order, so this one runs last.
 __attribute__((constructor)) static void AtLoad(void) {
-  at_quick_exit(PrepareToExit);
+  at_quick_exit(AtQuickExit);
 }
 
 // Saving stops the recording, so it is skipped for an exec that is certain to
@@ -69,17 +75,23 @@ static bool IsExecutableInPath(const char* file) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-inconsistent-declaration-parameter-name)
 EXPORTED void _exit(int status) {
-  PrepareToExit();
+  PrepareToEnd(kEndsByExit, status);
   NEXT(_exit)(status);
   __builtin_unreachable();
 }
 
 EXPORTED void _Exit(int status) { _exit(status); }
 
+EXPORTED void quick_exit(int status) {
+  quick_exit_status = status;
+  NEXT(quick_exit)(status);
+  __builtin_unreachable();
+}
+
 // daemon() ends the parent through glibc's internal _exit, which cannot be
 // interposed.
 EXPORTED int daemon(int nochdir, int noclose) {
-  PrepareToExit();
+  PrepareToEnd(kEndsByExit, 0);
   return ResumeAfter(NEXT(daemon)(nochdir, noclose));
 }
 
@@ -87,7 +99,7 @@ EXPORTED int execve(const char* path, char* const argv[], char* const envp[]) {
   if (!IsWatched() || !IsExecutable(path)) {
     return NEXT(execve)(path, argv, envp);
   }
-  PrepareToExit();
+  PrepareToEnd(kEndsByExec, 0);
   return ResumeAfter(NEXT(execve)(path, argv, envp));
 }
 
@@ -95,12 +107,12 @@ EXPORTED int execvpe(const char* file, char* const argv[], char* const envp[]) {
   if (!IsWatched() || !IsExecutableInPath(file)) {
     return NEXT(execvpe)(file, argv, envp);
   }
-  PrepareToExit();
+  PrepareToEnd(kEndsByExec, 0);
   return ResumeAfter(NEXT(execvpe)(file, argv, envp));
 }
 
 EXPORTED int fexecve(int fd, char* const argv[], char* const envp[]) {
-  PrepareToExit();
+  PrepareToEnd(kEndsByExec, 0);
   return ResumeAfter(NEXT(fexecve)(fd, argv, envp));
 }
 

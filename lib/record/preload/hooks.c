@@ -8,11 +8,11 @@
 // The process that registered the hooks. A child inherits the value, but has
 // another pid, and so does not run the hooks.
 static _Atomic pid_t watched_pid;
-static _Atomic GpuprofHook save_hook;
-static _Atomic GpuprofHook resume_hook;
+static _Atomic GpuprofSaveHook save_hook;
+static _Atomic GpuprofResumeHook resume_hook;
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-void gpuprof_preload_watch(GpuprofHook save, GpuprofHook resume) {
+void gpuprof_preload_watch(GpuprofSaveHook save, GpuprofResumeHook resume) {
   save_hook = save;
   resume_hook = resume;
   watched_pid = getpid();
@@ -21,14 +21,29 @@ void gpuprof_preload_watch(GpuprofHook save, GpuprofHook resume) {
   if (watched_pid != 1) CatchFatalSignals();
 }
 
+// daemon() stands for all intercepted functions. No sanitizer defines it.
+// NOLINTNEXTLINE(readability-identifier-naming)
+int gpuprof_preload_intercepts(void) {
+  Dl_info first;
+  Dl_info own;
+  return dladdr(dlsym(RTLD_DEFAULT, "daemon"), &first) != 0 &&
+         dladdr((const void*)&watched_pid, &own) != 0 &&
+         first.dli_fbase == own.dli_fbase;
+}
+
 bool IsWatched(void) { return watched_pid != 0 && watched_pid == getpid(); }
 
-static void RunHook(GpuprofHook hook, int timeout_ms) {
+void RunSaveHook(int timeout_ms, GpuprofEnding ending, int code,
+                 bool from_outside) {
   const int saved_errno = errno;
-  if (IsWatched()) hook(timeout_ms);
+  const GpuprofSaveHook hook = save_hook;
+  if (IsWatched()) hook(timeout_ms, ending, code, from_outside);
   errno = saved_errno;
 }
 
-void RunSaveHook(int timeout_ms) { RunHook(save_hook, timeout_ms); }
-
-void RunResumeHook(int timeout_ms) { RunHook(resume_hook, timeout_ms); }
+void RunResumeHook(int timeout_ms) {
+  const int saved_errno = errno;
+  const GpuprofResumeHook hook = resume_hook;
+  if (IsWatched()) hook(timeout_ms);
+  errno = saved_errno;
+}

@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <stdbool.h>
 
+#include "record/preload/hooks.h"
+
 #define EXPORTED __attribute__((visibility("default")))
 
 // NEXT(f) is the definition of f that the program would have called without
@@ -25,7 +27,8 @@
 bool IsWatched(void);
 // These run the hooks given to gpuprof_preload_watch(), if IsWatched(). They
 // are async-signal-safe and preserve errno.
-void RunSaveHook(int timeout_ms);
+void RunSaveHook(int timeout_ms, GpuprofEnding ending, int code,
+                 bool from_outside);
 void RunResumeHook(int timeout_ms);
 
 // Installs handlers that save the trace before a signal kills the process.

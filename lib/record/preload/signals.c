@@ -1,5 +1,5 @@
 // Saves the trace before a signal kills the process. Part of
-// libgpuprof_preload.so.
+// libgpuprof_preload.so and libgpuprof_mpi.so.
 //
 // The fatal-signal handler is installed only for signals whose action is
 // SIG_DFL, and sigaction and signal keep reporting SIG_DFL to the program. The
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "record/preload/preload.h"
+#include "record/preload/signal_origin.h"
 
 // kTimeoutMs limits the time for saving the trace. The two sizes are those of
 // the alternate signal stack and its guard area.
@@ -49,12 +50,6 @@ static bool KillsByDefault(int signum) {
   }
 }
 
-// Whether the signal comes from a faulting instruction, and not from kill().
-static bool IsFault(int signum, const siginfo_t* info) {
-  return info->si_code > 0 && (signum == SIGSEGV || signum == SIGBUS ||
-                               signum == SIGILL || signum == SIGFPE);
-}
-
 // Gives the thread that handles a fatal signal time to save and end the
 // process.
 static void WaitForDeath(void) {
@@ -75,7 +70,7 @@ static void OnFatalSignal(int signum, siginfo_t* info, void* context) {
   (void)context;
   if (IsWatched()) {
     if (atomic_exchange(&dying_pid, getpid()) == getpid()) WaitForDeath();
-    RunSaveHook(kTimeoutMs);
+    RunSaveHook(kTimeoutMs, kEndsBySignal, signum, IsFromOutside(signum, info));
   }
   const Action default_action = {.sa_handler = SIG_DFL};
   NEXT(sigaction)(signum, &default_action, NULL);

@@ -26,9 +26,13 @@ constexpr int64_t kScopeCheckIntervalNs = 50'000'000;
 
 // How often to free unused memory and check whether the program has ended.
 constexpr int64_t kHousekeepingNs = 1'000'000'000;
-// While a scope is open, a chunk is written at least this often, so that the
-// trace of a program that hung and was killed shows how long it hung.
-constexpr int64_t kHeartbeatNs = 60'000'000'000;
+// A heartbeat is a chunk without events. It shows how long a program that was
+// later killed had hung. The time between two is the time since the last event
+// divided by kHeartbeatDivisor, at least the flush interval, and at most
+// kMaxHeartbeatNs. A hang's time is then right to within a flush interval or
+// 2%, and the first hour of it costs about 350 chunks.
+constexpr int64_t kHeartbeatDivisor = 64;
+constexpr int64_t kMaxHeartbeatNs = 60'000'000'000;
 // A warning is printed if a scope that `snapshot_on` names has not occurred
 // within this time.
 constexpr int64_t kNameWaitNs = 60'000'000'000;
@@ -168,7 +172,7 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
     CollectFromSources(flush, /*include_withheld=*/asked_to_flush);
     const bool busy = host_->Drain();
     if (flush) {
-      WriteAll(/*even_if_idle=*/asked_to_flush);
+      WriteAll(/*even_if_idle=*/asked_to_flush || IsHeartbeatDue(now));
       flush_at = now + flush_interval_ns_;
     }
     if (request != nullptr) {
@@ -274,11 +278,24 @@ void Recording::WriteRecordChunk() {
   record_chunk_is_due_ = false;
 }
 
+bool Recording::IsHeartbeatDue(int64_t now_ns) const {
+  // A rank can hang a job even outside any scope.
+  if (!host_->has_open_scopes() && !writer_.communicates()) return false;
+  // Frequent heartbeats would evict the events before the hang. A ring buffer
+  // does not need them, because each snapshot ends with a chunk of its own.
+  const int64_t interval_ns =
+      writer_.is_ring() || writer_.keeps_little()
+          ? kMaxHeartbeatNs
+          : std::min((now_ns - last_event_ns_) / kHeartbeatDivisor,
+                     kMaxHeartbeatNs);
+  return now_ns - last_write_ns_ >= interval_ns;
+}
+
 void Recording::WriteAll(bool even_if_idle) {
   WriteRecordChunk();
   const int64_t now = NowNs();
-  if (even_if_idle || host_->has_events() || writer_.HasMetadataChanges() ||
-      (now - last_write_ns_ >= kHeartbeatNs && host_->has_open_scopes())) {
+  if (host_->has_events()) last_event_ns_ = now;
+  if (even_if_idle || host_->has_events() || writer_.HasMetadataChanges()) {
     host_->WriteChunk();
     last_write_ns_ = now;
   }

@@ -95,14 +95,17 @@ class Recording final : private SourceOutput {
   // The GPU work that has been launched but has not completed.
   std::vector<format::NamedOpenWork> OpenWork();
   void WriteRecordChunk();
+  // Whether to write a chunk at this flush only to show that time has passed.
+  [[nodiscard]] bool IsHeartbeatDue(int64_t now_ns) const;
   // Writes the pending record chunk and host chunk. With `even_if_idle`, writes
   // a host chunk even if it is empty. That is set for the first chunk, an
-  // explicit flush and a snapshot.
+  // explicit flush, a heartbeat and a snapshot.
   void WriteAll(bool even_if_idle);
 
   TraceWriter& writer_;
   int64_t flush_interval_ns_;
   int64_t last_write_ns_ = 0;
+  int64_t last_event_ns_ = common::NowNs();  // When host events were written.
   SlowScopeDetector detector_;
   int64_t last_check_ns_ = 0;
   int64_t began_ns_ = common::NowNs();

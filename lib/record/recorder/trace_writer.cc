@@ -7,6 +7,7 @@
 #include "common/clock/clock_pair.h"
 #include "common/clock/ticks.h"
 #include "common/identity/cpu_binding.h"
+#include "common/identity/ending.h"
 #include "common/identity/process_info.h"
 #include "record/recorder/notice.h"
 
@@ -88,7 +89,10 @@ void TraceWriter::Write(const format::ChunkBody& body,
   if (context_.process.rank) {
     context_.process.cpu_binding = common::ReadCpuBinding();
   }
-  context_.window.cut_short = context_.window.closed && common::IsCutShort();
+  // The ending does not wait for the window's last chunk, because a launcher
+  // may kill a rank in MPI_Abort before that is written.
+  context_.window.ending = common::CurrentEnding();
+  context_.window.cut_short = context_.window.ending.has_value();
   format::EncodeChunk(context_, body, encoded_);
   const absl::StatusOr<absl::string_view> frames =
       packer_.Pack({.content = body.content,
@@ -134,6 +138,8 @@ void TraceWriter::Describe(format::LiveStatus& status) {
   status.losses = context_.losses;
   status.sources = context_.sources;
 }
+
+bool TraceWriter::keeps_little() const { return chunk_bytes_ < kChunkBytes; }
 
 void TraceWriter::SetSourceStatus(format::SourceStatus status) {
   std::erase_if(context_.sources, [&](const format::SourceStatus& known) {

@@ -67,6 +67,12 @@ class TraceWriter {
   }
   // Whether the trace has no events, no losses and no warnings.
   [[nodiscard]] bool is_empty() const { return is_empty_; }
+  // Whether the process has used MPI, NCCL or torch.distributed.
+  [[nodiscard]] bool communicates() const {
+    return context_.process.communicates;
+  }
+  // Whether old chunks are discarded after only a few megabytes.
+  [[nodiscard]] bool keeps_little() const;
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:

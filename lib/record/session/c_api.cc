@@ -4,6 +4,8 @@
 // the Python binding. A warm-up starts CUPTI early and discards its records, so
 // that the next recording does not include CUPTI's start-up time. A snapshot is
 // a copy of the trace so far in a new file.
+#include <csignal>
+
 #include "common/identity/process_info.h"
 #include "gpuprof/gpuprof.h"
 #include "record/session/session.h"
@@ -43,13 +45,22 @@ extern "C" {
 [[gnu::nothrow]] void gpuprof_detail_set_rank(uint32_t rank,
                                               uint32_t world_size) {
   common::SetRank(rank, world_size);
+  if (world_size < 2) return;
+  // When one rank of torch.distributed fails, torchrun sends SIGTERM to the
+  // others. The diagnosis needs the ending of each.
+  NotifySession([](const Session& session) {
+    if (!session.in_run()) {
+      SaveOnSignals({SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT});
+    }
+    return absl::OkStatus();
+  });
 }
 
 [[gnu::nothrow]] void gpuprof_detail_save_on_sigterm() {
   NotifySession([](const Session& session) {
     // Under `gpuprof run`, libgpuprof_preload.so already saves the trace on
     // every fatal signal.
-    if (!session.in_run()) SaveOnSigterm();
+    if (!session.in_run()) SaveOnSignals({SIGTERM});
     return absl::OkStatus();
   });
 }

@@ -105,6 +105,7 @@ absl::Status SetUp() {
   is_first_copy = PathOfEarlierCopy().empty();
   if (!is_first_copy) return absl::OkStatus();
   sources::SetUpNvtx();
+  DetectInterception();
   in_run = common::RunInfo::OfThisProcess().id != 0;
   if (in_run) TriggerOnFirstEvent();
   if (in_run && (ProgramHasScopes() || RunSamplesThreads())) {

@@ -165,10 +165,11 @@ absl::Status Session::Begin(int64_t start_ns) {
   schedule_ = Schedule(options_, capture.kind, start_ns);
   absl::Status status = WatchCudaProfilerCalls();
   started_ = status.ok();
-  // The supervisor is needed for scheduled times and, under `gpuprof run`, to
-  // save the trace before a signal, _exit or exec.
-  if (started_ && (in_run() || schedule_.has_times())) {
-    StartSupervisor(in_run());
+  // The supervisor is needed for scheduled times, and to save the trace before
+  // a signal, _exit or exec.
+  const bool watch_exit = in_run() || endings_are_intercepted;
+  if (started_ && (watch_exit || schedule_.has_times())) {
+    StartSupervisor(watch_exit);
   }
   if (started_ && (schedule_.counts_steps() || !capture.range.empty())) {
     SetTrigger(capture.range, schedule_.counts_steps());

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <utility>
 
 #include "common/clock/ticks.h"
-#include "common/identity/process_info.h"
+#include "common/identity/ending.h"
 #include "record/preload/hooks.h"
+#include "record/preload/signal_origin.h"
 #include "record/recorder/doorbell.h"
 #include "record/recorder/internal_thread.h"
 #include "record/session/session.h"
 
-// The function is null unless libgpuprof_preload.so is preloaded.
+// These are null without libgpuprof_preload.so and libgpuprof_mpi.so.
+#pragma weak gpuprof_preload_intercepts
 #pragma weak gpuprof_preload_watch
 
 namespace gpuprof::session {
@@ -24,6 +27,8 @@ constexpr int64_t kPollIntervalNs = 500'000'000;
 
 constinit recorder::Doorbell doorbell;
 constinit std::atomic<bool> is_running = false;
+// Whether gpuprof_preload_watch has been called in this process.
+constinit bool is_watching = false;
 constinit std::atomic<int64_t> wake_ns = Schedule::kNever;
 // The number of threads that are about to end the process. Recording is paused
 // while it is positive, and resumes if, for example, an exec fails.
@@ -34,12 +39,10 @@ constinit std::atomic<uint32_t> requests_made = 0;
 constinit std::atomic<uint32_t> requests_served = 0;
 
 // Stops recording if a thread is about to end the process, and otherwise opens
-// or closes the recording as the schedule says. SetCutShort marks the trace as
-// ended by something other than exit().
+// or closes the recording as the schedule says.
 absl::Status HandleWakeUp() {
   UseEnvironmentCopy();
   const bool paused = pause_count > 0;
-  common::SetCutShort(paused);
   absl::Status status = WithSession([paused](Session& session) {
     session.set_paused(paused);
     return session.UpdateRecording();
@@ -77,34 +80,72 @@ void AdjustPauseCount(int change, int wait_ms) {
   }
 }
 
+void SaveBeforeEnding(int wait_ms, GpuprofEnding ending, int code,
+                      int from_outside) {
+  using Kind = format::Ending::Kind;
+  common::SetEnding(ending == kEndsBySignal ? Kind::kSignal
+                    : ending == kEndsByExit ? Kind::kExit
+                                            : Kind::kExec,
+                    code, from_outside != 0);
+  AdjustPauseCount(1, wait_ms);
+}
+
+void ResumeAfterFailedEnding(int wait_ms) {
+  common::CancelEnding();
+  AdjustPauseCount(-1, wait_ms);
+}
+
+// The handler that SaveOnSignals installs.
+void SaveAndDie(int number, siginfo_t* info, void* /*context*/) {
+  constexpr int kWaitMs = 1500;
+  // SA_RESETHAND has restored the default action, unless a handler that the
+  // program installed later has called this one, perhaps without `info`. Such a
+  // handler decides what SIGTERM does, but passes on only a real crash.
+  struct sigaction action = {};
+  sigaction(number, nullptr, &action);
+  const bool is_chained = action.sa_handler != SIG_DFL;
+  if (is_chained && number == SIGTERM) return;
+  SaveBeforeEnding(kWaitMs, kEndsBySignal, number,
+                   !is_chained && IsFromOutside(number, info) ? 1 : 0);
+  if (is_chained) signal(number, SIG_DFL);
+  // The signal ends the process when this handler returns. A fault recurs by
+  // itself, so that the core file shows its address.
+  if (is_chained || !IsFault(number, info)) raise(number);
+}
+
 }  // namespace
 
+void DetectInterception() {
+  endings_are_intercepted = gpuprof_preload_intercepts != nullptr &&
+                            gpuprof_preload_intercepts() != 0;
+}
+
 void StartSupervisor(bool watch_exit) {
-  if (is_running.exchange(true)) return;
-  absl::Cleanup undo = [] { is_running = false; };
-  const recorder::InternalThread thread("watch", Supervise);
-  std::move(undo).Cancel();
-  if (watch_exit && gpuprof_preload_watch != nullptr) {
-    gpuprof_preload_watch([](int wait_ms) { AdjustPauseCount(1, wait_ms); },
-                          [](int wait_ms) { AdjustPauseCount(-1, wait_ms); });
+  if (!is_running.exchange(true)) {
+    absl::Cleanup undo = [] { is_running = false; };
+    const recorder::InternalThread thread("watch", Supervise);
+    std::move(undo).Cancel();
+  }
+  if (watch_exit && gpuprof_preload_watch != nullptr &&
+      !std::exchange(is_watching, true)) {
+    gpuprof_preload_watch(SaveBeforeEnding, ResumeAfterFailedEnding);
   }
 }
 
-void SaveOnSigterm() {
-  struct sigaction action = {};
-  if (sigaction(SIGTERM, nullptr, &action) != 0) return;
-  static constexpr auto kHandler = +[](int number) {
-    constexpr int kWaitMs = 1500;
-    AdjustPauseCount(1, kWaitMs);
-    // SA_RESETHAND has restored the default action, so the signal ends the
-    // process when this handler returns.
-    raise(number);
-  };
-  if (action.sa_handler != SIG_DFL && action.sa_handler != kHandler) return;
-  StartSupervisor(/*watch_exit=*/false);
-  action.sa_handler = kHandler;
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_ONSTACK);
-  sigaction(SIGTERM, &action, nullptr);
+void SaveOnSignals(std::initializer_list<int> numbers) {
+  // PID 1 ignores signals whose action is the default.
+  if (is_watching || getpid() == 1) return;
+  for (const int number : numbers) {
+    struct sigaction action = {};
+    if (sigaction(number, nullptr, &action) != 0 ||
+        (action.sa_handler != SIG_DFL && action.sa_sigaction != SaveAndDie)) {
+      continue;
+    }
+    StartSupervisor(/*watch_exit=*/false);
+    action.sa_sigaction = SaveAndDie;
+    action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND | SA_ONSTACK);
+    sigaction(number, &action, nullptr);
+  }
 }
 
 void WakeSupervisorAt(int64_t time_ns) {
@@ -115,6 +156,8 @@ void ResetSupervisorAfterFork() {
   is_running = false;
   wake_ns = Schedule::kNever;
   pause_count = 0;
+  is_watching = false;
+  common::ResetEndingAfterFork();
   requests_served = requests_made.load();
 }
 

@@ -39,7 +39,6 @@ void StartTracking(const MpiCall& call) try {
 void WaitForOtherRanksToFlush() {
   constexpr int64_t kMaxIntervalNs = 2'000'000'000;
   constexpr int64_t kWriteTimeNs = 100'000'000;
-  common::SetCutShort(true);
   if (gpuprof_is_recording() == 0) return;
   std::this_thread::sleep_for(std::chrono::nanoseconds(
       std::min(flush_interval_ns.load(), kMaxIntervalNs) + kWriteTimeNs));

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "common/identity/ending.h"
 #include "gpuprof/gpuprof.h"
 #include "record/sources/mpi/collectives.h"
 
@@ -15,11 +16,10 @@ namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 // first successful MPI_Init. Also sets the process's rank, and records MPI_Init
 // as the first collective of MPI_COMM_WORLD.
 void StartTracking(const MpiCall& call);
-// Marks the process as ending abnormally. If it is recording, sleeps for one
-// flush interval (the period at which a trace is written, but at most 2 s
-// here), so that every rank's periodic flush writes its events before MPI_Abort
-// makes the launcher kill the ranks. Takes no lock, because programs call
-// MPI_Abort from signal handlers.
+// If the process is recording, sleeps for one flush interval (the period at
+// which a trace is written, but at most 2 s here), so that every rank's
+// periodic flush writes its events before MPI_Abort makes the launcher kill the
+// ranks. Takes no lock, because programs call MPI_Abort from signal handlers.
 void WaitForOtherRanksToFlush();
 
 // kAlwaysRuns makes this handler and AbortHandler run even when there is no
@@ -39,6 +39,7 @@ struct AbortHandler {
   static constexpr bool kAlwaysRuns = true;
 
   static int Run(uint32_t name, auto real, MPI_Comm comm, int error_code) {
+    common::SetEnding(format::Ending::Kind::kAbort, error_code);
     const MpiCall call(name);
     WaitForOtherRanksToFlush();
     return real(comm, error_code);
