@@ -16,7 +16,7 @@ namespace gpuprof::analysis {
 
 // A collective's event usually names a list of the members' world ranks. For a
 // communicator without a list, each process contributes its own rank, and the
-// table is complete only after all processes have been merged. HangDetector and
+// table is complete only after all processes have been merged. EndStates and
 // Traffic each own one, and merge it along with their own state.
 class Membership {
  public:

@@ -1,9 +1,10 @@
-// The report `hang`: what each rank and GPU stream was doing when the job was
-// killed or, for a running job, at the end of its trace so far. A row is a
-// thread that used MPI or NCCL (from HangDetector), or a stream with unfinished
-// work (from WaitingStreams). The notes say which ranks wait for which.
+// The report `hang`: what each rank and GPU stream was doing when the job ended
+// abnormally or, for a running job, at the end of its trace so far. A row is a
+// thread that communicated (from EndStates), or a stream with unfinished work
+// (from WaitingStreams). The notes give the cause, and say who waits for whom.
 #include "absl/strings/str_cat.h"
-#include "analysis/communication/hang_detector.h"
+#include "analysis/endings/diagnosis.h"
+#include "analysis/endings/failures.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/site.h"
 #include "analysis/trackers/waiting_streams.h"
@@ -16,35 +17,38 @@ class Hang final : public ProcessReport {
  public:
   explicit Hang(ProcessContext& context)
       : ProcessReport(context),
-        detector_(context.Use<HangDetector>()),
+        states_(context.Use<EndStates>()),
         streams_(context.Use<WaitingStreams>()) {}
 
   // Threads and streams share one set of columns. A thread's row has no
   // `device`, `stream`, `kernel` or `queued`, and a stream's row has no `tid`,
-  // `awaited`, `call` or `waits_for`. `awaited` means that other ranks wait for
-  // this one. `thread.site` is the MPI or NCCL call and the scope that the
-  // thread was in.
+  // `awaited`, `culprit`, `call`, `waits_for` or `ending`.
   Table Finish() override {
-    const HangDetector::Diagnosis diagnosis = detector_.Diagnose();
-    for (const HangDetector::Rank& rank : detector_.ranks()) {
-      const uint32_t rank_id = rank.process.rank.value_or(0);
-      for (const HangDetector::Thread& thread : rank.threads) {
-        const bool in_call = thread.site.call != format::kNoId;
-        // "went on": other ranks' records show that this rank ran past the end
-        // of its trace.
-        const char* state = diagnosis.stale.contains(rank_id) ? "went on"
-                            : rank.finalized                  ? "finalized"
-                            : thread.polling                  ? "polling"
-                            : in_call                         ? "in a call"
-                                                              : "working";
-        AddRowOf(rank.process,
-                 {TextIfAny(rank.process.host),
-                  NumberIf(thread.tid != 0, thread.tid),
-                  diagnosis.awaited.contains(rank_id), std::string(state),
-                  NameIfAny(names(), thread.site.call),
-                  NumberIf(thread.for_ns != 0, thread.for_ns),
-                  DescribeWait(thread), ScopeText(names(), thread.site.scope),
-                  Missing(), Missing(), Missing(), Missing()});
+    const Diagnosis diagnosis = Diagnose(states_);
+    RankSet culprits;
+    std::vector<std::string> notes;
+    for (const Verdict& verdict : diagnosis.verdicts) {
+      culprits.insert(verdict.culprits.begin(), verdict.culprits.end());
+      notes.push_back(verdict.message);
+    }
+    absl::c_copy(diagnosis.sentences, std::back_inserter(notes));
+    for (const EndState& rank : states_.ranks()) {
+      for (const ThreadEnd& thread : rank.threads) {
+        AddRowOf(
+            rank.process,
+            {TextIfAny(rank.process.host),
+             NumberIf(thread.tid != 0, thread.tid),
+             diagnosis.awaited.contains(rank.rank()),
+             culprits.contains(rank.rank()),
+             std::string(StateText(diagnosis, rank, thread)),
+             NameIfAny(names(), thread.call),
+             NumberIf(
+                 thread.for_ns() != 0 && rank.fate != EndState::Fate::kDump,
+                 thread.for_ns()),
+             DescribeWait(thread), ScopeText(names(), thread.scope),
+             TextIfAny(rank.ending ? EndingName(*rank.ending, rank.has_code)
+                                   : ""),
+             Missing(), Missing(), Missing(), Missing()});
       }
     }
     AddStreams();
@@ -53,49 +57,73 @@ class Hang final : public ProcessReport {
                             {{"host", Unit::kText, "Host"},
                              {"tid", Unit::kId},
                              {"awaited", Unit::kFlag, "Awaited"},
+                             {"culprit", Unit::kFlag, "Culprit"},
                              {"state", Unit::kText, "State"},
                              {"call", Unit::kText, "Call"},
                              {"for_ns", Unit::kNs, "For at least"},
                              {"waits_for", Unit::kText, "Waits for"},
                              {"scope", Unit::kName, "Scope"},
+                             {"ending", Unit::kText, "Ended by"},
                              {"device", Unit::kId, "GPU"},
                              {"stream", Unit::kId, "Stream"},
                              {"kernel", Unit::kKernelName, "Kernel"},
                              {"queued", Unit::kCount, "Queued", true}});
-    if (detector_.ranks().empty()) {
+    if (states_.ranks().empty()) {
       table.title = "GPU work that had not ended at the end of the trace";
     }
-    table.notes = diagnosis.sentences;
-    table.top_rows_by = "awaited";
+    if (diagnosis.is_interrupted) table.notes = std::move(notes);
+    table.top_rows_by = culprits.empty() ? "awaited" : "culprit";
     // Show the table by default only if the job was killed or is still running,
     // or if GPU work is unfinished.
-    table.is_redundant = !detector_.interrupted() && streams_.streams().empty();
+    table.is_redundant =
+        !diagnosis.is_interrupted && streams_.streams().empty();
     return table;
   }
 
  private:
+  static const char* StateText(const Diagnosis& diagnosis, const EndState& rank,
+                               const ThreadEnd& thread) {
+    if (rank.ending && rank.ending->tid == thread.tid) {
+      if (HasCrashed(rank)) return "crashed";
+      if (rank.ending->kind == format::Ending::Kind::kAbort) return "aborted";
+    }
+    // Other ranks' records show that this rank ran past the end of its trace.
+    if (diagnosis.stale.contains(rank.rank())) return "went on";
+    if (rank.finalized) return "finalized";
+    switch (thread.state) {
+      case ThreadEnd::State::kInCall:
+        return "in a call";
+      case ThreadEnd::State::kPolling:
+        return "polling";
+      case ThreadEnd::State::kWaitFailed:
+        return "wait failed";
+      default:
+        return "working";
+    }
+  }
+
   // Adds a row for each stream with unfinished work. The row describes the
   // first such operation, and `queued` counts the launches behind it.
   void AddStreams() {
     for (const WaitingStream& stream : streams_.streams()) {
       AddRowOf(stream.process,
-               {TextIfAny(stream.process.host), Missing(), Missing(),
+               {TextIfAny(stream.process.host), Missing(), Missing(), Missing(),
                 std::string(stream.is_stuck ? "GPU work is stuck"
                                             : "GPU work is unfinished"),
                 Missing(), stream.for_ns, Missing(), TextIfAny(stream.scope),
-                IdIfAny(stream.device), IdIfAny(stream.stream),
+                Missing(), IdIfAny(stream.device), IdIfAny(stream.stream),
                 TextIfAny(stream.kernel), Number(stream.queued)});
     }
   }
 
   // Names the first message or collective that the thread waits for.
-  [[nodiscard]] Cell DescribeWait(const HangDetector::Thread& thread) const {
+  [[nodiscard]] Cell DescribeWait(const ThreadEnd& thread) const {
     if (thread.awaits.empty()) return Missing();
-    return absl::StrCat(detector_.Describe(thread.awaits.front()),
+    return absl::StrCat(AwaitedPhrase(states_, thread.awaits.front()),
                         thread.awaits.size() > 1 ? ", and more" : "");
   }
 
-  const HangDetector& detector_;
+  const EndStates& states_;
   const WaitingStreams& streams_;
 };
 

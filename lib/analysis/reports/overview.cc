@@ -7,6 +7,7 @@
 // missing if it is damaged or was never written, and evicted if a ring buffer
 // or file rotation discarded it. A totals-only rank, one that --detail-ranks
 // excludes, stores counts and sums instead of single events.
+#include "analysis/endings/phrases.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/step_tracker.h"
 
@@ -107,9 +108,11 @@ class Overview final : public ProcessReport {
           TextIfAny(info.program), TextIfAny(info.name), summary.file,
           NumberIf(start_unix_ns != 0, start_unix_ns),
           Number(summary.recorded_ns), Number(summary.windows),
-          summary.finished, info.totals_only, Number(totals_.scopes),
-          Number(totals_.steps), has_gpu, GpuProblems(summary),
-          NumberIf(has_gpu, totals_.gpu_ops), NumberIf(has_gpu, totals_.gpu_ns),
+          summary.finished,
+          TextIfAny(summary.ending ? EndingName(*summary.ending) : ""),
+          info.totals_only, Number(totals_.scopes), Number(totals_.steps),
+          has_gpu, GpuProblems(summary), NumberIf(has_gpu, totals_.gpu_ops),
+          NumberIf(has_gpu, totals_.gpu_ns),
           NumberIf(has_gpu && counts_drops && !info.totals_only,
                    totals_.overhead_ns)},
          losses,
@@ -138,6 +141,7 @@ class Overview final : public ProcessReport {
               {"recorded_ns", Unit::kNs, "Recorded"},
               {"windows", Unit::kCount},
               {"finished", Unit::kFlag, "Finished"},
+              {"ending", Unit::kText, "Ended by"},
               {"totals_only", Unit::kFlag},
               {"scopes", Unit::kCount, "Scopes"},
               {"steps", Unit::kCount, "Steps", true},

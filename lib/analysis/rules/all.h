@@ -13,7 +13,8 @@ namespace gpuprof::analysis {
 #define GPUPROF_RULES                                                       \
   kStarvationRule, kLoadingRule, kStallsRule, kSmallWorkRule, kOverlapRule, \
       kAllocationsRule, kPagingRule, kLowOccupancyRule, kCommunicationRule, \
-      kThrottlingRule, kSlowGpuRule, kBusyWaitingRule, kStuckWorkRule
+      kThrottlingRule, kSlowGpuRule, kBusyWaitingRule, kStuckWorkRule,      \
+      kEndingsRule
 
 extern const RuleKind GPUPROF_RULES;
 inline constexpr std::array kAllRules = AddressesOf(GPUPROF_RULES);

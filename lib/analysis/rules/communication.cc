@@ -11,7 +11,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "analysis/communication/hang_detector.h"
 #include "analysis/communication/pop.h"
 #include "analysis/communication/wait_states.h"
 #include "analysis/rules/all.h"
@@ -37,8 +36,7 @@ class CommunicationRule final : public Rule {
   explicit CommunicationRule(ProcessContext& context)
       : Rule(context),
         waits_(context.Use<WaitStates>()),
-        times_(context.Use<JobTimes>()),
-        hang_detector_(context.Use<HangDetector>()) {
+        times_(context.Use<JobTimes>()) {
     context.Use<CommCalls>().SubscribeToTransfers(
         [this](const Transfer& transfer) {
           const format::CommEvent& event = transfer.event;
@@ -80,7 +78,6 @@ class CommunicationRule final : public Rule {
     // A finding's share is its cost / `whole_ns`. For the findings from here
     // on, `whole_ns` is the ranks' total time.
     const size_t first = findings.size();
-    findings.push_back(HangFinding());
     if (!mpi) return findings;
     AddMpiFindings(*mpi, findings);
     for (size_t i = first; i < findings.size(); ++i) {
@@ -123,30 +120,6 @@ class CommunicationRule final : public Rule {
       tally.Add({scope}, WideInt{small.min_ns} * small.count, small.count);
     }
     return tally.count < kMinSmallOps ? Tally() : tally;
-  }
-
-  // The finding counts the ranks that others wait for, and names the scopes and
-  // calls in which their threads stopped. Its count is zero if there is no
-  // hang.
-  [[nodiscard]] Finding HangFinding() const {
-    const HangDetector::Diagnosis hang = hang_detector_.Diagnose();
-    Tally tally = {.count = hang.awaited.size(), .cost_ns = hang.waited_ns};
-    for (const HangDetector::Rank& rank : hang_detector_.ranks()) {
-      if (!hang.awaited.contains(rank.process.rank.value_or(0))) continue;
-      for (const HangDetector::Thread& thread : rank.threads) {
-        ++tally.by_site[{.scope = thread.site.scope, .call = thread.site.call}];
-      }
-    }
-    return {.rule = "hang",
-            .tally = tally,
-            .evidence = StrCat("The job did not exit normally. ",
-                               absl::StrJoin(hang.sentences, " ")),
-            .remedy =
-                "--report hang shows where each rank stopped. All ranks of a "
-                "communicator must call the same collectives in the same "
-                "order. A healthy job that was killed can look the same.",
-            .always_shown = true,
-            .shown_first = true};
   }
 
   // Reports OpenMP threads that wait or idle, if the OpenMP efficiency is too
@@ -251,7 +224,6 @@ class CommunicationRule final : public Rule {
 
   WaitStates& waits_;
   const JobTimes& times_;
-  const HangDetector& hang_detector_;
   SmallOpsByScope messages_;
   SmallOpsByScope collectives_;
 };
