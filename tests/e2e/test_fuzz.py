@@ -7,11 +7,14 @@ Each function that the fixture `seed` lists writes the seeds of one format into 
 seeds.
 """
 
+import json
 import os
+import pickle
 import subprocess
 from pathlib import Path
 
 import pytest
+import test_flight_recorder
 import test_gpu_logs
 import test_json
 import test_mlperf
@@ -98,6 +101,19 @@ def xplane():
     Path("seeds/run.xplane.pb").write_bytes(test_xplane.space())
 
 
+def flight_recorder():
+    entry = test_flight_recorder.entry
+    entries = [
+        entry("all_reduce", 1, finished=True),
+        entry("send 0->1", 1),
+        entry("gather", 2),
+    ]
+    dump = test_flight_recorder.dump(0, entries)
+    for protocol in [2, 5]:
+        Path(f"seeds/pickle_{protocol}").write_bytes(pickle.dumps(dump, protocol))
+    Path("seeds/json_0").write_text(json.dumps(dump))
+
+
 @pytest.fixture(
     params=[
         native_format,
@@ -108,6 +124,7 @@ def xplane():
         nsys_database,
         logs,
         xplane,
+        flight_recorder,
     ]
 )
 def seed(request, empty_folder):

@@ -26,6 +26,7 @@
 #include "output/table/machine_readable.h"
 #include "output/terminal/findings.h"
 #include "output/terminal/table.h"
+#include "reader/import/flight_recorder/pickle.h"
 #include "reader/import/formats.h"
 #include "trace.pb.h"
 
@@ -63,8 +64,9 @@ std::string WrapInFrames(absl::string_view bytes) {
 }
 
 // Writes the input to a file, because SQLite needs a path. Returns that path.
+// A flight-recorder dump takes its rank, 0, from the end of the name.
 const std::string& Save(absl::string_view bytes) {
-  static const std::string kPath = "fuzzed." + std::to_string(getpid());
+  static const std::string kPath = "fuzzed." + std::to_string(getpid()) + "_0";
   std::filesystem::remove(kPath);
   std::ofstream(kPath, std::ios::binary) << bytes;
   return kPath;
@@ -117,6 +119,8 @@ void Analyze(const std::string& path, size_t choice) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::string_view bytes(reinterpret_cast<const char*>(data), size);
+  // Only a pickle with a dump's keys would reach this reader through a file.
+  gpuprof::reader::flight_recorder::ReadPickle(bytes).IgnoreError();
   const std::string& path = gpuprof::Save(bytes);
   if (!absl::StrContains(bytes, gpuprof::format::kSignature) &&
       gpuprof::reader::DetectForeignFormat(path) == nullptr) {

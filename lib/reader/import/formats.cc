@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "reader/import/chrome/json_trace.h"
+#include "reader/import/flight_recorder/dump.h"
 #include "reader/import/mlperf/result_log.h"
 #include "reader/import/ncu/table.h"
 #include "reader/import/nsys/export.h"
@@ -66,6 +67,7 @@ constexpr ForeignFormat kFormats[] = {
     {ncu::IsReport, ncu::RefuseReport},
     {IsUtf16Trace, RejectUtf16},
     {nvprof::IsProject, nvprof::RefuseProject},
+    {flight_recorder::MayBeDump, flight_recorder::Open},
     {xplane::MayBeXSpace, xplane::Open},
     {ncu::MayBeTable, ncu::Open},
     {chrome::MayBeTrace, chrome::Open},
