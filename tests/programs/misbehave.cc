@@ -1,12 +1,14 @@
 // misbehave [HOW]: does something awkward while recording, as real programs do:
 // closes its standard streams, uses odd names, hangs, or ends its main thread.
 // It never calls stop(), and has a scope in a static destructor. HOW is
-// "close-streams", "odd-names", "hang" or "pthread-exit".
+// "close-streams", "odd-names", "hang", "abort" or "pthread-exit".
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <gpuprof/gpuprof.hpp>
 #include <string>
 #include <thread>
@@ -47,6 +49,10 @@ int main(int argc, char** argv) {
   } else if (how == "hang") {
     GPUPROF_SCOPE("stuck");
     pause();
+  } else if (how == "abort") {
+    GPUPROF_SCOPE("doomed");
+    prctl(PR_SET_DUMPABLE, 0);  // No core file.
+    std::abort();
   } else if (how == "pthread-exit") {
     std::thread([] {
       GPUPROF_SCOPE("outlives main");

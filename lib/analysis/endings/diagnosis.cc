@@ -75,7 +75,8 @@ std::optional<Verdict> VerdictOnOthers(const EndStates& job) {
 
 }  // namespace
 
-Diagnosis Diagnose(const EndStates& job) {
+Diagnosis Diagnose(EndStates& job) {
+  job.Complete();
   Diagnosis diagnosis = {.is_interrupted =
                              absl::c_any_of(job.ranks(), IsInterrupted)};
   if (diagnosis.is_interrupted) {

@@ -25,7 +25,7 @@ struct Diagnosis {
 };
 
 // Call it after all processes have been merged into `job`.
-Diagnosis Diagnose(const EndStates& job);
+Diagnosis Diagnose(EndStates& job);
 
 }  // namespace gpuprof::analysis
 

@@ -22,8 +22,8 @@ struct ThreadEnd {
     kWorking,  // It was outside MPI, NCCL and torch.distributed.
     kInCall,
     kPolling,  // It was polling `call` without success.
-    // Its last wait of torch.distributed completed nothing. An exception ended
-    // it, as after a timeout or a peer's death.
+    // An exception ended its last wait of torch.distributed, as after a timeout
+    // or a peer's death.
     kWaitFailed,
     // It had begun a collective that does not block it, and may have been
     // waiting for that in a call that is not recorded.
@@ -97,7 +97,7 @@ struct EndState {
 
   void Serialize(auto& archive) {
     archive(process, fate, ending, has_code, ending_scope, end_ns, recorded_ns,
-            uses_mpi, finalized, threads, begun, progress);
+            uses_mpi, finalized, threads, fruitless_waits, begun, progress);
   }
   [[nodiscard]] uint32_t rank() const { return process.rank.value_or(0); }
   [[nodiscard]] bool has_failed_wait() const {
@@ -117,6 +117,8 @@ struct EndState {
   bool finalized = false;  // MPI_Finalize returned.
   // The threads that communicated. It is empty if the process is not a rank.
   std::vector<ThreadEnd> threads;
+  // The threads' last waits, if they completed nothing; see failed_waits.h.
+  std::vector<ThreadEnd> fruitless_waits;
   std::vector<ThreadEnd> begun;  // One entry in state kHasBegun per collective.
   std::map<uint64_t, CollectiveProgress> progress;  // By communicator id.
 };

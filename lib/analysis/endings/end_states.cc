@@ -20,6 +20,9 @@ constexpr int64_t kMaxPollGapNs = 500'000'000;
 // A shorter wait is no reason to doubt that a later one is a hang.
 constexpr int64_t kMinUsualWaitNs = 100'000'000;
 
+// A shorter wait that completed nothing was not ended by a timeout.
+constexpr int64_t kMinTimedOutNs = 1'000'000'000;
+
 bool CompletesRequest(const CommEvent& event) {
   return event.kind == CommEvent::Kind::kReceived ||
          event.kind == CommEvent::Kind::kCompleted;
@@ -119,7 +122,12 @@ void EndStates::OnTorchWait(const CommCall& call) {
   }
   const auto [entry, is_first] = failed_waits_.try_emplace(call.tid);
   entry->second.is_last = true;
-  if (!is_first) return;
+  // After a timeout, the thread's further operations fail at once.
+  const int64_t earlier_ns = entry->second.state.for_ns();
+  if (!is_first && earlier_ns >= kMinTimedOutNs &&
+      earlier_ns > call.end_ns - call.begin_ns) {
+    return;
+  }
   entry->second.end_ns = call.end_ns;
   entry->second.state = {.tid = call.tid,
                          .state = ThreadEnd::State::kWaitFailed,
@@ -202,11 +210,6 @@ std::vector<CommEvent> EndStates::Pending(bool of_torch) const {
 ThreadEnd EndStates::MakeThread(uint32_t tid,
                                 const CommCalls::FinalState& state,
                                 int64_t end_ns) const {
-  if (const auto failed = failed_waits_.find(tid);
-      failed != failed_waits_.end() && failed->second.is_last && !state.call &&
-      !failed->second.state.awaits.empty() && !pending_.empty()) {
-    return failed->second.state;
-  }
   ThreadEnd thread = {.tid = tid, .scope = state.scope};
   int64_t since_ns = state.since_ns;
   if (state.call) {
@@ -328,6 +331,12 @@ void EndStates::EndProcess(const reader::ProcessSummary& summary) {
     if (thread.has_communicated || !has_calls ||
         (state_.ending && state_.ending->tid == tid)) {
       state_.threads.push_back(MakeThread(tid, thread, end_ns));
+    }
+    if (const auto failed = failed_waits_.find(tid);
+        failed != failed_waits_.end() && failed->second.is_last &&
+        !failed->second.state.awaits.empty() && !thread.call &&
+        !pending_.empty()) {
+      state_.fruitless_waits.push_back(failed->second.state);
     }
   }
   if (state_.threads.empty()) state_.threads.emplace_back();

@@ -13,6 +13,7 @@
 #include "analysis/communication/calls.h"
 #include "analysis/communication/membership.h"
 #include "analysis/endings/end_state.h"
+#include "analysis/endings/failed_waits.h"
 
 namespace gpuprof::analysis {
 
@@ -20,7 +21,9 @@ class EndStates final : public JobTracker {
  public:
   explicit EndStates(ProcessContext& context);
 
-  // The next three functions describe the job once all processes are merged.
+  // Call this once all processes are merged, before the next three functions.
+  // Further calls do nothing.
+  void Complete() { ConfirmFailedWaits(membership_, ranks_); }
   // The processes that have a rank and have communicated.
   [[nodiscard]] const std::vector<EndState>& ranks() const { return ranks_; }
   // All other processes, such as data loaders or a serial program.
@@ -53,7 +56,7 @@ class EndStates final : public JobTracker {
     // The innermost of the program's scopes that were left open.
     format::NameId left_open = format::kNoId;
   };
-  // The first of a thread's latest waits that completed nothing.
+  // A thread's latest wait that completed nothing, and so may have failed.
   struct FailedWait {
     ThreadEnd state;
     int64_t end_ns = 0;    // On the trace's clock.

@@ -161,8 +161,7 @@ Verdict HangFinder::Blame(Verdict::Kind kind, RankSet culprits) const {
 std::optional<Verdict> HangFinder::FindVanishedRank() const {
   RankSet gone = BlockersWhere(FellSilent);
   if (gone.empty()) return std::nullopt;
-  // When a launcher ends the job, it may kill further ranks before they have
-  // saved their traces. Their last records are then as old as the culprit's.
+  // A launcher may kill further ranks before they have saved their traces.
   const bool is_one = gone.size() == 1;
   Verdict verdict = Blame(Verdict::Kind::kVanished, std::move(gone));
   verdict.message = absl::StrCat(
@@ -270,9 +269,16 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
     text += " holds up the other ranks.";
   } else if (const format::CommEvent& event = *held_up->event;
              event.kind == format::CommEvent::Kind::kCollective) {
+    // The name of a blocking call says more than these kinds do.
+    const bool use_name = event.request == 0 &&
+                          held_up->thread->call != format::kNoId &&
+                          (event.collective == format::Collective::kUnknown ||
+                           event.collective >= format::Collective::kUneven);
     absl::StrAppend(&text, " never entered ",
-                    CollectivePhrase(event.collective), " (",
-                    AwaitedPhrase(job_, event), ").");
+                    use_name
+                        ? absl::string_view(job_.names()[held_up->thread->call])
+                        : CollectivePhrase(event.collective),
+                    " (", AwaitedPhrase(job_, event), ").");
   } else {
     const bool is_send = event.kind == format::CommEvent::Kind::kSend;
     absl::StrAppend(&text, " never ", is_send ? "received" : "sent",
@@ -284,10 +290,10 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
     text += " There is no trace of it.";
   } else if (const ThreadEnd& thread = LeadingThread(*state);
              !thread.awaits.empty()) {
-    absl::StrAppend(&text, " It has not finished ",
+    absl::StrAppend(&text, " It is still in an earlier operation, ",
                     AwaitedPhrase(job_, thread.awaits[0]),
                     InScopePhrase(job_.names(), thread.scope),
-                    ", for which no other rank is missing.");
+                    ", which no other rank holds up.");
   } else if (thread.scope != format::kNoId) {
     absl::StrAppend(&text, " It was", InScopePhrase(job_.names(), thread.scope),
                     ".");

@@ -123,7 +123,7 @@ class Hang final : public ProcessReport {
                         thread.awaits.size() > 1 ? ", and more" : "");
   }
 
-  const EndStates& states_;
+  EndStates& states_;
   const WaitingStreams& streams_;
 };
 

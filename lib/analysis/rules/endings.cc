@@ -106,7 +106,7 @@ class EndingsRule final : public Rule {
   }
 
  private:
-  const EndStates& states_;
+  EndStates& states_;
 };
 
 }  // namespace

@@ -30,6 +30,9 @@ static _Atomic bool is_managed[NSIG];
 // The action that the program set, for signals where a handler of this file has
 // replaced it.
 static Action user_actions[NSIG];
+// Whether the signal that last ran a one-shot handler came from outside. Such
+// handlers raise the signal again, which hides its origin.
+static _Atomic bool came_from_outside[NSIG];
 // Set to getpid() once a thread starts handling a fatal signal.
 static _Atomic pid_t dying_pid;
 
@@ -70,7 +73,9 @@ static void OnFatalSignal(int signum, siginfo_t* info, void* context) {
   (void)context;
   if (IsWatched()) {
     if (atomic_exchange(&dying_pid, getpid()) == getpid()) WaitForDeath();
-    RunSaveHook(kTimeoutMs, kEndsBySignal, signum, IsFromOutside(signum, info));
+    RunSaveHook(kTimeoutMs, kEndsBySignal, signum,
+                IsFromOutside(signum, info) ||
+                    (came_from_outside[signum] && !IsFault(signum, info)));
   }
   const Action default_action = {.sa_handler = SIG_DFL};
   NEXT(sigaction)(signum, &default_action, NULL);
@@ -96,6 +101,7 @@ static void InstallHandler(int signum);
 static void OnOneShotSignal(int signum, siginfo_t* info, void* context) {
   const Action action = user_actions[signum];
   const int saved_errno = errno;
+  came_from_outside[signum] = IsFromOutside(signum, info);
   InstallHandler(signum);
   errno = saved_errno;
   if ((action.sa_flags & SA_SIGINFO) != 0) {

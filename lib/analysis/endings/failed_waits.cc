@@ -1,0 +1,72 @@
+#include "analysis/endings/failed_waits.h"
+
+#include <map>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+
+namespace gpuprof::analysis {
+namespace {
+
+using format::CommEvent;
+
+constexpr int64_t kMinTimeoutNs = 10'000'000'000;
+
+// Whether `rank` is a member that has not entered the collective, or that has
+// entered a different one in its place.
+bool Prevents(const Membership& membership, const EndState& rank,
+              const CommEvent& collective) {
+  const auto progress = rank.progress.find(collective.communicator);
+  if (progress == rank.progress.end()) {
+    const format::RankList* members = membership.RankListOf(collective);
+    return members != nullptr && members->IndexOf(rank.rank());
+  }
+  return progress->second.sequence() < collective.sequence ||
+         absl::c_any_of(progress->second.recent, [&](const auto& other) {
+           const CommEvent& event = other.event;
+           return event.sequence == collective.sequence &&
+                  (event.collective != collective.collective ||
+                   (event.collective == format::Collective::kAllReduce &&
+                    event.bytes != collective.bytes));
+         });
+}
+
+}  // namespace
+
+void ConfirmFailedWaits(const Membership& membership,
+                        std::vector<EndState>& ranks) {
+  // The answers so far, by communicator and sequence number.
+  std::map<std::pair<uint64_t, uint64_t>, bool> is_prevented;
+  const auto cannot_succeed = [&](const CommEvent& event) {
+    if (event.kind != CommEvent::Kind::kCollective) return false;
+    const auto [entry, is_new] =
+        is_prevented.try_emplace({event.communicator, event.sequence});
+    if (is_new) {
+      entry->second = absl::c_any_of(ranks, [&](const EndState& rank) {
+        return Prevents(membership, rank, event);
+      });
+    }
+    return entry->second;
+  };
+  for (EndState& rank : ranks) {
+    for (const ThreadEnd& wait : std::exchange(rank.fruitless_waits, {})) {
+      // A wait for a message always completes it if it succeeds.
+      const bool has_only_messages =
+          absl::c_none_of(wait.awaits, [](const CommEvent& event) {
+            return event.kind == CommEvent::Kind::kCollective;
+          });
+      if (!has_only_messages && wait.for_ns() < kMinTimeoutNs &&
+          absl::c_none_of(wait.awaits, cannot_succeed)) {
+        continue;
+      }
+      for (ThreadEnd& thread : rank.threads) {
+        if (thread.tid == wait.tid) thread = wait;
+      }
+      std::erase_if(rank.begun, [](const ThreadEnd& begun) {
+        return !begun.awaits.front().nccl;
+      });
+    }
+  }
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,22 @@
+// Decides which waits of torch.distributed have failed. A wait that an
+// exception ends completes no request. But now and then neither does a wait
+// that succeeds, because Gloo wakes the waiting thread just before it marks the
+// operation as finished. Only the other ranks' states tell the two apart.
+#ifndef GPUPROF_LIB_ANALYSIS_ENDINGS_FAILED_WAITS_H_
+#define GPUPROF_LIB_ANALYSIS_ENDINGS_FAILED_WAITS_H_
+
+#include <vector>
+
+#include "analysis/communication/membership.h"
+#include "analysis/endings/end_state.h"
+
+namespace gpuprof::analysis {
+
+// Empties each rank's `fruitless_waits`. A wait becomes the state of its thread
+// if its operation cannot have succeeded, or if it lasted as long as a timeout.
+void ConfirmFailedWaits(const Membership& membership,
+                        std::vector<EndState>& ranks);
+
+}  // namespace gpuprof::analysis
+
+#endif  // GPUPROF_LIB_ANALYSIS_ENDINGS_FAILED_WAITS_H_
