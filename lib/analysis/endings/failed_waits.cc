@@ -1,5 +1,6 @@
 #include "analysis/endings/failed_waits.h"
 
+#include <functional>
 #include <map>
 #include <utility>
 
@@ -49,14 +50,16 @@ void ConfirmFailedWaits(const Membership& membership,
     return entry->second;
   };
   for (EndState& rank : ranks) {
-    for (const ThreadEnd& wait : std::exchange(rank.fruitless_waits, {})) {
+    for (ThreadEnd& wait : std::exchange(rank.fruitless_waits, {})) {
       // A wait for a message always completes it if it succeeds.
       const bool has_only_messages =
           absl::c_none_of(wait.awaits, [](const CommEvent& event) {
             return event.kind == CommEvent::Kind::kCollective;
           });
-      if (!has_only_messages && wait.for_ns() < kMinTimeoutNs &&
-          absl::c_none_of(wait.awaits, cannot_succeed)) {
+      if (absl::c_any_of(wait.awaits, cannot_succeed)) {
+        // The other requests may have finished unseen.
+        std::erase_if(wait.awaits, std::not_fn(cannot_succeed));
+      } else if (!has_only_messages && wait.for_ns() < kMinTimeoutNs) {
         continue;
       }
       for (ThreadEnd& thread : rank.threads) {
