@@ -12,7 +12,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status.h"
-#include "absl/types/span.h"
 #include "analysis/util/spill_file.h"
 
 namespace gpuprof::analysis {
@@ -66,7 +65,7 @@ class ExternalSorter {
     SpillBuffer();
     FinishSpill();
     buffer_.shrink_to_fit();
-    spare_ = std::vector<Record>();
+
     std::vector<Cursor> cursors(runs_.begin(), runs_.end());
     std::vector<Cursor*> heap;
     for (Cursor& cursor : cursors) {
@@ -113,24 +112,26 @@ class ExternalSorter {
     if (!std::exchange(is_sorted_, true)) absl::c_sort(buffer_);
   }
 
-  // Starts to sort and write the buffer, and continues with the spare one.
+  // Starts to sort and write the buffer, and continues with an empty one.
   void SpillBuffer() {
-    FinishSpill();
-    if (!buffer_.empty() && status_.ok()) {
-      buffer_.swap(spare_);
-      spilling_ = std::async([records = absl::MakeSpan(spare_)]() mutable {
-        absl::c_sort(records);
-        return Spill(records.data(), records.size() * sizeof(Record));
-      });
-    }
+    std::vector<Record> records = FinishSpill();
+    records.swap(buffer_);
     buffer_.clear();
+    if (records.empty() || !status_.ok()) return;
+    spilling_ = std::async([sorted = std::move(records)]() mutable {
+      absl::c_sort(sorted);
+      auto offset = Spill(sorted.data(), sorted.size() * sizeof(Record));
+      return std::pair(std::move(offset), std::move(sorted));
+    });
   }
 
-  void FinishSpill() {
-    if (!spilling_.valid()) return;
-    const absl::StatusOr<uint64_t> offset = spilling_.get();
+  // Waits for the second thread, and returns its buffer for reuse.
+  std::vector<Record> FinishSpill() {
+    if (!spilling_.valid()) return {};
+    auto [offset, records] = spilling_.get();
     status_.Update(offset.status());
-    if (offset.ok()) runs_.push_back({*offset, spare_.size()});
+    if (offset.ok()) runs_.push_back({*offset, records.size()});
+    return std::move(records);
   }
 
   // Reads the run's next block. Returns false at its end, or after an error.
@@ -151,9 +152,9 @@ class ExternalSorter {
   std::vector<Run> runs_;
   uint64_t size_ = 0;
   absl::Status status_;
-  // The records that `spilling_` is writing. Its destructor waits for that.
-  std::vector<Record> spare_;
-  std::future<absl::StatusOr<uint64_t>> spilling_;
+  // The offset and the records of the run that is being written.
+  std::future<std::pair<absl::StatusOr<uint64_t>, std::vector<Record>>>
+      spilling_;
 };
 
 }  // namespace gpuprof::analysis

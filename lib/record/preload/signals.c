@@ -1,5 +1,5 @@
 // Saves the trace before a signal kills the process. Part of
-// libgpuprof_preload.so.
+// libgpuprof_preload.so and libgpuprof_mpi.so.
 //
 // The fatal-signal handler is installed only for signals whose action is
 // SIG_DFL, and sigaction and signal keep reporting SIG_DFL to the program. The
@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "record/preload/preload.h"
+#include "record/preload/signal_origin.h"
 
 // kTimeoutMs limits the time for saving the trace. The two sizes are those of
 // the alternate signal stack and its guard area.
@@ -29,6 +30,9 @@ static _Atomic bool is_managed[NSIG];
 // The action that the program set, for signals where a handler of this file has
 // replaced it.
 static Action user_actions[NSIG];
+// Whether the signal that last ran a one-shot handler came from outside. Such
+// handlers raise the signal again, which hides its origin.
+static _Atomic bool came_from_outside[NSIG];
 // Set to getpid() once a thread starts handling a fatal signal.
 static _Atomic pid_t dying_pid;
 
@@ -47,12 +51,6 @@ static bool KillsByDefault(int signum) {
     default:
       return true;
   }
-}
-
-// Whether the signal comes from a faulting instruction, and not from kill().
-static bool IsFault(int signum, const siginfo_t* info) {
-  return info->si_code > 0 && (signum == SIGSEGV || signum == SIGBUS ||
-                               signum == SIGILL || signum == SIGFPE);
 }
 
 // Gives the thread that handles a fatal signal time to save and end the
@@ -75,7 +73,9 @@ static void OnFatalSignal(int signum, siginfo_t* info, void* context) {
   (void)context;
   if (IsWatched()) {
     if (atomic_exchange(&dying_pid, getpid()) == getpid()) WaitForDeath();
-    RunSaveHook(kTimeoutMs);
+    RunSaveHook(kTimeoutMs, kEndsBySignal, signum,
+                IsFromOutside(signum, info) ||
+                    (came_from_outside[signum] && !IsFault(signum, info)));
   }
   const Action default_action = {.sa_handler = SIG_DFL};
   NEXT(sigaction)(signum, &default_action, NULL);
@@ -101,6 +101,7 @@ static void InstallHandler(int signum);
 static void OnOneShotSignal(int signum, siginfo_t* info, void* context) {
   const Action action = user_actions[signum];
   const int saved_errno = errno;
+  came_from_outside[signum] = IsFromOutside(signum, info);
   InstallHandler(signum);
   errno = saved_errno;
   if ((action.sa_flags & SA_SIGINFO) != 0) {
