@@ -189,3 +189,9 @@ def test_tensorboard_gets_gpu_utilization_per_step():
         "step/time_ms": [(7, 1), (8, 1)],
         "step/gpu_utilization": [(7, 0.25), (8, 0.5)],
     }
+
+
+def test_whatif_takes_its_changes_as_arguments():
+    trace = gpuprof.read(training_loop(loading=[300] * 5).save())
+    (row,) = trace.whatif(scale={"load_batch": 0.5}).to_pylist()
+    assert (row["measured_ns"], row["predicted_ns"]) == (4_500_000, 3_750_000)

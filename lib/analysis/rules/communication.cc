@@ -1,12 +1,11 @@
-// The findings on MPI, NCCL and OpenMP: hang, late-sender, late-receiver,
-// load-imbalance, small-messages, small-collectives, mpi-bound and
-// idle-threads.
+// The findings on MPI, NCCL and OpenMP that are not about a late rank:
+// small-messages, small-collectives, mpi-bound and idle-threads. It also
+// estimates load-imbalance for ranks that record only totals.
 //
 // The rule itself counts only small messages and collectives. The rest comes
-// from trackers: HangDetector, WaitStates (time spent waiting for a late rank)
+// from JobAnalysis (the waits for late ranks, and the replay on an ideal network)
 // and JobTimes (each rank's time in and outside MPI, for the efficiencies). A
-// finding's cost is the time that a fix could save, and a finding with a count
-// of zero is dropped.
+// finding with a count of zero is dropped.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"

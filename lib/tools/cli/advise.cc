@@ -31,7 +31,7 @@ ExitStatus RunAdvise(JobOptions options) {
 void AddAdvise(CLI::App& app, ExitStatus& status) {
   auto options = std::make_shared<JobOptions>();
   CLI::App& command = *app.add_subcommand(
-      "advise", "List performance problems and fixes, most expensive first");
+      "advise", "List performance problems and fixes, largest saving first");
   command.footer(
       "Examples:\n"
       "  gpuprof advise run.gpuprof\n"
