@@ -110,8 +110,9 @@ struct EndState {
   Fate fate = Fate::kClosed;
   std::optional<format::Ending> ending;
   bool has_code = true;  // False for an MPI_Abort in a trace of format 1.0.
-  format::NameId ending_scope = format::kNoId;  // That of `ending->tid`.
-  int64_t end_ns = 0;                           // The end of the trace.
+  // The scope of `ending->tid` or, without an ending, of the main thread.
+  format::NameId ending_scope = format::kNoId;
+  int64_t end_ns = 0;  // The end of the trace.
   int64_t recorded_ns = 0;
   bool uses_mpi = false;
   bool finalized = false;  // MPI_Finalize returned.

@@ -1,9 +1,11 @@
 #include "analysis/endings/end_states.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "analysis/endings/failed_waits.h"
 #include "analysis/endings/liveness.h"
 
 namespace gpuprof::analysis {
@@ -278,11 +280,11 @@ void EndStates::SetFate(
   using Fate = EndState::Fate;
   state_.ending = summary.ending;
   // Format 1.0 has no ending, but shows the call of MPI_Abort.
-  for (const auto& [tid, thread] : threads) {
+  for (const auto& [id, thread] : threads) {
     if (!state_.ending && thread.call &&
         context_.names()[thread.call->site.call] == "MPI_Abort") {
       state_.ending = {.kind = format::Ending::Kind::kAbort,
-                       .tid = tid,
+                       .tid = id,
                        .time_ns = thread.call->begin_ns};
       state_.has_code = false;
     }
@@ -290,13 +292,13 @@ void EndStates::SetFate(
   if (!state_.ending && summary.cut_short) {
     state_.ending = {.time_ns = summary.intervals.back().end_ns()};
   }
+  const uint32_t tid = state_.ending ? state_.ending->tid : summary.process.pid;
+  const auto last = threads.find(tid);
+  state_.ending_scope =
+      last != threads.end() ? last->second.scope : open_scopes_[tid].left_open;
   if (state_.ending) {
     state_.fate = Fate::kEnded;
     state_.ending->time_ns = WallTime(state_.ending->time_ns);
-    const auto thread = threads.find(state_.ending->tid);
-    state_.ending_scope = thread != threads.end()
-                              ? thread->second.scope
-                              : open_scopes_[state_.ending->tid].left_open;
   } else if (!summary.snapshot_reason.empty()) {
     state_.fate =
         summary.process.recorded_by_gpuprof ? Fate::kSnapshot : Fate::kDump;
@@ -343,6 +345,40 @@ void EndStates::EndProcess(const reader::ProcessSummary& summary) {
   // A dump says itself which operations are unfinished.
   if (state_.fate != EndState::Fate::kDump) AddBegunCollectives();
   ranks_.push_back(std::move(state_));
+}
+
+void EndStates::AddRanksWithoutCalls() {
+  std::set<uint32_t> known;
+  for (const EndState& rank : ranks_) known.insert(rank.rank());
+  // A rank's helper processes inherit its number, but start later.
+  absl::c_stable_sort(others_, [](const EndState& a, const EndState& b) {
+    return a.process.start_ns < b.process.start_ns;
+  });
+  for (EndState& state : std::exchange(others_, {})) {
+    if (!state.process.rank || !known.insert(state.rank()).second) {
+      others_.push_back(std::move(state));
+      continue;
+    }
+    state.threads = {
+        {.tid = state.ending ? state.ending->tid : state.process.pid,
+         .scope = state.ending_scope,
+         .since_ns = state.end_ns,
+         .until_ns = state.end_ns}};
+    ranks_.push_back(std::move(state));
+  }
+  absl::c_stable_sort(ranks_, [](const EndState& a, const EndState& b) {
+    return a.rank() < b.rank();
+  });
+}
+
+void EndStates::Complete() {
+  if (absl::c_any_of(ranks_, [](const EndState& rank) {
+        return !rank.finalized && (rank.fate != EndState::Fate::kClosed ||
+                                   !rank.fruitless_waits.empty());
+      })) {
+    AddRanksWithoutCalls();
+  }
+  ConfirmFailedWaits(membership_, ranks_);
 }
 
 void EndStates::Merge(EndStates& later) {

@@ -13,7 +13,6 @@
 #include "analysis/communication/calls.h"
 #include "analysis/communication/membership.h"
 #include "analysis/endings/end_state.h"
-#include "analysis/endings/failed_waits.h"
 
 namespace gpuprof::analysis {
 
@@ -23,8 +22,9 @@ class EndStates final : public JobTracker {
 
   // Call this once all processes are merged, before the next three functions.
   // Further calls do nothing.
-  void Complete() { ConfirmFailedWaits(membership_, ranks_); }
-  // The processes that have a rank and have communicated.
+  void Complete();
+  // The processes that have a rank and have communicated. In a job that did not
+  // end normally, also the first process of each rank that never did.
   [[nodiscard]] const std::vector<EndState>& ranks() const { return ranks_; }
   // All other processes, such as data loaders or a serial program.
   [[nodiscard]] const std::vector<EndState>& others() const { return others_; }
@@ -81,6 +81,7 @@ class EndStates final : public JobTracker {
   [[nodiscard]] ThreadEnd MakeThread(uint32_t tid,
                                      const CommCalls::FinalState& state,
                                      int64_t end_ns) const;
+  void AddRanksWithoutCalls();
   // These fill in parts of `state_`.
   void AddBegunCollectives();
   void SetFate(const reader::ProcessSummary& summary,
