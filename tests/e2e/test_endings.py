@@ -7,6 +7,7 @@ report "hang" is a rank at the root of the problem.
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import time
@@ -87,6 +88,26 @@ def test_rank_that_gives_up_is_named(how, rule, scope, ending):
     assert cause() == (rule, 1, scope)
     assert culprits() == [1]
     assert report("overview", "job")[1]["ending"] == ending
+    assert f"1. {rule}\n" in gpuprof("advise", "job").stdout
+
+
+@pytest.mark.mpi
+def test_delay_in_mpi_abort_is_not_time_in_mpi():
+    with job("mpich", "abort") as launcher:
+        launcher.wait()
+    # The ranks' time must end before the last all-reduce, which is open for the delay.
+    (rank,) = report("overview", "job", "--rank", 1)
+    (aborted,) = report("hang", "job", "--rank", 1)
+    (before_init,) = (
+        row["total_ns"]
+        for row in report("mpi", "job", "--rank", 1)
+        if row["name"] == "MPI_Init"
+    )
+    summary = gpuprof("advise", "job", "--rank", 1).stdout
+    number, unit = re.search(r"ran for ([\d.]+) (m?s)", summary).groups()
+    elapsed_ns = float(number) * {"ms": 1e6, "s": 1e9}[unit]
+    assert aborted["for_ns"] > 0
+    assert elapsed_ns < 1.01 * (rank["recorded_ns"] - before_init - aborted["for_ns"])
 
 
 @pytest.mark.mpi

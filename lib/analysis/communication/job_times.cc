@@ -42,14 +42,21 @@ JobTimes::JobTimes(ProcessContext& context)
   if (scope_.empty()) region_.Open(INT64_MIN);
   calls_.SubscribeToTimes([this](const MpiTime& time) {
     if (time.tid) {
+      last_return_ns_ =
+          std::max(last_return_ns_, time.begin_ns + time.total.total_ns);
       OnMpiCall(*time.tid, time.site.call, time.begin_ns,
                 time.begin_ns + time.total.total_ns);
     }
   });
   calls_.SubscribeToCalls([this](const CommCall& call) {
-    if (!call.has_ended && call.is_mpi()) {
-      OnMpiCall(call.tid, call.site.call, call.begin_ns, call.end_ns);
+    if (call.has_ended || !call.is_mpi()) return;
+    if (activities_[call.site.call] != kMpi) {
+      return OnMpiCall(call.tid, call.site.call, call.begin_ns, call.end_ns);
     }
+    // EndProcess decides whether the region includes this call.
+    times_.mpi_ns = 0;
+    last_open_call_ns_ = std::max(last_open_call_ns_, call.begin_ns);
+    deferred_.push_back({call.tid, kMpi, call.begin_ns, call.end_ns});
   });
   context.Use<PhysicalGpuUse>().Subscribe([this](uint32_t device,
                                                  int64_t from_ns, int64_t to_ns,
@@ -223,6 +230,12 @@ void JobTimes::EndProcess(const reader::ProcessSummary& summary) {
         std::min(work.unknown_until_ns(), end_ns) - work.span.start_ns, 0);
   }
   times_.lacks_gpu_time = unknown_ns > summary.recorded_ns / 100;
+  // A call that a rank was in when it died measures a hang, or the delay until
+  // the rank was killed, and not the efficiency of the job.
+  if ((!summary.finished || summary.cut_short) &&
+      last_open_call_ns_ > last_return_ns_) {
+    region_.ClipEnd(last_open_call_ns_);
+  }
   Accumulate(deferred_, INT64_MAX);
   times_.rank = summary.process.rank;
   times_.world_size = summary.process.world_size;

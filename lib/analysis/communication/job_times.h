@@ -131,6 +131,9 @@ class JobTimes final : public JobTracker {
   [[nodiscard]] int64_t ThreadSum(Activity activity) const;
 
   const ProcessContext& context_;
+  // When the last MPI call returned, and when the last that never did began.
+  int64_t last_return_ns_ = INT64_MIN;
+  int64_t last_open_call_ns_ = INT64_MIN;
   // The name given with --scope, or empty.
   const std::string& scope_;
   CommCalls& calls_;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -56,10 +57,13 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       return Printable(
           analysis::Readable(row[column], findings.columns[column].unit));
     };
-    // A hang is always shown in full, whatever its share of the time.
-    const bool is_hang =
-        cell("rule") == Cell("hang") || cell("rule") == Cell("stuck-kernel");
-    if (style.top_rows != 0 && !is_hang &&
+    // A hang or an ending is always shown in full, whatever its share.
+    constexpr absl::string_view kAlwaysShown[] = {
+        "hang",       "stuck-kernel", "crash",        "abort",
+        "early-exit", "terminated",   "still-running"};
+    const bool is_always_shown =
+        absl::c_linear_search(kAlwaysShown, text("rule"));
+    if (style.top_rows != 0 && !is_always_shown &&
         (shown == style.top_rows ||
          cell("share") < Cell(analysis::kMinSignificantShare))) {
       if (cell("cost_ns") != analysis::Number(0)) {
@@ -67,10 +71,12 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       }
       continue;
     }
-    out << '\n'
-        << ++shown << ". " << text("rule") << ": potential saving of up to "
-        << text("cost_ns")
-        << (cell("share") == Cell() ? "" : " (" + text("share") + ")") << '\n';
+    out << '\n' << ++shown << ". " << text("rule");
+    if (!is_always_shown || cell("cost_ns") != analysis::Number(0)) {
+      out << ": potential saving of up to " << text("cost_ns")
+          << (cell("share") == Cell() ? "" : " (" + text("share") + ")");
+    }
+    out << '\n';
     WriteWrapped("   ", text("message"), width, out);
     if (cell("kernel") != Cell()) {
       out << "   Kernel: " << ShortenSignature(text("kernel"), name_width)
