@@ -21,7 +21,7 @@ from conftest import BIN, all_reports, report, run, simulator, wait_until
 from recordings import FILES, TRACES, needs_recordings
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.util.tensor_util import make_ndarray
-from timeline import US, Timeline
+from timeline import US, Timeline, training_loop
 
 pytestmark = [
     pytest.mark.python,

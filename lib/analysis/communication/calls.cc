@@ -121,7 +121,7 @@ void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
 
 void CommCalls::OnCommEvent(uint32_t tid, Thread& thread,
                             const CommEvent& event, int64_t time_ns) {
-  // kReached only repeats an earlier collective, for HangDetector.
+  // kReached only repeats an earlier collective, for EndStates.
   if (event.kind == CommEvent::Kind::kReached) return;
   if (event.kind != CommEvent::Kind::kPolls) {
     if (thread.depth_in_call == 0) return;

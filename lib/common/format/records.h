@@ -108,7 +108,8 @@ struct Window {
   // The total length of all earlier windows.
   GPUPROF_FIELD(3, int64_t, earlier_ns) = 0;
   GPUPROF_FIELD(4, bool, closed) = false;  // Set in the window's last chunk.
-  // The window was closed by a signal, _exit, exec or MPI_Abort.
+  // A signal, _exit, exec or MPI_Abort ended the window. It may be set
+  // without `closed`, because the process may be killed before its last chunk.
   GPUPROF_FIELD(5, bool, cut_short) = false;
   GPUPROF_FIELD(6, std::optional<Ending>, ending);  // Only with `cut_short`.
 };
