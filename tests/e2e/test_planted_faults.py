@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, findings, gpuprof, run
-from judge import ask, score
+from judge import ask, execute, score
 from launchers import MPIRUN, mpi_env, profile_job
+from planted_faults import Line, Program, exchange
 
 pytestmark = pytest.mark.mpi
 
@@ -23,6 +24,47 @@ def test_a_few_seeds():
     assert not result.missed + result.accused, result
     assert max(result.replay_errors) < 0.01, result
     assert statistics.median(result.gain_errors) < 0.03, result
+
+
+def first_finding(size, lines_of):
+    """Runs 20 steps of lines_of(rank), and returns the first finding."""
+    steps = [[lines_of(rank)] * 20 for rank in range(size)]
+    execute(Program("given", steps, splits=[[]] * size), "mpi", Path("given").absolute())
+    return ask("advise", Path("given"))[0]
+
+
+@pytest.mark.timed
+def test_balanced_work_between_the_delay_and_the_wait_is_not_blamed():
+    def lines_of(rank):
+        return [
+            Line("work", "chemistry", amount=15_000 if rank == 1 else 5000),
+            *exchange(rank, 2, [1], 8),
+            Line("work", "interior", amount=20_000),
+            Line("wait", "exchange"),
+            Line("allreduce", "dt", 0, 8),
+        ]
+
+    first = first_finding(2, lines_of)
+    assert (first["rank"], first["scope"]) == (1, "chemistry")
+    assert first["saving_ns"] == pytest.approx(20 * 10e6, rel=0.2)
+
+
+@pytest.mark.timed
+def test_a_rank_that_passes_a_delay_on_is_not_blamed():
+    # Rank 2 waits for rank 3, and is then the last to reach the all-reduce.
+    halos = {3: [Line("send", "halo", 2, 8)], 2: [Line("recv", "halo", 3, 8)]}
+
+    def lines_of(rank):
+        return [
+            Line("work", "physics", amount=30_000 if rank == 3 else 10_000),
+            *halos.get(rank, []),
+            Line("work", "boundary", amount=500 if rank == 3 else 2000),
+            Line("allreduce", "dt", 0, 8),
+        ]
+
+    first = first_finding(4, lines_of)
+    assert (first["rank"], first["scope"]) == (3, "physics")
+    assert "for ranks that only passed the delay on" in first["message"]
 
 
 @pytest.mark.soak

@@ -52,9 +52,10 @@ def test_check_script_of_the_recordings_passes():
 
 
 @pytest.mark.slow
-def test_kernel_names_and_communication_match_the_reference():
+@pytest.mark.parametrize("questions", ["names,communication", "hangs"])
+def test_answers_match_the_reference(questions):
     script = TRACES / "check_answers.py"
-    result = run(sys.executable, "-B", script, BIN / "gpuprof", "names,communication")
+    result = run(sys.executable, "-B", script, BIN / "gpuprof", questions)
     assert "2 of 2" in result.stdout
 
 

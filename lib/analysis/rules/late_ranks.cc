@@ -31,22 +31,20 @@ class LateRanksRule final : public Rule {
       findings.push_back(work.culprits.empty() ? Unattributed(work)
                                                : Attributed(work));
     }
-    findings.push_back({.rule = "late-sender",
-                        .evidence = " for messages that had not been sent yet",
-                        .remedy = "Send earlier, before work that the message "
-                                  "does not depend on. Or "
-                                  "post the receive with MPI_Irecv and compute "
-                                  "in the meantime. In a "
-                                  "pipeline, use more and smaller pieces. "
-                                  "--report waits lists each sender."});
+    findings.push_back(
+        {.rule = "late-sender",
+         .evidence = " for messages that had not been sent yet",
+         .remedy = "Send earlier, before work that the message does not depend "
+                   "on. Or post the receive with MPI_Irecv and compute in the "
+                   "meantime. In a pipeline, use more and smaller pieces. "
+                   "--report waits lists each sender."});
     AddWaits(WaitKind::kLateSender, diagnosis.late_sender_saving_ns,
              findings.back());
     findings.push_back(
         {.rule = "late-receiver",
          .evidence = " to send, because the receiver was not ready",
-         .remedy =
-             "Post receives early with MPI_Irecv. Or send with MPI_Isend and "
-             "compute in the meantime."});
+         .remedy = "Post receives early with MPI_Irecv. Or send with MPI_Isend "
+                   "and compute in the meantime."});
     AddWaits(WaitKind::kLateReceiver, diagnosis.late_receiver_saving_ns,
              findings.back());
     if (!diagnosis.shared_cores.empty())
@@ -171,17 +169,14 @@ class LateRanksRule final : public Rule {
       finding.evidence = StrCat(WhenText(excess), ": rank ", *finding.rank,
                                 " was ", Time(LateNs(excess)), " late, ",
                                 PlaceText(work), ".", others, WaitsText(work));
-      finding.remedy = starts_late
-                           ? "The trace does not show what the rank did "
-                             "before. Start recording earlier, or call a "
-                             "barrier first. --from leaves this time out."
-                           : "Find out what the rank does only then, such as "
-                             "garbage collection, "
-                             "I/O, "
-                             "logging or a slow batch. Do it in the "
-                             "background, or on all ranks "
-                             "at "
-                             "once. --report waits lists each rank and scope.";
+      finding.remedy =
+          starts_late ? "The trace does not show what the rank did before. "
+                        "Start recording earlier, or call a barrier first. "
+                        "--from leaves this time out."
+                      : "Find out what the rank does only then, such as "
+                        "garbage collection, I/O, logging or a slow batch. Do "
+                        "it in the background, or on all ranks at once. "
+                        "--report waits lists each rank and scope.";
       return finding;
     }
     const bool has_steps = excess.steps > 1;
@@ -196,8 +191,7 @@ class LateRanksRule final : public Rule {
         Time(std::max<int64_t>(work.balanced_saving_ns, 0)), ".");
     finding.remedy =
         "Divide the work evenly among the ranks. If it is even already, check "
-        "that "
-        "rank's node, CPU binding and GPU clocks. --report scopes-ranks "
+        "that rank's node, CPU binding and GPU clocks. --report scopes-ranks "
         "compares the ranks.";
     return finding;
   }
@@ -212,9 +206,8 @@ class LateRanksRule final : public Rule {
                Time(work.cost.ns), " in total.");
     finding.remedy =
         "Even out the work within each step, or synchronize less often. Noise "
-        "from "
-        "other processes looks the same. --report waits lists each rank and "
-        "scope.";
+        "from other processes looks the same. --report waits lists each rank "
+        "and scope.";
     return finding;
   }
 
@@ -258,8 +251,8 @@ class LateRanksRule final : public Rule {
                  ".", waited.empty() ? "" : " They" + waited);
       finding.remedy =
           "Bind each rank to a core of its own, or run fewer ranks per node. "
-          "Check the "
-          "binding with mpirun --report-bindings or srun --cpu-bind=verbose.";
+          "Check the binding with mpirun --report-bindings or srun "
+          "--cpu-bind=verbose.";
     } else {
       finding.evidence = StrCat("Other threads or processes compete with ",
                                 RanksText(first.processes), " for ", cpus,
