@@ -103,6 +103,50 @@ def test_a_wait_in_nccl_is_charged_to_the_host_or_gpu_work_behind_it(
     assert sum(row["total_ns"] for row in path) == 17_100 * US
 
 
+def nccl_pipeline(forward_us, skew_us):
+    """Writes a pipeline through which 20 batches pass, with one rank for each stage.
+
+    A stage receives a batch, computes, and sends it on. A transfer takes 100 us once both
+    kernels run. Each rank's clock is `skew_us` ahead of the one before. Returns the job's
+    folder, and its true run time in microseconds.
+    """
+    size = len(forward_us)
+    traces = [Timeline(rank, size) for rank in range(size)]
+    free = [0] * size  # When each rank's stream is next idle.
+    group = {"Process Group Name": "0", "Process Group Ranks": str(list(range(size)))}
+    group |= {"Group size": size, "In msg nelems": 9, "Out msg nelems": 9, "dtype": "Float"}
+
+    def run(rank, scope, end, kernel, **args):
+        begin, end = free[rank] + rank * skew_us, end + rank * skew_us
+        traces[rank].scope(scope, begin, end)
+        traces[rank].kernel(begin, begin, end, kernel, **args)
+        traces[rank].call("cudaDeviceSynchronize", begin + 2, end)
+        free[rank] = end - rank * skew_us
+
+    for _ in range(20):
+        for rank, us in enumerate(forward_us):
+            run(rank, "forward", free[rank] + us, "gemm")
+            if rank + 1 < size:
+                end = max(free[rank : rank + 2]) + 100
+                send = {"Collective name": "send", "Dst Rank": rank + 1, **group}
+                receive = {"Collective name": "recv", "Src Rank": rank, **group}
+                run(rank, "send", end, "ncclDevKernel_SendRecv", **send)
+                run(rank + 1, "receive", end, "ncclDevKernel_SendRecv", **receive)
+    for rank, trace in enumerate(traces):
+        trace.save(f"job/{rank}.json")
+    return "job", max(free)
+
+
+@pytest.mark.parametrize("skew_us", [0, 300])
+def test_nccl_messages_lead_to_the_slow_stage_of_a_pipeline(skew_us):
+    _, fixed_us = nccl_pipeline([5000] * 4, 0)
+    job, slow_us = nccl_pipeline([5000, 10_000, 5000, 5000], skew_us)
+    first = next(iter(findings(job).values()))
+    assert (first["rank"], first["scope"]) == (1, "forward")
+    measured_us, predicted_us = whatif(job, "--scale", "forward@1=0.5")
+    assert measured_us - predicted_us == pytest.approx(slow_us - fixed_us, rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("change", "status", "message"),
     [

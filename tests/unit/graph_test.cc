@@ -24,8 +24,9 @@ class Graph : public FolderTest {
   using Verdict = std::tuple<std::string, std::optional<int>, std::string, int>;
 
   void Start(uint32_t size) {
-    for (uint32_t rank = 0; rank < size; ++rank)
+    for (uint32_t rank = 0; rank < size; ++rank) {
       ranks_.emplace_back(rank, size, "node");
+    }
     now_ns_.assign(size, 0);
   }
   void Step() {
@@ -59,8 +60,9 @@ class Graph : public FolderTest {
   }
 
   void Save() {
-    for (SyntheticRank& rank : std::exchange(ranks_, {}))
+    for (SyntheticRank& rank : std::exchange(ranks_, {})) {
       std::move(rank).Save(".");
+    }
   }
   std::vector<Row> Report(const std::string& name) {
     Save();
@@ -184,8 +186,9 @@ TEST_F(Graph, NobodyIsNamedIfTheSlowRankChanges) {
   Start(4);
   for (int step = 0; step < 20; ++step) {
     Step();
-    for (int rank = 0; rank < 4; ++rank)
+    for (int rank = 0; rank < 4; ++rank) {
       Work(rank, "solve", rank == step % 4 ? 30 : 10);
+    }
     AllReduce();
   }
   EXPECT_EQ(FirstFinding(),
@@ -231,8 +234,9 @@ TEST_F(Graph, ABalancedPipelineHasNoCulprit) {
   // A step has 10 ms of work per rank, and takes 33 ms, or 30 on an ideal
   // network.
   std::map<std::string, double> values;
-  for (const Row& row : Report("efficiency"))
+  for (const Row& row : Report("efficiency")) {
     values[row.Get<std::string>("metric")] = row.Get<double>("value");
+  }
   EXPECT_DOUBLE_EQ(values["serialization"], 10. / 30);
   EXPECT_DOUBLE_EQ(values["transfer"], 30. / 33);
 }

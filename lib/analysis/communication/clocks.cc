@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <optional>
 #include <queue>
 #include <tuple>
 #include <utility>
@@ -49,11 +51,14 @@ uint64_t LinkCost(uint64_t edges_each_way) {
 
 Clocks::Clocks(MessageMatcher& matcher) {
   AssignClocks(matcher, {});
+  // Reading the edges again is much faster than matching the endpoints again.
+  Edges edges;
   EdgeCounts counts;
   std::vector<std::string> split_hosts;
   // An edge that runs backwards in time within one host shows that the host's
   // ranks do not share a clock.
   const auto count_edge = [&](const Edge& edge) {
+    edges.Add(edge);
     if (edge.from != edge.to) {
       ++counts[{edge.from, edge.to}];
     } else if (edge.from_ns - edge.to_ns > kMaxHostSkewNs &&
@@ -64,11 +69,14 @@ Clocks::Clocks(MessageMatcher& matcher) {
   ForEachEdge(matcher, count_edge);
   if (!split_hosts.empty()) {
     AssignClocks(matcher, split_hosts);
+    edges = Edges();
     counts.clear();
     ForEachEdge(matcher, count_edge);
   }
-  if (clocks_.size() > 1) Fit(matcher, counts);
-  ComputeErrorBound(matcher);
+  edges.Seal();
+  if (clocks_.size() > 1) Fit(edges, counts);
+  ComputeErrorBound(edges);
+  status_.Update(edges.status());
 }
 
 void Clocks::AssignClocks(const MessageMatcher& matcher,
@@ -97,8 +105,10 @@ void Clocks::ForEachEdge(MessageMatcher& matcher,
     if (send.role != Endpoint::kSend) return VisitCollective(endpoints, visit);
     for (const Endpoint& endpoint : endpoints.subspan(1)) {
       if (endpoint.role == Endpoint::kSend || !endpoint.has_ended) continue;
-      visit({clock_of_.at(send.rank), send.posted_ns,
-             clock_of_.at(endpoint.rank), endpoint.to_ns});
+      visit({.from = clock_of_.at(send.rank),
+             .to = clock_of_.at(endpoint.rank),
+             .from_ns = send.posted_ns,
+             .to_ns = endpoint.to_ns});
     }
   });
 }
@@ -114,10 +124,13 @@ void Clocks::VisitCollective(absl::Span<const Endpoint> endpoints,
   std::optional<int64_t> min_ns;
   const auto emit = [&](const auto& from, const auto& to) {
     if (to.second.first_exit_ns == INT64_MAX) return;
-    Edge result = {from.first, from.second.last_entry_ns, to.first,
-                   to.second.first_exit_ns};
+    Edge result = {.from = from.first,
+                   .to = to.first,
+                   .from_ns = from.second.last_entry_ns,
+                   .to_ns = to.second.first_exit_ns};
     if (min_ns && from.second.first_exit_ns != INT64_MAX) {
-      result.exit.emplace(from.second.first_exit_ns, *min_ns);
+      result.exit_ns = from.second.first_exit_ns;
+      result.min_call_ns = *min_ns;
     }
     visit(result);
   };
@@ -177,7 +190,7 @@ std::vector<std::pair<uint32_t, uint32_t>> Clocks::SpanningTree(
   return tree;
 }
 
-void Clocks::Fit(MessageMatcher& matcher, const EdgeCounts& counts) {
+void Clocks::Fit(const Edges& edges, const EdgeCounts& counts) {
   const auto tree = SpanningTree(counts);
   std::vector<uint32_t> parents(clocks_.size(), kNoId);
   std::vector<ClockFit> fits(clocks_.size(), ClockFit(0));
@@ -190,13 +203,13 @@ void Clocks::Fit(MessageMatcher& matcher, const EdgeCounts& counts) {
   // and an edge to it a lower bound. ClockFit needs them in time order, and
   // there may be too many to sort in memory.
   ExternalSorter<Observation> samples;
-  ForEachEdge(matcher, [&](const Edge& edge) {
+  edges.ForEach([&](const Edge& edge) {
     if (parents[edge.to] == edge.from) {
       samples.Add({edge.to, edge.to_ns, Observation::kUpperBound,
                    edge.to_ns - edge.from_ns});
-      if (edge.exit) {
+      if (edge.exit_ns != Endpoint::kUnknown) {
         samples.Add({edge.to, edge.to_ns, Observation::kEstimate,
-                     edge.to_ns - edge.exit->first, edge.exit->second});
+                     edge.to_ns - edge.exit_ns, edge.min_call_ns});
       }
     } else if (parents[edge.from] == edge.to) {
       samples.Add({edge.from, edge.from_ns, Observation::kLowerBound,
@@ -222,7 +235,7 @@ void Clocks::Fit(MessageMatcher& matcher, const EdgeCounts& counts) {
   }
 }
 
-void Clocks::ComputeErrorBound(MessageMatcher& matcher) {
+void Clocks::ComputeErrorBound(const Edges& edges) {
   // The error between two clocks is at most the sum of the two largest bounds.
   std::vector<int64_t> bounds = {0, 0};
   for (const Clock& clock : clocks_) {
@@ -230,7 +243,7 @@ void Clocks::ComputeErrorBound(MessageMatcher& matcher) {
   }
   absl::c_sort(bounds, std::greater<>());
   bound_ns_ = bounds[0] + bounds[1];
-  ForEachEdge(matcher, [&](const Edge& edge) {
+  edges.ForEach([&](const Edge& edge) {
     const Clock& from = clocks_[edge.from];
     Clock& to = clocks_[edge.to];
     const int64_t latency_ns =

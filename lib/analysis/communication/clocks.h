@@ -5,14 +5,13 @@
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_CLOCKS_H_
 
 #include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/communication/clock_fit.h"
 #include "analysis/communication/message_matcher.h"
+#include "analysis/util/spill_vector.h"
 
 namespace gpuprof::analysis {
 
@@ -43,6 +42,9 @@ class Clocks {
   [[nodiscard]] int64_t Corrected(uint32_t rank, int64_t time_ns) const {
     return clocks_[clock_of_.at(rank)].model.Corrected(time_ns);
   }
+  [[nodiscard]] bool AreShared(uint32_t rank, uint32_t other_rank) const {
+    return clock_of_.at(rank) == clock_of_.at(other_rank);
+  }
   // The maximum error between any two of the clocks that could be measured.
   [[nodiscard]] int64_t bound_ns() const { return bound_ns_; }
   // An error means that the temporary file in which the messages' times are
@@ -57,16 +59,19 @@ class Clocks {
   // A happens-before relation: the event at `from_ns` on clock `from` preceded
   // the event at `to_ns` on clock `to`. Clocks are indices into `clocks_`.
   struct Edge {
-    uint32_t from;
-    int64_t from_ns;
-    uint32_t to;
-    int64_t to_ns;
+    uint32_t from = 0;
+    uint32_t to = 0;
+    int64_t from_ns = 0;
+    int64_t to_ns = 0;
     // Only for a blocking collective: when it first returned on `from`, and the
     // shortest time that any rank spent in it.
-    std::optional<std::pair<int64_t, int64_t>> exit;
+    int64_t exit_ns = Endpoint::kUnknown;
+    int64_t min_call_ns = 0;
   };
   // The number of edges for each (from, to).
-  using EdgeCounts = std::map<std::pair<uint32_t, uint32_t>, uint64_t>;
+  using EdgeCounts =
+      absl::flat_hash_map<std::pair<uint32_t, uint32_t>, uint64_t>;
+  using Edges = SpillVector<Edge>;
 
   // Creates one clock per host, but one per rank on `split_hosts`.
   void AssignClocks(const MessageMatcher& matcher,
@@ -79,9 +84,9 @@ class Clocks {
   [[nodiscard]] std::vector<std::pair<uint32_t, uint32_t>> SpanningTree(
       const EdgeCounts& counts) const;
   // Computes the model of each clock.
-  void Fit(MessageMatcher& matcher, const EdgeCounts& counts);
+  void Fit(const Edges& edges, const EdgeCounts& counts);
   // Sets `bound_ns_`, and each clock's arrivals and minimum latency.
-  void ComputeErrorBound(MessageMatcher& matcher);
+  void ComputeErrorBound(const Edges& edges);
 
   void VisitCollective(absl::Span<const Endpoint> endpoints,
                        absl::FunctionRef<void(const Edge&)> visit) const;

@@ -17,10 +17,14 @@ using Kind = CommEvent::Kind;
 // receiver is in MPI. Other transports have higher limits.
 constexpr uint64_t kMaxInlineBytes = 200;
 
+// Spreads the bits of a small id over 64 bits, the same way in every process.
+constexpr uint64_t kOddMultiplier = 0x9E37'79B9'7F4A'7C15;
+
 MessageMatcher::MessageMatcher(ProcessContext& context)
     : context_(context),
       rank_(context.process().rank.value_or(0)),
-      shift_ns_(EndpointShift(context)) {
+      shift_ns_(EndpointShift(context)),
+      membership_(context.names()) {
   // Request the trackers before returning early, because every process must
   // have the same trackers.
   auto& calls = context.Use<CommCalls>();
@@ -156,35 +160,71 @@ void MessageMatcher::OnCall(const CommCall& call) {
   }
 }
 
-void MessageMatcher::OnNccl(const NcclOperation& operation) {
-  const CommEvent& event = operation.event;
-  // Only collectives are matched. A SendRecv kernel of which only the name is
-  // known is kept, because it may belong to an all-to-all.
-  if (!operation.on_gpu || operation.is_mixed ||
-      (operation.has_details &&
-       (event.kind != Kind::kCollective || event.communicator == 0))) {
-    return;
-  }
+Endpoint MessageMatcher::MakeKernelEndpoint(const NcclOperation& operation) {
   is_multi_gpu_ |= std::exchange(nccl_device_, operation.device)
                        .value_or(operation.device) != operation.device;
   const int64_t start_ns = operation.on_gpu->start_ns + shift_ns_;
-  Endpoint endpoint = {
-      .communicator = operation.has_details ? event.communicator : 0,
-      .sequence = event.sequence,
+  return {
       .posted_ns = start_ns,
       .from_ns = start_ns,
       .to_ns = start_ns + operation.on_gpu->duration_ns,
       .rank = rank_,
-      .members = event.members,
       .site = {context_.names().Intern(absl::StrCat("nccl", operation.name())),
                operation.scope},
       .post_lane = StreamKey(operation.device, operation.stream),
       .wait_lane = StreamKey(operation.device, operation.stream),
       .role = Endpoint::kNccl,
-      .collective = event.collective,
       .has_ended = true,
       .is_selected = context_.selection().WantsTime(operation.time_ns) &&
                      context_.selection().WantsDevice(operation.device)};
+}
+
+// NCCL's messages have no tags, and arrive in order between two ranks.
+void MessageMatcher::AddNcclMessage(const CommEvent& event,
+                                    const NcclOperation& operation) {
+  std::optional<uint32_t> self;
+  if (event.member != kNoId) {
+    self = event.member;
+  } else if (const auto* members = membership_.RankListOf(event)) {
+    self = members->IndexOf(rank_);
+  }
+  if (!self || event.communicator == 0 || event.peer == kNoId ||
+      event.peer == *self) {
+    return;
+  }
+  // A message without a recorded kernel still takes a sequence number.
+  Endpoint endpoint = operation.on_gpu ? MakeKernelEndpoint(operation)
+                                       : Endpoint{.role = Endpoint::kNccl};
+  const bool sends = event.kind == Kind::kSend;
+  endpoint.sender = sends ? *self : event.peer;
+  endpoint.receiver = sends ? event.peer : *self;
+  endpoint.communicator = (event.communicator * kOddMultiplier) ^
+                          (uint64_t{endpoint.sender} << 32 | endpoint.receiver);
+  endpoint.member = sends ? 0 : 1;
+  endpoint.members = 2;
+  InferSequence(endpoint);
+  if (operation.on_gpu) endpoints_.Add(endpoint);
+}
+
+void MessageMatcher::OnNccl(const NcclOperation& operation) {
+  for (const CommEvent& event : operation.call_events) {
+    if (event.kind == Kind::kSend || event.kind == Kind::kReceivePosted) {
+      AddNcclMessage(event, operation);
+    }
+  }
+  // A SendRecv kernel of which only the name is known is matched as a
+  // collective, because it may belong to an all-to-all.
+  const CommEvent& event = operation.event;
+  if (!operation.on_gpu || operation.is_mixed ||
+      (operation.has_details &&
+       (event.kind != Kind::kCollective || event.communicator == 0))) {
+    return;
+  }
+  Endpoint endpoint = MakeKernelEndpoint(operation);
+  endpoint.communicator = operation.has_details ? event.communicator : 0;
+  endpoint.sequence = event.sequence;
+  endpoint.members = event.members;
+  endpoint.collective = event.collective;
   InferSequence(endpoint);
   endpoints_.Add(endpoint);
 }

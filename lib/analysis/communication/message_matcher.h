@@ -17,6 +17,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "analysis/communication/calls.h"
+#include "analysis/communication/membership.h"
 #include "analysis/communication/nccl_operations.h"
 #include "analysis/util/external_sorter.h"
 
@@ -40,6 +41,10 @@ struct Endpoint {
     return std::tuple(communicator, sequence, sender, receiver, tag,
                       std::max(role, kProbe));
   }
+  // Whether this is an NCCL send, with `member` 0, or receive, with 1.
+  [[nodiscard]] bool is_nccl_message() const {
+    return role == kNccl && sender != receiver;
+  }
   // The duration of the call that waited for the operation.
   [[nodiscard]] int64_t call_ns() const { return to_ns - from_ns; }
   // Orders by key(), then by role and member.
@@ -55,6 +60,7 @@ struct Endpoint {
                       other.from_ns);
   }
 
+  // For an NCCL message, a hash of the communicator, sender and receiver.
   uint64_t communicator = 0;
   // Counts from 1 among the messages with the same communicator, sender,
   // receiver and tag, or among a communicator's collectives. Zero if unknown.
@@ -112,7 +118,7 @@ class MessageMatcher final : public JobTracker {
     int64_t to_unix_ns = 0;    // Add it to an endpoint's time to get Unix time.
     bool is_complete = false;  // Nothing is missing from MPI_Init on.
     // The number of NCCL operations with an inferred sequence number, by
-    // communicator. Empty if the rank used several GPUs.
+    // Endpoint::communicator. Empty if the rank used several GPUs.
     std::map<uint64_t, uint64_t> nccl_counts;
   };
 
@@ -135,6 +141,10 @@ class MessageMatcher final : public JobTracker {
  private:
   void OnCall(const CommCall& call);
   void OnNccl(const NcclOperation& operation);
+  // Returns an endpoint with what all calls of the operation have in common.
+  [[nodiscard]] Endpoint MakeKernelEndpoint(const NcclOperation& operation);
+  void AddNcclMessage(const format::CommEvent& event,
+                      const NcclOperation& operation);
   [[nodiscard]] Endpoint MakeEndpoint(const format::CommEvent& event,
                                       const CommCall& call) const;
   // Assigns a sequence number if the trace has none. Leaves it zero for the
@@ -162,6 +172,7 @@ class MessageMatcher final : public JobTracker {
   // The GPU of the latest NCCL kernel, and whether another GPU has run one too.
   std::optional<uint32_t> nccl_device_;
   bool is_multi_gpu_ = false;
+  Membership membership_;
   absl::flat_hash_map<uint32_t, Endpoint> pending_;  // By request id.
   // The waiting calls of requests whose completion was seen before their start,
   // which happens if another thread started them. By request id.

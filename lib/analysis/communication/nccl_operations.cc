@@ -174,6 +174,7 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
       operation.has_details
           ? details.mapped()
           : EventFromKernelName(context_.names()[work.kernel->name]);
+  if (operation.has_details) operation.call_events = {&details.mapped(), 1};
   Dispatch(operation);
 }
 
@@ -189,6 +190,7 @@ void NcclOperations::FlushGroup(Group& group) {
   NcclOperation operation = Combine(events);
   operation.scope = group.scope;
   operation.time_ns = group.time_ns;
+  if (by_device.size() <= 1) operation.call_events = events;
   if (by_device.empty()) return Dispatch(operation);
   // One thread drives several GPUs, and the calls do not say which GPU they are
   // for. The size per GPU is known only if the calls are equal and divide

@@ -27,6 +27,9 @@ struct NcclOperation {
 
   // For a group, the event of the first call, with the bytes of all calls.
   format::CommEvent event;
+  // The event of each call. Empty if the calls are not known, or were for
+  // several GPUs.
+  absl::Span<const format::CommEvent> call_events;
   // If false, only the kind of operation is known, and not its size.
   bool has_details = true;
   bool is_mixed = false;  // A group of different operations.

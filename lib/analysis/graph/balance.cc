@@ -106,8 +106,9 @@ class PeriodScanner {
         excess_ns[i] += ns;
         peers_ns[i] += totals.PeerMedian(i);
         result_.excess[i].own_ns += own_ns;
-        if (ns > 0)
+        if (ns > 0) {
           levelled[i].factors[side] = static_cast<float>(1 - ns / own_ns);
+        }
         if (own_ns > 0) {
           balanced[i].factors[side] = static_cast<float>(mean_ns / own_ns);
         } else {

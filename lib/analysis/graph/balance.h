@@ -67,8 +67,8 @@ struct Excess {
   double own_ns = 0;       // The process's time in the places.
   uint64_t periods = 0;
   uint64_t steps = 0;  // The periods that are steps.
-  std::vector<std::pair<double, uint32_t>>
-      largest;  // (ns, period), descending.
+  // The largest excesses as (ns, period), in descending order.
+  std::vector<std::pair<double, uint32_t>> largest;
 };
 
 struct Imbalance {

@@ -33,8 +33,8 @@ class Weights {
 
  private:
   std::vector<std::pair<uint32_t, double>> entries_;
-  std::vector<uint32_t>
-      slots_;  // By key: its index in `entries_`, if it is there.
+  // By key: its index in `entries_`, if it is there.
+  std::vector<uint32_t> slots_;
 };
 
 class DelayFinder final : public SweepObserver {
@@ -240,8 +240,9 @@ class DelayFinder final : public SweepObserver {
           ns > 0) {
         waited_ns += ns;
         for (const Share& share : entry->causes) {
-          if (sign > 0 && share.fraction > 0)
+          if (sign > 0 && share.fraction > 0) {
             passed_on_.Add(share.delay, ns * share.fraction);
+          }
         }
       }
       point.time_ns = entry->begin_ns;
@@ -287,8 +288,9 @@ class DelayFinder final : public SweepObserver {
         largest = std::max(largest, causes_.back().weight);
       }
     }
-    for (const auto& [key, ns] : labels_.entries())
+    for (const auto& [key, ns] : labels_.entries()) {
       largest = std::max(largest, ns);
+    }
     const double min_weight = kMinRelativeCause * largest;
     std::erase_if(
         causes_, [&](const Cause& cause) { return cause.weight < min_weight; });

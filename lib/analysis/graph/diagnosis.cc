@@ -77,8 +77,9 @@ class Diagnoser {
       UnevenWork& work = proposal.work;
       work.levelled_saving_ns = saving_ns(proposal.culprits_levelled);
       work.balanced_saving_ns = saving_ns(proposal.balanced);
-      if (!IsConvincing(work, saving_ns(proposal.all_levelled)))
+      if (!IsConvincing(work, saving_ns(proposal.all_levelled))) {
         work.culprits.clear();
+      }
       Keep(std::move(work), result.uneven);
     }
     return result;
@@ -132,8 +133,9 @@ class Diagnoser {
       for (const uint32_t process : group.processes) {
         const auto work_ns =
             static_cast<double>(delays_.processes[process].host_work_ns);
-        if (work_ns > 0)
+        if (work_ns > 0) {
           scenario.host_factors[process] -= PreemptedNs(process) / work_ns;
+        }
       }
     }
     return Add(std::move(scenario));
@@ -146,8 +148,9 @@ class Diagnoser {
     for (size_t i = 0; i < count_; ++i) {
       const auto& work_ns = delays_.processes[i].work_ns;
       if (!label) {
-        for (const auto& [any, part_ns] : work_ns)
+        for (const auto& [any, part_ns] : work_ns) {
           ns[i] += static_cast<double>(part_ns);
+        }
       } else if (const auto found = work_ns.find(*label);
                  found != work_ns.end()) {
         ns[i] = static_cast<double>(found->second);
@@ -180,12 +183,14 @@ class Diagnoser {
             std::min(cost_ns, inside.ExcessOf(process, totals));
         if (weight > 0) by_process[process].emplace_back(label, weight);
       }
-      if (sum_ns > 0)
+      if (sum_ns > 0) {
         by_cost.emplace_back(label, sum_ns / static_cast<double>(count_));
+      }
     }
     std::vector<std::pair<double, uint32_t>> order;
-    for (uint32_t i = 0; i < count_; ++i)
+    for (uint32_t i = 0; i < count_; ++i) {
       order.emplace_back(WeightOf(by_process[i]), i);
+    }
     absl::c_sort(order, std::greater<>());
     std::vector<Labels> proposals;
     const auto propose = [&](Labels labels) {
@@ -198,8 +203,9 @@ class Diagnoser {
       proposals.push_back(Heaviest(std::move(labels)));
     };
     for (const auto& [weight, process] : order) {
-      if (proposals.size() < kMaxProposals)
+      if (proposals.size() < kMaxProposals) {
         propose(std::move(by_process[process]));
+      }
     }
     // If a different rank is late each time, none has an excess over the run.
     propose(std::move(by_cost));

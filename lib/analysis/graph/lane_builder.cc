@@ -244,8 +244,9 @@ void LaneBuilder::OnThreadEvents(uint32_t tid,
   if (!is_enabled_) return;
   Thread& thread = ThreadOf(tid, events.front().time_ns);
   for (const ThreadEvent& event : events) {
-    if (event.kind == ThreadEvent::Kind::kCommEvent)
+    if (event.kind == ThreadEvent::Kind::kCommEvent) {
       UpdatePeriod(*event.comm_event);
+    }
     if (thread.call.depth != 0) {
       OnEventInCall(thread, event);
     } else {

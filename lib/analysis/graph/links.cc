@@ -1,6 +1,7 @@
 #include "analysis/graph/links.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "analysis/util/format_units.h"
 
@@ -117,9 +118,31 @@ class LinkFinder {
     link.lead_ns = lead_ns;
     link.waits = waits;
     link.may_need_progress = may_need_progress;
+    link.is_inferred = kind == WaitKind::kLateReceiver;
+    Add(link);
+  }
+
+  void Add(const Link& link) {
     if (link.lane != format::kNoId && link.source_lane != format::kNoId) {
       out_.links.Add(link);
     }
+  }
+
+  // Links the kernel of an NCCL send or receive to the start of its partner's.
+  void AddKernelLink(const Endpoint& waiting, const Endpoint& source) {
+    Link link =
+        MakeLink(waiting, source, WaitKind::kNcclKernel, /*at_wait=*/false);
+    link.order_ns = WaitTime(waiting) + waiting.call_ns();
+    link.lead_ns = PostTime(source) - WaitTime(waiting);
+    // If the kernels end together as far as two wall clocks can tell, their
+    // durations give the wait more exactly.
+    const int64_t by_durations_ns = waiting.call_ns() - source.call_ns();
+    if (!clocks_.AreShared(waiting.rank, source.rank) &&
+        std::abs(link.lead_ns - by_durations_ns) <= kWallClockErrorNs) {
+      link.lead_ns = by_durations_ns;
+    }
+    // A send that ended before its receive began was buffered.
+    if (link.lead_ns <= waiting.call_ns()) Add(link);
   }
 
   // MPI sends the data of a rooted collective along a tree, so a member may
@@ -128,12 +151,14 @@ class LinkFinder {
   // then. `root` is null if the data flows towards the root.
   void AddForwarders(Endpoints endpoints, const Endpoint* root) {
     std::vector<std::pair<int64_t, const Endpoint*>> arrivals;
-    for (const Endpoint& endpoint : endpoints)
+    for (const Endpoint& endpoint : endpoints) {
       arrivals.emplace_back(PostTime(endpoint), &endpoint);
+    }
     absl::c_sort(arrivals);
     for (const Endpoint& endpoint : endpoints) {
-      if (!HasWaited(endpoint) || (root == nullptr && endpoint.is_root))
+      if (!HasWaited(endpoint) || (root == nullptr && endpoint.is_root)) {
         continue;
+      }
       const int64_t from_ns = WaitTime(endpoint);
       const int64_t end_ns = from_ns + endpoint.call_ns();
       const auto later = absl::c_partition_point(
@@ -244,9 +269,10 @@ class LinkFinder {
     }
   }
 
-  // Checks NCCL kernels that were matched only by their order. They must have
-  // the same name and overlap in time, and their ranks must have run equally
-  // many. Without a communicator, every rank must take part.
+  // Checks NCCL kernels that were matched only by their order. Their ranks must
+  // have run equally many. A send must begin before its receive ends. The
+  // kernels of a collective must have the same name and overlap in time.
+  // Without a communicator, every rank must take part.
   [[nodiscard]] bool IsPlausibleMatch(Endpoints endpoints) const {
     const Endpoint& first = endpoints.front();
     const auto count_of = [&](const Endpoint& endpoint) -> uint64_t {
@@ -254,6 +280,13 @@ class LinkFinder {
       const auto found = counts.find(endpoint.communicator);
       return found == counts.end() ? 0 : found->second;
     };
+    if (first.is_nccl_message()) {
+      const Endpoint& receive = endpoints.back();
+      return endpoints.size() == 2 && count_of(first) != 0 &&
+             count_of(first) == count_of(receive) &&
+             PostTime(first) - (WaitTime(receive) + receive.call_ns()) <=
+                 kWallClockErrorNs;
+    }
     int64_t last_start_ns = INT64_MIN;
     int64_t first_end_ns = INT64_MAX;
     for (const Endpoint& endpoint : endpoints) {
@@ -280,6 +313,10 @@ class LinkFinder {
       return;
     }
     MarkMatched(endpoints);
+    if (first.is_nccl_message()) {
+      AddKernelLink(first, endpoints.back());
+      return AddKernelLink(endpoints.back(), first);
+    }
     matched_by_order_ |= first.communicator == 0;
     if (first.members != format::kNoId && endpoints.size() < first.members) {
       ++incomplete_;

@@ -62,6 +62,8 @@ struct Link {
   // Without a progress thread, a message may move only while both ranks are in
   // MPI. If this is set, the sweep checks whether the call waited for that.
   bool may_need_progress = false;
+  // The dependency was inferred from the times; see Dependency::is_inferred.
+  bool is_inferred = false;
   bool is_selected = false;  // By --from, --to and --device.
   bool is_blocking = false;  // A collective that no member leaves early.
 };

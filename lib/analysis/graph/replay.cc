@@ -264,8 +264,8 @@ class Replayer final : public SweepObserver {
   // By process: the scalings' factor at [place x scenarios + scenario].
   std::vector<std::vector<double>> factors_;
   std::vector<LaneState> lanes_;
-  std::vector<double>
-      scaled_ns_;  // By scenario: the current interval's duration.
+  // By scenario: the current interval's duration.
+  std::vector<double> scaled_ns_;
   std::vector<int64_t> ready_ns_;  // By scenario; see FindReadyTimes().
 };
 

@@ -54,8 +54,9 @@ void AddHost(const JobGraph& graph, std::vector<MaskGroup> groups,
     }
     for (const uint32_t index : shared.processes) {
       const format::Process& process = graph.processes()[index].process;
-      if (process.cpu_binding.value_or(format::CpuBinding()).measured_ns <= 0)
+      if (process.cpu_binding.value_or(format::CpuBinding()).measured_ns <= 0) {
         continue;
+      }
       shared.waiting_share = shared.waiting_share.value_or(0) +
                              CpuWaitingShare(process) /
                                  static_cast<double>(shared.processes.size());

@@ -137,7 +137,7 @@ class Sweeper {
          link.from_ns + std::min(link.lead_ns, call_ns),
          link.kind,
          link.is_selected,
-         link.kind == WaitKind::kLateReceiver || !link.waits,
+         link.is_inferred,
          late.source_site,
          std::move(arrivals)});
   }
@@ -165,12 +165,13 @@ class Sweeper {
       Link entry = link;
       entry.source_ns = entered_ns;
       entry.lead_ns = entered_ns - call_from_ns;
-      entry.waits = false;
+      entry.is_inferred = true;
       AddDependency(entry, entry, nullptr);
     };
     const Absences& absences = absences_[link.source_lane];
-    for (const auto& [left_ns, entered_ns] : absences.latest)
+    for (const auto& [left_ns, entered_ns] : absences.latest) {
       check(left_ns, entered_ns);
+    }
     const LaneCursor& current = cursors_[link.source_lane];
     if (current.interval().kind() == Interval::kTransfer) {
       check(absences.last_call_end_ns, current.begin_ns());

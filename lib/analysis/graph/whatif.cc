@@ -141,8 +141,9 @@ absl::Status CheckReplayable(const JobGraph& graph,
 std::string Describe(const WhatIfChanges& changes) {
   std::vector<std::string> parts;
   parts.reserve(changes.scales.size() + changes.balanced.size() + 1);
-  for (const auto& scale : changes.scales)
+  for (const auto& scale : changes.scales) {
     parts.push_back("scale " + scale.text);
+  }
   for (const auto& name : changes.balanced) parts.push_back("balance " + name);
   if (changes.has_ideal_network) parts.emplace_back("ideal network");
   return parts.empty() ? "none" : absl::StrJoin(parts, "; ");
@@ -179,8 +180,9 @@ absl::StatusOr<Stats> ComputeWhatIf(const reader::JobRequest& job,
   if (absl::Status status = pass.Run(); !status.ok()) return status;
   JobGraph& graph = whole->analysis.graph();
   if (absl::Status status = CheckReplayable(graph, pass.missing(), changes);
-      !status.ok())
+      !status.ok()) {
     return status;
+  }
   Stats stats = {.warnings = pass.warnings()};
   const absl::StatusOr<Scenario> scenario =
       MakeScenario(graph, changes, stats.warnings);

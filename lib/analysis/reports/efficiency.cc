@@ -124,8 +124,9 @@ class Efficiency final : public JobReport {
   // Returns the run time on an ideal network / the real run time. The replay
   // covers the whole run, and so cannot be limited to --scope.
   std::optional<double> TransferEfficiency(const MpiEfficiency& mpi) {
-    if (!filter().scope.empty() || mpi.scaled || mpi.max_useful_ns <= 0)
+    if (!filter().scope.empty() || mpi.scaled || mpi.max_useful_ns <= 0) {
       return std::nullopt;
+    }
     const std::optional<int64_t> saving_ns = job_.diagnosis().network_saving_ns;
     if (!saving_ns) return std::nullopt;
     const double share =

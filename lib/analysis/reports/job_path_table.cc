@@ -19,12 +19,14 @@ std::pair<std::string, std::string> DescribePart(
     return {"communication", name};
   }
   if (part.kind == Interval::kBlocked) {
-    if (part.is_stream)
+    if (part.is_stream) {
       return {"gpu-gap", "(from one piece of work to the next)"};
+    }
     return {"wake-up", is_named ? name : "(from one thread to another)"};
   }
-  if (!part.is_stream)
+  if (!part.is_stream) {
     return {IsDataLoaderName(name) ? "data-loading" : "host", name};
+  }
   if (name == "whole graph") return {"graph", name};
   return {
       absl::c_linear_search(format::kCopyKindNames, name) ? "copy" : "compute",

@@ -103,8 +103,9 @@ class WaitsByRank final : public WaitReport {
     // waits of a rank without matched operations are unknown, not zero.
     std::map<uint32_t, std::array<WideInt, kReportedWaitKinds>> by_rank;
     for (uint32_t process = 0; process < delays.processes.size(); ++process) {
-      if (!graph.links().matched_ranks.contains(graph.RankOf(process)))
+      if (!graph.links().matched_ranks.contains(graph.RankOf(process))) {
         continue;
+      }
       for (size_t kind = 0; kind < kReportedWaitKinds; ++kind) {
         by_rank[graph.RankOf(process)][kind] +=
             delays.processes[process].waited_ns[kind];

@@ -3,9 +3,9 @@
 // estimates load-imbalance for ranks that record only totals.
 //
 // The rule itself counts only small messages and collectives. The rest comes
-// from JobAnalysis (the waits for late ranks, and the replay on an ideal network)
-// and JobTimes (each rank's time in and outside MPI, for the efficiencies). A
-// finding with a count of zero is dropped.
+// from JobAnalysis (the waits for late ranks, and the replay on an ideal
+// network) and JobTimes (each rank's time in and outside MPI, for the
+// efficiencies). A finding with a count of zero is dropped.
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
@@ -176,8 +176,9 @@ class CommunicationRule final : public Rule {
     WideInt waited_ns = 0;
     for (const JobDelays::Process& process : job_.delays().processes) {
       for (size_t i = 0; i < kReportedWaitKinds; ++i) {
-        if (i != static_cast<size_t>(WaitKind::kNcclKernel))
+        if (i != static_cast<size_t>(WaitKind::kNcclKernel)) {
           waited_ns += process.waited_ns[i];
+        }
       }
     }
     if (job_.graph().links().matched_ranks.size() < mpi.ranks) {

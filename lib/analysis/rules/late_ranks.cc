@@ -47,8 +47,9 @@ class LateRanksRule final : public Rule {
                    "and compute in the meantime."});
     AddWaits(WaitKind::kLateReceiver, diagnosis.late_receiver_saving_ns,
              findings.back());
-    if (!diagnosis.shared_cores.empty())
+    if (!diagnosis.shared_cores.empty()) {
       findings.push_back(SharedCoreFinding(diagnosis));
+    }
     const int64_t run_ns = job_.graph().measured_ns();
     for (Finding& finding : findings) {
       finding.whole_ns = WideInt{run_ns} * job_.graph().processes().size();
@@ -63,8 +64,9 @@ class LateRanksRule final : public Rule {
   // Returns text such as "rank 3" or "ranks 0-2,4".
   std::string RanksText(const std::vector<uint32_t>& processes) {
     std::set<uint32_t> ranks;
-    for (const uint32_t process : processes)
+    for (const uint32_t process : processes) {
       ranks.insert(job_.graph().RankOf(process));
+    }
     return StrCat(
         ranks.size() == 1 ? "rank " : "ranks ",
         format::RankList::Format(std::vector(ranks.begin(), ranks.end())));
@@ -121,8 +123,9 @@ class LateRanksRule final : public Rule {
     }
     const auto times =
         static_cast<uint64_t>(std::max(std::round(excess.late_periods()), 1.0));
-    if (!job_.graph().has_steps())
+    if (!job_.graph().has_steps()) {
       return times == 1 ? "Once" : StrCat("About ", times, " times");
+    }
     if (steps.empty()) return "Before the first step";
     if (steps.size() == 1) return StrCat("Step ", steps[0]);
     const bool has_more =
@@ -216,8 +219,9 @@ class LateRanksRule final : public Rule {
   void AddWaits(WaitKind kind, int64_t saving_ns, Finding& finding) {
     for (const Delay& delay : job_.delays().delays) {
       const Delay::Cost& cost = delay.costs[static_cast<size_t>(kind)];
-      if (cost.count != 0)
+      if (cost.count != 0) {
         finding.tally.Add({delay.label}, cost.ns, cost.count);
+      }
     }
     finding.saving_ns = saving_ns;
     finding.is_loose_bound = true;
@@ -233,8 +237,9 @@ class LateRanksRule final : public Rule {
                        .saving_ns = diagnosis.own_cores_saving_ns};
     finding.tally.cost_ns =
         WideInt{diagnosis.own_cores_saving_ns} * graph.processes().size();
-    for (const SharedCores& group : diagnosis.shared_cores)
+    for (const SharedCores& group : diagnosis.shared_cores) {
       finding.tally.count += group.processes.size();
+    }
     const std::string cpus =
         StrCat("CPU ", first.cpus, " of ",
                graph.processes()[first.processes.front()].process.host);

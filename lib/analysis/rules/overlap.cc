@@ -109,8 +109,9 @@ class OverlapRule final : public Rule {
         Straggler::Find(loads_).value_or(std::nullopt);
     if (straggler && !job_.graph().has_links()) {
       findings.push_back(StragglerFinding(*straggler));
-      if (straggler->by_communication)
+      if (straggler->by_communication) {
         waiting_ns = findings.back().tally.cost_ns;
+      }
     }
     // A wait has a cost only while the GPU did nothing else.
     waiting_ns = std::min(waiting_ns, comm_.cost_ns);

@@ -89,6 +89,13 @@ class SpillVector {
     tail_ = std::vector<Record>();
   }
 
+  // Calls visit(record) for each record of a sealed vector, in order.
+  template <typename Visit>
+  void ForEach(Visit visit) const {
+    Reader reader(*this);
+    for (size_t i = 0; i < size_; ++i) visit(reader[i]);
+  }
+
   // Transfers a sealed vector for gpuprof-mpi; see reader/job/archive.h.
   void Serialize(auto& archive) {
     size_t count = size_;

@@ -107,8 +107,9 @@ class OperationReader {
     const auto [entry, is_new] = groups_.try_emplace(name);
     if (is_new) {
       uint64_t& id = entry->second.event.communicator = 1;
-      for (const char c : name)
+      for (const char c : name) {
         id = format::MixIds(id, static_cast<uint8_t>(c));
+      }
     }
     return entry->second;
   }
