@@ -36,6 +36,9 @@ class SpillVector {
     // After an I/O error, which status() reports, a record is all zeros.
     Record operator[](size_t index) {
       if (index - first_ >= count_) Load(index);
+      // The CPU's own prefetcher cannot follow a reader for each of many ranks.
+      __builtin_prefetch(
+          &records_[std::min(index - first_ + kPrefetchRecords, count_ - 1)]);
       return records_[index - first_];
     }
 
@@ -117,6 +120,7 @@ class SpillVector {
   // that thousands of readers need little memory.
   static constexpr size_t kBlockRecords = 4096;
   static constexpr size_t kPieceRecords = 256;
+  static constexpr size_t kPrefetchRecords = 128 / sizeof(Record) + 1;
   static constexpr size_t kMaxBytesInMemory = size_t{16} << 20;
   static inline std::atomic<size_t> bytes_in_memory = 0;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <deque>
+#include <functional>
 #include <future>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "reader/job/job_files.h"
 #include "reader/job/transport.h"
+#include "reader/job/worker_pool.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -51,25 +53,19 @@ TaskResult Read(JobFiles::Task& task, const JobRequest& request,
 class TaskQueue {
  public:
   TaskQueue(const JobRequest& request, size_t tasks)
-      : request_(request), num_tasks_(tasks) {}
+      : request_(request),
+        num_tasks_(tasks),
+        threads_(std::min(CountThreads(request), tasks)),
+        pool_(threads_) {}
 
   [[nodiscard]] bool full() const {
-    const size_t limit = request_.transport != nullptr ? 1 : request_.threads;
-    return running_.size() >= std::max<size_t>(limit, 1);
+    return running_.size() >= std::max<size_t>(threads_, 1);
   }
 
   void Start(std::function<TaskResult(Progress&)> read) {
     Running& running = running_.emplace_back();
-    // A task gets its own thread only to read in parallel or to let the caller
-    // report progress, and never in gpuprof-mpi. `async | deferred` falls back
-    // to the caller's thread if no new thread can be created.
-    const std::launch policy =
-        request_.transport == nullptr &&
-                (request_.threads > 1 || request_.on_progress)
-            ? std::launch::async | std::launch::deferred
-            : std::launch::deferred;
-    running.result =
-        std::async(policy, std::move(read), std::ref(running.progress));
+    running.result = pool_.Submit(std::packaged_task<TaskResult()>(
+        std::bind_front(std::move(read), std::ref(running.progress))));
   }
 
   // Waits for the oldest task, and reports progress while it waits.
@@ -92,6 +88,14 @@ class TaskQueue {
     std::future<TaskResult> result;
   };
 
+  // Tasks get threads only to read in parallel or to let the caller report
+  // progress, and never in gpuprof-mpi.
+  static size_t CountThreads(const JobRequest& request) {
+    if (request.transport != nullptr) return 0;
+    if (request.threads > 1) return request.threads;
+    return request.on_progress ? 1 : 0;
+  }
+
   void ShowProgress() const {
     auto done = static_cast<double>(finished_);
     for (const Running& running : running_) done += running.progress.done();
@@ -102,6 +106,8 @@ class TaskQueue {
   size_t num_tasks_;
   size_t finished_ = 0;
   std::deque<Running> running_;
+  size_t threads_;
+  WorkerPool<TaskResult> pool_;  // After `running_`, which its tasks use.
 };
 
 }  // namespace
