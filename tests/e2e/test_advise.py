@@ -332,7 +332,8 @@ def test_straggler_ranks_above_the_communication_time_it_causes():
         ("straggler", 2900 * US),
         ("exposed-communication", 200 * US),
     ]
-    assert found["straggler"]["scope"] == "rank 2, GPU 0"
+    # The slow kernel was launched in the scope "only on 2".
+    assert (found["straggler"]["rank"], found["straggler"]["scope"]) == (2, "only on 2")
     assert "straggler" not in findings(allreduce_job("even", [1000, 1010, 1020]))
 
 

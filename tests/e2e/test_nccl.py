@@ -115,10 +115,11 @@ def test_calls_are_correlated_with_their_kernels():
         **{(rank, (rank + 2) % 4): (4000, 1) for rank in range(4)},
     }
     assert all(row["modelled"] == (row["bytes"] != 4000) for row in report("matrix", "job"))
-    # In each of five AllReduces, three ranks wait for rank 3, in the scope "gradients".
-    assert table(report("waits", "job"), "kind", "rank", "scope", "wait_ns") == [
-        ("nccl", 3, "gradients", 5 * 3 * (long - short))
-    ]
+    # In each of five AllReduces, which are in the scope "gradients", three ranks wait for
+    # rank 3. The ranks ran one after another, so what it did meanwhile means nothing.
+    waits = report("waits", "job")
+    assert set(table(waits, "kind", "rank", "call_scope")) == {("nccl", 3, "gradients")}
+    assert sum(row["wait_ns"] for row in waits) == 5 * 3 * (long - short)
     assert by_name("scopes", "job")["ncclCommInitRank"]["count"] == 4
 
 

@@ -131,7 +131,8 @@ def test_reports_are_consistent_with_each_other(name):
     directed = [
         row for row in reports["copies"] if row["kind"] not in ("memset", "Unknown")
     ]
-    copied = [row for row in reports["matrix"] if row["kind"] != "nccl"]
+    libraries = ("nccl", "torch", "torch-collective")
+    copied = [row for row in reports["matrix"] if row["kind"] not in libraries]
     assert sum(row["count"] for row in copied) == sum(row["count"] for row in directed)
     assert all(row["idle_ns"] is None or row["idle_ns"] >= 0 for row in reports["steps"])
     assert all(row["total_ns"] > 0 for row in reports["critical-path"])

@@ -33,17 +33,15 @@ class PeriodScanner {
     for (const ProcessLanes& lanes : graph.processes()) {
       last_period_ = std::min(last_period_, lanes.last_period);
       if (lanes.has_true_start) continue;
-      first_period_ = std::max(first_period_, lanes.first_period + 1);
+      first_period_ =
+          std::max(first_period_, graph.Agreed(lanes.first_period + 1));
     }
   }
 
   Imbalance Run() && {
     for (uint32_t period = 0; !lanes_.empty();) {
       const uint32_t next = ReadPeriod(period);
-      if (!graph_.has_periods() ||
-          (period >= first_period_ && period <= last_period_)) {
-        Compare(period);
-      }
+      if (period >= first_period_ && period <= last_period_) Compare(period);
       period = next;
     }
     for (auto* plan : {result_.balanced.get(), result_.levelled.get()}) {
@@ -67,13 +65,12 @@ class PeriodScanner {
     for (Times* times : {&inside_ns_, &total_ns_}) {
       for (std::vector<double>& ns : *times) ns.assign(count_, 0);
     }
-    const uint32_t limit = graph_.has_periods() ? period : UINT32_MAX;
     uint32_t next = UINT32_MAX;
     for (OpenLane& lane : lanes_) {
       const Interval& interval = lane.cursor.interval();
       for (; !lane.has_ended; lane.has_ended = !lane.cursor.Next()) {
         if (interval.kind() != Interval::kWork) continue;
-        if (interval.period() > limit) {
+        if (graph_.Agreed(interval.period()) > period) {
           next = std::min(next, interval.period());
           break;
         }

@@ -43,6 +43,7 @@ class DelayFinder final : public SweepObserver {
       : graph_(graph),
         history_length_(HistoryLength(graph)),
         histories_(graph.lanes().size()),
+        barriers_ns_(graph.lanes().size(), INT64_MIN),
         meetings_(graph.processes().size()) {
     result_.processes.resize(graph.processes().size());
     for (const ProcessLanes& lanes : graph.processes()) {
@@ -81,11 +82,15 @@ class DelayFinder final : public SweepObserver {
       }
       waiting.ready_ns = std::max(wait.last.ready_ns, waiting.begin_ns);
     }
-    if (wait.is_barrier && entry != nullptr) {
+    if (wait.is_barrier) {
+      // The other lanes' waits in this barrier may still have to be explained,
+      // so only the time before the previous barrier can be forgotten.
       std::vector<Entry>& history = histories_[wait.lane];
-      history.erase(history.begin(),
-                    history.begin() + (entry - history.data()));
-      meetings_[ProcessOf(wait.lane)].clear();
+      const int64_t previous_ns =
+          std::exchange(barriers_ns_[wait.lane], wait.from_ns);
+      history.erase(
+          history.begin(),
+          std::ranges::lower_bound(history, previous_ns, {}, &Entry::begin_ns));
     }
     NoteMeetings(wait);
   }
@@ -348,7 +353,8 @@ class DelayFinder final : public SweepObserver {
 
   const JobGraph& graph_;
   size_t history_length_;
-  std::vector<std::vector<Entry>> histories_;   // By lane.
+  std::vector<std::vector<Entry>> histories_;  // By lane.
+  std::vector<int64_t> barriers_ns_;  // By lane: when its last barrier began.
   std::vector<std::vector<Meeting>> meetings_;  // By process.
   // When one of two processes last waited for the other. Since::waiting_ns is
   // on the clock of the first in the key.

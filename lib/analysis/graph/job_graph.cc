@@ -106,8 +106,12 @@ void JobGraph::AddLateStart(uint32_t process) {
   const format::NameId name =
       lanes.saw_init ? names_.InternInDomain(format::kMpiDomain, "MPI_Init")
                      : names_.Intern(kBeforeRecording);
-  const uint32_t place = lanes.places.size();
-  lanes.places.push_back({.name = name, .label = name, .is_on_lane = true});
+  // If it was recording for most of that time, it was outside any scope.
+  uint32_t place = 0;
+  if (lanes.saw_init || 2 * lanes.eventless_ns < late_ns) {
+    place = lanes.places.size();
+    lanes.places.push_back({.name = name, .label = name, .is_on_lane = true});
+  }
   const bool is_just_before_steps =
       lanes.first_step_ns && *lanes.first_step_ns - lanes.begin_ns < late_ns;
   first->late_start = Interval::Of(
@@ -127,6 +131,8 @@ void JobGraph::Connect() {
       lanes_.push_back({process, &lane});
     }
     if (processes_[process].first_step_ns) ++with_steps_;
+    has_equal_counts_ &=
+        processes_[process].counted_kernels == processes_[0].counted_kernels;
   }
   if (matcher_.status().ok() && matcher_.ranks().size() > 1) LinkRanks();
   if (processes_.empty()) return;

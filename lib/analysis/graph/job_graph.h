@@ -66,13 +66,16 @@ class JobGraph final : public JobTracker {
 
   // Whether all ranks are present, and nearly all operations are matched.
   [[nodiscard]] bool is_complete() const;
-  // Whether all processes mark steps. If only some do, the whole run counts as
-  // one period (lanes.h).
+  // Whether all processes mark steps.
   [[nodiscard]] bool has_steps() const {
     return with_steps_ == processes_.size();
   }
-  [[nodiscard]] bool has_periods() const {
-    return with_steps_ == 0 || has_steps();
+  // Returns `period` (lanes.h), or 0 if the processes do not agree on it: if
+  // only some mark steps, or if they have counted different numbers of kernels.
+  [[nodiscard]] uint32_t Agreed(uint32_t period) const {
+    const bool is_agreed = (with_steps_ == 0 || has_steps()) &&
+                           (period >= kFirstStepPeriod || has_equal_counts_);
+    return is_agreed ? period : 0;
   }
 
   // Converts a time of a process to the job's reference clock.
@@ -108,8 +111,9 @@ class JobGraph final : public JobTracker {
   std::vector<uint32_t> first_lanes_;
   std::optional<Clocks> clocks_;
   JobLinks links_;
-  size_t with_steps_ = 0;  // The number of processes that mark steps.
-  int64_t begin_ns_ = 0;   // On the reference clock.
+  size_t with_steps_ = 0;         // The number of processes that mark steps.
+  int64_t begin_ns_ = 0;          // On the reference clock.
+  bool has_equal_counts_ = true;  // Of ProcessLanes::counted_kernels.
   int64_t measured_ns_ = 0;
   int64_t excluded_ns_ = 0;  // The least of any process.
 };

@@ -29,6 +29,8 @@ LaneBuilder::LaneBuilder(ProcessContext& context)
             CommLibrary::kNccl) {
           return Role::kScope;
         }
+        if (name == "MPI_Init" || name == "MPI_Init_thread") return Role::kInit;
+        if (name == "MPI_Finalize") return Role::kFinalize;
         // One rank's own file I/O is work, not communication.
         const bool is_file_call = (name.starts_with("MPI_File_read") ||
                                    name.starts_with("MPI_File_write")) &&
@@ -152,7 +154,6 @@ void LaneBuilder::NoteCommEvent(Call& call, const CommEvent& event) {
     if (event.kind != CommEvent::Kind::kShare) call.kind = Interval::kTransfer;
     return;
   }
-  call.collective = event.collective;
   if (event.collective != Collective::kUnknown &&
       event.collective < Collective::kNeighbours) {
     call.kind = Interval::kTransfer;
@@ -175,10 +176,10 @@ void LaneBuilder::EndCall(Thread& thread, const ThreadEvent& end) {
   const Call call = std::exchange(thread.call, {});
   const bool has_ended = end.kind == ThreadEvent::Kind::kScopeEnd;
   const bool is_selected = call.begin_ns >= from_ns_ && call.begin_ns < to_ns_;
-  if (!has_finalized_ && (call.collective == Collective::kFinalize ||
+  if (!has_finalized_ && (call.role == Role::kFinalize ||
                           end.kind == ThreadEvent::Kind::kScopeLeftOpen)) {
     end_ = {thread.lane, writer_.EndOf(thread.lane)};
-    has_finalized_ = call.collective == Collective::kFinalize;
+    has_finalized_ = call.role == Role::kFinalize;
   }
   writer_.lanes().places[call.place].is_on_lane = true;
   writer_.Append(thread.lane,
@@ -186,7 +187,7 @@ void LaneBuilder::EndCall(Thread& thread, const ThreadEvent& end) {
                  end.time_ns, call.place, thread.period);
   thread.now_ns = std::max(thread.now_ns, end.time_ns);
   thread.polled_ns = 0;
-  if (call.collective == Collective::kInit) {
+  if (call.role == Role::kInit) {
     begin_ns_ = end.time_ns;
     writer_.Restart(end.time_ns);
     for (auto& [tid, other] : threads_) {
@@ -225,13 +226,14 @@ void LaneBuilder::OnEvent(Thread& thread, const ThreadEvent& event) {
                         thread.places.depth() == 0;
   Advance(thread, event.time_ns);
   const uint32_t outer = thread.places.depth() == 0 ? 0 : PlaceOf(thread);
-  if (role == Role::kCall) {
+  if (role >= Role::kCall) {
     Cut(thread, /*keeps_polls=*/true);
     AddToGraph(thread);
     if (!has_finalized_) end_.reset();
     thread.call = {.depth = 1,
                    .place = writer_.CallIn(outer, event.name),
-                   .begin_ns = event.time_ns};
+                   .begin_ns = event.time_ns,
+                   .role = role};
   } else if (event.begins_scope()) {
     thread.places.Push(writer_.ScopeIn(outer, event.name));
   } else if (event.ends_scope()) {
@@ -269,6 +271,11 @@ void LaneBuilder::OnApiCall(const format::ApiCall& call,
   if (!launched.empty()) {
     last_launch_ = {thread.lane, call.span.start_ns};
     autograd_launched_last_ = thread.is_autograd;
+    if (launched.back().is_nccl && !context_.process().communicates &&
+        period_ < kFirstStepPeriod - 1) {
+      ++period_;
+      ++writer_.lanes().counted_kernels;
+    }
   }
   if (sources.empty()) return;
   writer_.AppendWait(thread.lane, sources, call.span.end_ns(),
@@ -350,6 +357,7 @@ std::optional<ProcessLanes> LaneBuilder::Finish(
   }
   lanes.begin_ns = begin_ns + shift_ns;
   lanes.end_ns = end_ns + shift_ns;
+  lanes.eventless_ns = begin_ns - context_.process().start_ns;
   lanes.last_period = period_;
   lanes.saw_init = begin_ns_.has_value();
   lanes.has_true_start =

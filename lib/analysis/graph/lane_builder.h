@@ -35,16 +35,16 @@ class LaneBuilder final : public reader::Visitor {
 
  private:
   // What a scope's name stands for. kAutograd is the outermost scope on the
-  // thread that runs PyTorch's backward pass.
-  enum class Role : uint8_t { kScope, kAutograd, kCall };
+  // thread that runs PyTorch's backward pass. kInit and kFinalize are the calls
+  // MPI_Init and MPI_Finalize, and kCall is any other communication call.
+  enum class Role : uint8_t { kScope, kAutograd, kCall, kInit, kFinalize };
   // The MPI or torch.distributed call that a thread is in.
   struct Call {
     size_t depth = 0;  // The open scopes from the call inwards, or 0.
     uint32_t place = 0;
     Interval::Kind kind = Interval::kBlocked;
     int64_t begin_ns = 0;
-
-    format::Collective collective = format::Collective::kUnknown;
+    Role role = Role::kCall;
   };
   struct Thread {
     uint32_t lane = 0;

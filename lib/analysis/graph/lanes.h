@@ -106,8 +106,8 @@ struct LanePoint {
 struct ProcessLanes {
   void Serialize(auto& archive) {
     archive(process, places, lanes, to_unix_ns, begin_ns, end_ns, excluded_ns,
-            main_lane, last_lane, first_step_ns, first_period, last_period,
-            saw_init, has_true_start);
+            eventless_ns, main_lane, last_lane, first_step_ns, first_period,
+            last_period, counted_kernels, saw_init, has_true_start);
   }
 
   format::Process process;
@@ -123,6 +123,7 @@ struct ProcessLanes {
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   int64_t excluded_ns = 0;
+  int64_t eventless_ns = 0;  // From the start of recording to `begin_ns`.
   // The first thread that communicated, launched GPU work or marked a step.
   std::optional<uint32_t> main_lane;
   // The lane on which the run ends, if it ends with MPI_Finalize or with a call
@@ -131,6 +132,9 @@ struct ProcessLanes {
   std::optional<int64_t> first_step_ns;  // Empty if there are no steps.
   uint32_t first_period = 0;             // That of the first step.
   uint32_t last_period = 0;
+  // A trace without NCCL's calls does not say which collectives have all ranks.
+  // Until the first step, each launch of an NCCL kernel then begins a period.
+  uint32_t counted_kernels = 0;
   bool saw_init = false;
   bool has_true_start = true;  // The oldest part of the trace is not missing.
 };

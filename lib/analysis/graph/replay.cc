@@ -218,9 +218,7 @@ class Replayer final : public SweepObserver {
   // Changes `scaled_ns`, the interval's duration by scenario, as the plans say.
   void ApplyPlans(LaneState& state, const Interval& interval, bool is_stream,
                   double* scaled_ns) const {
-    if (graph_.has_periods()) {
-      state.period = std::max(state.period, interval.period());
-    }
+    state.period = std::max(state.period, graph_.Agreed(interval.period()));
     for (PlanCursor& plan : state.plans) {
       double added_ns = 0;
       while (plan.next < plan.entries.size() &&

@@ -55,9 +55,8 @@ struct Wait {
   int64_t end_ns;
   absl::Span<const Dependency> dependencies;
   const Dependency& last;  // The dependency that was ready last.
-  // Whether the call was a barrier for all lanes of the job. Nothing later can
-  // then wait for an earlier time, so an observer may forget the lane's
-  // history.
+  // Whether the call was a barrier for all lanes of the job. Once it has ended
+  // on all lanes, nothing can wait for an earlier time.
   bool is_barrier;
 };
 

@@ -44,11 +44,11 @@ void LaunchTable::AddCall(const format::ApiCall& call) {
 }
 
 void LaunchTable::AddWork(const format::Span& span,
-                          const format::StreamId& stream_id) {
+                          const format::StreamId& stream_id, bool is_nccl) {
   if (span.correlation == 0) return;
   Entry& entry = entries_[span.correlation];
-  entry.work.push_back(
-      {span.start_ns, span.duration_ns, stream_id.device, stream_id.stream});
+  entry.work.push_back({span.start_ns, span.duration_ns, stream_id.device,
+                        stream_id.stream, is_nccl});
   ++entry.pending_work;
 }
 

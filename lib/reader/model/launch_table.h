@@ -29,7 +29,12 @@ class LaunchTable {
       : names_(names), visitors_(visitors), load_(std::move(load)) {}
 
   void AddCall(const format::ApiCall& call);
-  void AddWork(const format::Span& span, const format::StreamId& stream_id);
+  void AddWork(const format::Span& span, const format::StreamId& stream_id,
+               bool is_nccl = false);
+  void AddWork(const format::Kernel& kernel) {
+    AddWork(kernel.span, kernel.stream_id, names_.IsNcclKernel(kernel.name));
+  }
+  void AddWork(const auto& work) { AddWork(work.span, work.stream_id); }
 
   // Marks `call` as dispatched, and returns the work that it launched. Returns
   // std::nullopt for the inner record of a call that was recorded twice, such

@@ -105,6 +105,7 @@ struct LaunchedWork {
   int64_t duration_ns = 0;
   uint32_t device = 0;
   uint32_t stream = 0;
+  bool is_nccl = false;  // It is known to be a kernel of NCCL.
 };
 
 // A kernel, copy, memset or whole graph that ran on a GPU. The pointers are

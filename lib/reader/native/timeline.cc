@@ -83,7 +83,7 @@ void Timeline::AddRecords(std::vector<Record>& records) {
                       [this](const Record& call) { Dispatch(call); });
   } else if constexpr (format::IsGpuWork<Record>) {
     for (const Record& work : records) {
-      launches_.AddWork(work.span, work.stream_id);
+      launches_.AddWork(work);
     }
     merge_.AddRecords(std::move(records), KWayMerge::kWork,
                       [this](const Record& work) { launches_.Dispatch(work); });

@@ -124,7 +124,7 @@ class Replayer {
         if constexpr (std::is_same_v<Record, format::ApiCall>) {
           launches_.AddCall(record);
         } else {
-          launches_.AddWork(record.span, record.stream_id);
+          launches_.AddWork(record);
         }
       }
     });

@@ -80,10 +80,14 @@ MemoryKind ReadMemory(const Cursor& row, absl::string_view column) {
 template <typename Make>
 void AddWorkTable(ProcessTables& tables, const char* table, Make make) {
   if (!tables.database.HasTable(table)) return;
+  // Sorting only these columns is much faster than sorting whole rows.
+  const bool has_streams =
+      tables.database.Select(table, "LIMIT 1").TryGet("streamId").has_value();
   tables.AddByCorrelation(
-      tables.database.Query(absl::StrCat(
-          "SELECT correlationId, start, end, deviceId, streamId FROM ", table,
-          " ", tables.Where("globalPid"), "ORDER BY 1")),
+      tables.database.Query(
+          absl::StrCat("SELECT correlationId, start, end, deviceId",
+                       has_streams ? ", streamId" : "", " FROM ", table, " ",
+                       tables.Where("globalPid"), "ORDER BY 1")),
       [&tables](const Cursor& row) {
         if (const auto span = ReadSpan(row)) {
           tables.launches.AddWork(*span, {row.Get("deviceId", kNoId), kNoId,
