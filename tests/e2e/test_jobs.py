@@ -102,7 +102,8 @@ def test_late_sender_is_found_with_its_rank_and_scope(mpi):
         if row["scope"] == "exchange"
     )
     assert 0.7 * in_mpi < top["wait_ns"] <= in_mpi
-    assert next(iter(findings("job"))) == "late-sender"
+    first = next(iter(findings("job").values()))
+    assert (first["rank"], first["scope"]) == (1, "prepare")
     by_rank = report("waits-ranks", "job")
     assert by_rank[0]["late_sender_ns"] == top["wait_ns"] <= by_rank[1]["caused_ns"]
 
@@ -115,7 +116,8 @@ def test_late_receiver_is_found_with_its_rank_and_scope(mpi):
     assert table(report("waits", "job")[:1], "kind", "rank", "scope", "count") == [
         ("late-receiver", 1, "tidy up", 3)
     ]
-    assert next(iter(findings("job"))) == "late-receiver"
+    first = next(iter(findings("job").values()))
+    assert (first["rank"], first["scope"]) == (1, "tidy up")
 
 
 @pytest.mark.mpi

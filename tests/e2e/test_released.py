@@ -36,6 +36,29 @@ def check_summed_critical_paths(trace, processes, table):
     assert summed == {(row["kind"], row["name"]): row["total_ns"] for row in rows}
 
 
+def check_waits(current, expected):
+    """Compares with release 0.1's waits, which it charged to the rank that came last.
+
+    They now go to their root cause, so only each rank's own waiting can be compared. It
+    may have grown in collectives, where 0.1 missed waits for a rank that forwards data.
+    """
+    table = expected["waits-ranks"]
+    for row, values in zip(current["waits-ranks"], table["rows"], strict=True):
+        before = dict(zip(table["columns"], values))
+        for key in ("rank", "late_sender_ns", "late_receiver_ns", "nccl_ns"):
+            assert row[key] == before[key]
+        assert 1 <= row["collective_ns"] / before["collective_ns"] < 1.02
+    total_ns = sum(row["wait_ns"] for row in current["waits-ranks"])
+    assert sum(row["wait_ns"] for row in current["waits"]) == total_ns
+    # The program only calls MPI. 0.1 blamed rank 2 for being slow in one of the calls.
+    (finding,) = current["findings"]
+    (before,) = (row for row in expected["findings"]["rows"] if row[0] == finding["rule"])
+    added_ns = total_ns - sum(
+        row[table["columns"].index("wait_ns")] for row in table["rows"]
+    )
+    assert finding["cost_ns"] == before[2] - added_ns
+
+
 @pytest.mark.parametrize(
     "trace", TRACES, ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
@@ -50,6 +73,9 @@ def test_released_trace_gives_the_same_reports(trace):
         )
     )
     current = all_tables(trace)
+    if "waits" in expected:
+        check_waits(current, expected)
+        del expected["waits"], expected["waits-ranks"], expected["findings"]
     for name, table in expected.items():
         rows = current[name]
         if name == "critical-path" and len(current["overview"]) > 1:
@@ -59,6 +85,9 @@ def test_released_trace_gives_the_same_reports(trace):
             # A later release may have more rules.
             rules = {row[table["columns"].index("rule")] for row in table["rows"]}
             rows = [row for row in rows if row["rule"] in rules]
+        if name == "efficiency":
+            # It may also have more metrics.
+            rows = [row for row in rows if row["metric"] in {r[0] for r in table["rows"]}]
         for row, values in zip(rows, table["rows"], strict=True):
             before = dict(zip(table["columns"], values))
             found = {key: row[key] for key in before}

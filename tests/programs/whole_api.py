@@ -34,6 +34,7 @@ assert isinstance(trace, gpuprof.Trace)
 assert trace.stats("scopes", name="layer")["count"].to_pylist() == [3]
 assert list(trace.reports(["marks"])) == ["marks"]
 assert trace.advice().num_rows == 0
+assert trace.whatif({"layer": 1})["saving_ns"].to_pylist() == [0]
 assert "forward" in trace.summary(top=5, width=80)
 # Three iterations, each with the scopes "forward", "layer" and "decorated".
 assert trace.events(["scope"]).num_rows == trace.batches(["scope"]).read_all().num_rows == 9

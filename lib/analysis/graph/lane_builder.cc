@@ -271,7 +271,7 @@ void LaneBuilder::OnApiCall(const format::ApiCall& call,
   if (!launched.empty()) {
     last_launch_ = {thread.lane, call.span.start_ns};
     autograd_launched_last_ = thread.is_autograd;
-    if (launched.back().is_nccl && !context_.process().communicates &&
+    if (launched.back().is_nccl && sequences_.empty() &&
         period_ < kFirstStepPeriod - 1) {
       ++period_;
       ++writer_.lanes().counted_kernels;

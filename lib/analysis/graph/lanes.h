@@ -132,8 +132,8 @@ struct ProcessLanes {
   std::optional<int64_t> first_step_ns;  // Empty if there are no steps.
   uint32_t first_period = 0;             // That of the first step.
   uint32_t last_period = 0;
-  // A trace without NCCL's calls does not say which collectives have all ranks.
-  // Until the first step, each launch of an NCCL kernel then begins a period.
+  // Until the trace has a step or a call of a collective of all ranks, each
+  // launch of an NCCL kernel begins a period. This counts those launches.
   uint32_t counted_kernels = 0;
   bool saw_init = false;
   bool has_true_start = true;  // The oldest part of the trace is not missing.
