@@ -21,16 +21,22 @@ from launchers import launch
 from planted_faults import generate
 
 
-def execute(program, backend, folder):
-    """Runs a program, with its traces in folder/job. Returns its run time in ns."""
-    program.write(folder)
-    env = {"GPUPROF_OUTPUT": f"{folder}/job/", "GPUPROF_GPU": "off"}
-    if backend == "mpi":
-        launch("openmpi", program.size, BIN / "scripted", folder, env=env)
-    else:
+def execute(backend, programs):
+    """Runs each program of {folder: program}. Its traces go into folder/job."""
+    env = {"GPUPROF_GPU": "off"}
+    for folder, program in programs.items():
+        program.write(folder)
+        if backend == "mpi":
+            output = {"GPUPROF_OUTPUT": f"{folder}/job/"}
+            launch("openmpi", program.size, BIN / "scripted", folder, env=env | output)
+    if backend == "gloo":
         env |= {"PYTHONPATH": str(BUILD / "python"), "GLOO_SOCKET_IFNAME": "lo"}
         script = SOURCE / "tests/programs/scripted_gloo.py"
-        run(SOURCE / ".deps/python/bin/python", script, folder, env=env)
+        run(SOURCE / ".deps/python/bin/python", script, *programs, env=env)
+
+
+def run_time_ns(folder):
+    """Returns how long the program in `folder` ran, on its own clock."""
     times = [path.read_text().split() for path in folder.glob("*.times")]
     return max(int(end) for _, end in times) - min(int(start) for start, _ in times)
 
@@ -71,9 +77,10 @@ class Score:
 
     def add(self, seed, backend, folder, max_ranks=16):
         program = generate(seed, max_ranks)
-        run_ns = execute(program, backend, folder / f"{seed}")
         flags, changed = choose_change(seed, program)
-        changed_ns = execute(changed, backend, folder / f"{seed}-changed")
+        programs = {folder / f"{seed}": program, folder / f"{seed}-changed": changed}
+        execute(backend, programs)
+        run_ns, changed_ns = map(run_time_ns, programs)
         self.add_findings(seed, program, ask("advise", folder / f"{seed}"))
         (same,) = ask("whatif", folder / f"{seed}")
         self.replay_errors.append(abs(same["predicted_ns"] / run_ns - 1))

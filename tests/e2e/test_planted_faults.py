@@ -29,7 +29,8 @@ def test_a_few_seeds():
 def first_finding(size, lines_of):
     """Runs 20 steps of lines_of(rank), and returns the first finding."""
     steps = [[lines_of(rank)] * 20 for rank in range(size)]
-    execute(Program("given", steps, splits=[[]] * size), "mpi", Path("given").absolute())
+    program = Program("given", steps, splits=[[]] * size)
+    execute("mpi", {Path("given").absolute(): program})
     return ask("advise", Path("given"))[0]
 
 

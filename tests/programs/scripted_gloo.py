@@ -1,11 +1,11 @@
 """A torch.distributed job on Gloo that does what a script says, and records itself.
 
-It is the counterpart of tests/mpi/scripted.cc, and takes the same argument. It forks its
-ranks, because importing PyTorch in each of them would take longer than the job.
+It is the counterpart of tests/mpi/scripted.cc, and takes the same argument, or several of
+them to run one job after another. It forks its ranks, because importing PyTorch takes
+longer than a job. A job's traces go into the subfolder "job".
 """
 
 import multiprocessing
-import os
 import sys
 import time
 from pathlib import Path
@@ -50,9 +50,10 @@ def run_rank(folder, rank, scripts):
     store = dist.FileStore(str(folder / "store"), len(scripts))
     dist.init_process_group("gloo", store=store, rank=rank, world_size=len(scripts))
     groups, requests = make_groups(scripts), []
-    with gpuprof.torch.profile(os.environ["GPUPROF_OUTPUT"], operators=False) as profile:
-        dist.barrier()
+    dist.barrier()
+    with gpuprof.torch.profile(f"{folder}/job/", operators=False) as profile:
         start_ns = time.monotonic_ns()
+        dist.barrier()
         for operation, name, target, amount in scripts[rank]:
             if operation == "step":
                 profile.step()
@@ -68,8 +69,8 @@ def run_rank(folder, rank, scripts):
     dist.destroy_process_group()
 
 
-def main():
-    folder = Path(sys.argv[1])
+def run_job(folder):
+    """Returns whether all ranks succeeded."""
     files = sorted(folder.glob("*[0-9]"), key=lambda path: int(path.name))
     scripts = [[line.split() for line in path.read_text().splitlines()] for path in files]
     torch.set_num_threads(1)
@@ -82,8 +83,8 @@ def main():
         process.start()
     for process in ranks:
         process.join()
-    return any(process.exitcode != 0 for process in ranks)
+    return all(process.exitcode == 0 for process in ranks)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(not all(run_job(Path(name)) for name in sys.argv[1:]))
