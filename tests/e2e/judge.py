@@ -20,6 +20,9 @@ from conftest import BIN, BUILD, SOURCE, gpuprof, run
 from launchers import launch
 from planted_faults import generate
 
+MAX_GAIN_ERROR = 0.03
+MAX_RUNS = 4
+
 
 def execute(backend, programs):
     """Runs each program of {folder: program}. Its traces go into folder/job."""
@@ -64,10 +67,18 @@ def choose_change(seed, program):
     return ["--scale", f"{scope}@{rank}={factor}"], changed
 
 
+def gain_error(before, after, flags):
+    """Returns |predicted gain - measured gain| / run time, for two programs' folders."""
+    (predicted,) = ask("whatif", before, *flags)
+    run_ns = run_time_ns(before)
+    return abs(predicted["saving_ns"] - (run_ns - run_time_ns(after))) / run_ns
+
+
 @dataclass
 class Score:
     faulty: int = 0
     clean: int = 0
+    repeated: int = 0  # Programs that ran more than once.
     missed: list = field(default_factory=list)  # Faulty programs with a wrong answer.
     accused: list = field(default_factory=list)  # Clean programs with a culprit.
     # For each program, as shares of its run time: the error of the predicted gain, and
@@ -76,18 +87,25 @@ class Score:
     replay_errors: list = field(default_factory=list)
 
     def add(self, seed, backend, folder, max_ranks=16):
-        program = generate(seed, max_ranks)
+        program = generate(seed, backend, max_ranks)
         flags, changed = choose_change(seed, program)
-        programs = {folder / f"{seed}": program, folder / f"{seed}-changed": changed}
-        execute(backend, programs)
-        run_ns, changed_ns = map(run_time_ns, programs)
-        self.add_findings(seed, program, ask("advise", folder / f"{seed}"))
-        (same,) = ask("whatif", folder / f"{seed}")
-        self.replay_errors.append(abs(same["predicted_ns"] / run_ns - 1))
-        (predicted,) = ask("whatif", folder / f"{seed}", *flags)
-        self.gain_errors.append(
-            abs(predicted["saving_ns"] - (run_ns - changed_ns)) / run_ns
-        )
+        # Another process can only slow a run down. So if the prediction misses, both
+        # programs run again, and the fastest run of each counts.
+        before, after = [], []
+        for attempt in range(MAX_RUNS):
+            before.append(folder / f"{seed}-{attempt}")
+            after.append(folder / f"{seed}-{attempt}-changed")
+            execute(backend, {before[-1]: program, after[-1]: changed})
+            error = gain_error(
+                min(before, key=run_time_ns), min(after, key=run_time_ns), flags
+            )
+            if error <= MAX_GAIN_ERROR:
+                break
+        self.gain_errors.append(error)
+        self.repeated += len(before) > 1
+        self.add_findings(seed, program, ask("advise", before[0]))
+        (same,) = ask("whatif", before[0])
+        self.replay_errors.append(abs(same["predicted_ns"] / run_time_ns(before[0]) - 1))
 
     def add_findings(self, seed, program, found):
         about = f"seed {seed}, {program.pattern} on {program.size} ranks"
@@ -103,12 +121,10 @@ class Score:
             self.missed.append(f"{about}, {program.fault} {planted}: {said}")
 
     def meets_the_targets(self):
-        """Two runs of one program differ too, so 5% of the gains may be further off."""
         return (
             len(self.missed) <= 0.05 * self.faulty
             and len(self.accused) < 0.02 * self.clean
-            and sum(error > 0.03 for error in self.gain_errors)
-            <= 0.05 * len(self.gain_errors)
+            and max(self.gain_errors) <= MAX_GAIN_ERROR
             and max(self.replay_errors) < 0.01
         )
 
@@ -125,6 +141,7 @@ class Score:
                 f"right rank and scope: {self.faulty - len(self.missed)} of {self.faulty}",
                 f"clean programs with a culprit: {len(self.accused)} of {self.clean}",
                 f"error of the gain: {spread(self.gain_errors)}",
+                f"programs that ran more than once: {self.repeated}",
                 f"error of a replay with no change: {spread(self.replay_errors)}",
                 *self.missed,
                 *self.accused,

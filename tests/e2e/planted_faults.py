@@ -19,7 +19,9 @@ import random
 from dataclasses import dataclass, replace
 
 SCOPES = "flux chemistry radiation particles stencil smooth assemble limiter".split()
-STEP_US = 24_000  # The least work in a step, roughly.
+# The least work in a step, roughly. The work is sleep, so that many ranks fit on few cores.
+# A call of torch.distributed takes far more CPU time than one of MPI, and needs more room.
+STEP_US = {"mpi": 24_000, "gloo": 120_000}
 
 
 @dataclass(frozen=True)
@@ -175,14 +177,15 @@ def plant(rng, program, scopes):
     return replace(program, fault=fault, rank=rank, scope=scope)
 
 
-def generate(seed, max_ranks=16):
+def generate(seed, backend, max_ranks=16):
     """Returns the program of a seed. Every third seed has no fault."""
     rng = random.Random(seed)
     size = rng.randint(2, max_ranks)
     pattern = rng.choice([halo, pipeline, groups, overlap])
     scopes = rng.sample(SCOPES, 3)
     work = [
-        Line("work", name, 0, round(STEP_US * rng.uniform(0.2, 0.7))) for name in scopes
+        Line("work", name, 0, round(STEP_US[backend] * rng.uniform(0.2, 0.7)))
+        for name in scopes
     ]
     lines = pattern(rng, size, work, rng.choice([8, 1000, 20_000]))
 

@@ -17,6 +17,10 @@ namespace {
 
 using absl::StrCat;
 
+constexpr char kLateStartRemedy[] =
+    "The trace does not show what a rank did before its recording began. Start "
+    "recording earlier, or call a barrier first. --from leaves this time out.";
+
 class LateRanksRule final : public Rule {
  public:
   explicit LateRanksRule(ProcessContext& context)
@@ -72,14 +76,19 @@ class LateRanksRule final : public Rule {
         format::RankList::Format(std::vector(ranks.begin(), ranks.end())));
   }
 
+  [[nodiscard]] bool IsLateStart(const UnevenWork& work) const {
+    const format::NameId label = work.labels.front().first;
+    return label != format::kNoId && names()[label] == kBeforeRecording;
+  }
+
   // Returns text such as "in physics" or "outside any scope, before MPI_Send".
   [[nodiscard]] std::string PlaceText(const UnevenWork& work) const {
     const format::NameId label = work.labels.front().first;
     std::string text =
         StrCat("outside any scope, before ", names()[work.late_for]);
     if (label != format::kNoId) {
-      text = names()[label] == kBeforeRecording ? "before its recording began"
-                                                : "in " + names()[label];
+      text = IsLateStart(work) ? "before its recording began"
+                               : "in " + names()[label];
     }
     if (work.labels.size() > 1) {
       absl::StrAppend(
@@ -165,17 +174,13 @@ class LateRanksRule final : public Rule {
                   " The same holds for ",
                   RanksText({work.culprits.begin() + 1, work.culprits.end()}),
                   ".");
-    const format::NameId label = work.labels.front().first;
-    const bool starts_late =
-        label != format::kNoId && names()[label] == kBeforeRecording;
+    const bool starts_late = IsLateStart(work);
     if (starts_late || !excess.is_steady()) {
       finding.evidence = StrCat(WhenText(excess), ": rank ", *finding.rank,
                                 " was ", Time(LateNs(excess)), " late, ",
                                 PlaceText(work), ".", others, WaitsText(work));
       finding.remedy =
-          starts_late ? "The trace does not show what the rank did before. "
-                        "Start recording earlier, or call a barrier first. "
-                        "--from leaves this time out."
+          starts_late ? kLateStartRemedy
                       : "Find out what the rank does only then, such as "
                         "garbage collection, I/O, logging or a slow batch. Do "
                         "it in the background, or on all ranks at once. "
@@ -203,14 +208,17 @@ class LateRanksRule final : public Rule {
     Finding finding =
         Located(work, work.is_in_nccl ? "late-collectives" : "load-imbalance");
     finding.saving_ns = work.balanced_saving_ns;
-    finding.evidence =
-        StrCat("The ranks take unequal times ", PlaceText(work),
-               ", but the evidence singles out no rank. The ranks waited for ",
-               Time(work.cost.ns), " in total.");
-    finding.remedy =
-        "Even out the work within each step, or synchronize less often. Noise "
-        "from other processes looks the same. --report waits lists each rank "
-        "and scope.";
+    finding.evidence = StrCat(
+        IsLateStart(work) ? "The ranks began recording at different times"
+                          : "The ranks take unequal times " + PlaceText(work),
+        ", but the evidence singles out no rank. The ranks waited for ",
+        Time(work.cost.ns), " in total.");
+    finding.remedy = IsLateStart(work) ? kLateStartRemedy
+                                       : "Even out the work within each step, "
+                                         "or synchronize less often. Noise "
+                                         "from other processes looks the same. "
+                                         "--report waits lists each rank "
+                                         "and scope.";
     return finding;
   }
 
