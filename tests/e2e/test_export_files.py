@@ -128,6 +128,10 @@ def test_overwriting_preserves_a_symlink_and_the_file_mode():
     assert Path("link.html").is_symlink()
     assert Path("real.html").read_text().startswith("<!DOCTYPE html>")
     assert Path("real.html").stat().st_mode & 0o777 == 0o600
+    os.symlink("new.html", "dangling.html")
+    gpuprof("report", "trace.json", "-o", "dangling.html")
+    assert Path("dangling.html").is_symlink()
+    assert Path("new.html").exists()
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ static void* RangeOnThread(void* unused) {
 }
 
 // Forks while another thread makes the first NVTX call. Prints how many of the
-// children hung.
+// children hung or crashed.
 static void ForkDuringFirstCall(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, RangeOnThread, NULL);

@@ -205,6 +205,31 @@ TEST_F(Graph, TwoEquallySlowRanksAreBothNamed) {
   EXPECT_THAT(message_, testing::HasSubstr("The same holds for rank 3."));
 }
 
+// Ranks 0 and 1 complete the nonblocking collective on their own. Rank 2 needs
+// rank 3 to be in MPI_Wait, and is then the last to reach the all-reduce.
+TEST_F(Graph, AWaitForAMemberThatMustForwardDataIsChargedToIt) {
+  Start(4);
+  for (int step = 0; step < 10; ++step) {
+    Step();
+    for (uint32_t rank = 0; rank < 4; ++rank) {
+      format::CommEvent posted =
+          ranks_[rank].Collective(format::Collective::kAllReduce);
+      posted.request = 1;
+      Call(rank, "MPI_Iallreduce", now_ns_[rank], posted);
+    }
+    AllWork("interior", {10, 10, 10, 50});
+    const std::vector<int64_t> ends_ns = {
+        now_ns_[0] + kNsPerMs, now_ns_[1] + kNsPerMs, now_ns_[3] + 2 * kNsPerMs,
+        now_ns_[3] + kNsPerMs};
+    for (uint32_t rank = 0; rank < 4; ++rank) {
+      Call(rank, "MPI_Wait", ends_ns[rank],
+           {.kind = format::CommEvent::Kind::kCompleted, .request = 1});
+    }
+    AllReduce();
+  }
+  EXPECT_EQ(FirstFinding(), Verdict("load-imbalance", 3, "interior", 400));
+}
+
 TEST_F(Graph, WorkThatOnlyOneRankHasCanBeSpread) {
   Start(4);
   for (int step = 0; step < 10; ++step) {

@@ -145,18 +145,19 @@ class LinkFinder {
     if (link.lead_ns <= waiting.call_ns()) Add(link);
   }
 
-  // MPI sends the data of a rooted collective along a tree, so a member may
-  // also wait for another that forwards it. The sign is that its call ends soon
-  // after that member arrives, compared with how long it had been stalled by
-  // then. `root` is null if the data flows towards the root.
-  void AddForwarders(Endpoints endpoints, const Endpoint* root) {
+  // MPI sends the data of a collective along a tree, so a member may also wait
+  // for another that forwards it. The sign is that its call ends soon after
+  // that member arrives, compared with how long it had been stalled by then.
+  // The time until `explained_ns` is not a stall, and nor is a root's wait in a
+  // reduction.
+  void AddForwarders(Endpoints endpoints, int64_t explained_ns, bool to_root) {
     std::vector<std::pair<int64_t, const Endpoint*>> arrivals;
     for (const Endpoint& endpoint : endpoints) {
       arrivals.emplace_back(PostTime(endpoint), &endpoint);
     }
     absl::c_sort(arrivals);
     for (const Endpoint& endpoint : endpoints) {
-      if (!HasWaited(endpoint) || (root == nullptr && endpoint.is_root)) {
+      if (!HasWaited(endpoint) || (to_root && endpoint.is_root)) {
         continue;
       }
       const int64_t from_ns = WaitTime(endpoint);
@@ -166,9 +167,7 @@ class LinkFinder {
           [&](const auto& arrival) { return arrival.first <= end_ns; });
       if (later == arrivals.begin()) continue;
       const auto& [arrival_ns, member] = *std::prev(later);
-      const int64_t stalled_ns =
-          arrival_ns -
-          std::max(from_ns, root == nullptr ? from_ns : PostTime(*root));
+      const int64_t stalled_ns = arrival_ns - std::max(from_ns, explained_ns);
       if (stalled_ns >= kMinStallNs && stalled_ns > end_ns - arrival_ns) {
         AddLink(endpoint, *member, WaitKind::kCollective);
       }
@@ -232,6 +231,15 @@ class LinkFinder {
     }
     AddMembers(ready_ns, all_waited && (is_blocking || at_wait) &&
                              endpoints.front().is_synchronizing);
+    if (!all_waited || is_blocking || at_wait) return;
+    // Some members may still have needed another to forward their data, which
+    // it does only once it waits for the collective.
+    std::vector<Endpoint> at_waits(endpoints.begin(), endpoints.end());
+    for (Endpoint& endpoint : at_waits) {
+      endpoint.posted_ns = endpoint.from_ns;
+      endpoint.post_lane = endpoint.wait_lane;
+    }
+    AddForwarders(at_waits, last_post_ns, /*to_root=*/false);
   }
 
   void OnCollective(Endpoints endpoints) {
@@ -258,14 +266,14 @@ class LinkFinder {
       for (const Endpoint& endpoint : endpoints) {
         AddLink(endpoint, *root, WaitKind::kCollective);
       }
-      AddForwarders(endpoints, root);
+      AddForwarders(endpoints, PostTime(*root), /*to_root=*/false);
     } else if (endpoints.size() > 1) {
       const bool to_root = collective == Collective::kReduce ||
                            collective == Collective::kGather;
       AddCollective(endpoints,
                     is_end ? WaitKind::kFinalize : WaitKind::kCollective,
                     to_root);
-      if (to_root) AddForwarders(endpoints, /*root=*/nullptr);
+      if (to_root) AddForwarders(endpoints, INT64_MIN, to_root);
     }
   }
 

@@ -30,7 +30,9 @@ class Sweeper {
 
   void Run() {
     graph_.links().links.ForEach([this](const Link& link) {
-      EndWaitsBefore(link.order_ns);
+      // A rank may arrive at a collective at the very time that its previous
+      // wait ends. That wait must be visited first.
+      EndWaitsBefore(link.order_ns + (link.members == 0 ? 0 : 1));
       if (link.members == 0) return AddMessage(link);
       AdvanceTo({link.source_lane, link.source_ns});
       members_.push_back(link);

@@ -169,8 +169,9 @@ class CommunicationRule final : public Rule {
             .rank = mpi.busiest_rank};
   }
 
-  // Adds the findings on the time in MPI that is not spent waiting for other
-  // ranks, which late_ranks.cc explains.
+  // Adds the findings small-messages and mpi-bound. If some ranks recorded only
+  // totals, it also adds an estimated load-imbalance. The waits that were
+  // measured are reported by late_ranks.cc.
   void AddMpiFindings(const MpiEfficiency& mpi,
                       std::vector<Finding>& findings) {
     WideInt waited_ns = 0;
@@ -201,8 +202,9 @@ class CommunicationRule final : public Rule {
     // used only if all ranks were read, since a missing one might be busier.
     bool is_bound =
         mpi.communication() < kMinEfficiency && mpi.ranks == mpi.world_size;
-    // The replay tells transfers from waits. Ranks that share a core lose it
-    // inside MPI, which looks like a slow network but is not.
+    // If the job could be replayed on an ideal network, that must also save a
+    // large share of the time. No ranks may share a core, because a rank that
+    // is descheduled inside MPI looks like a slow network.
     const JobDiagnosis& diagnosis = job_.diagnosis();
     if (diagnosis.network_saving_ns) {
       is_bound &=

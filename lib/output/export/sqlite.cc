@@ -127,7 +127,8 @@ class SqliteWriter final : public analysis::SliceSink {
         "value", "bytes", "grid", "block", "registers"};
     std::array<Cell, 5> args = {Cell(), event.comm_bytes};
     ForEachArg<ArgFormat::kFlat>(slice, [&](auto key, auto value) {
-      args.at(absl::c_find(kKeys, key) - kKeys.begin()) = ToCell(value);
+      const size_t column = absl::c_find(kKeys, key) - kKeys.begin();
+      if (column < args.size()) args[column] = ToCell(value);
     });
     out_.Insert(
         "events",

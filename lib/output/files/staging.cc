@@ -92,12 +92,13 @@ absl::StatusOr<std::unique_ptr<Staging>> Staging::For(
   staging->target_ = target;
   // rename() would replace a read-only file, or a symbolic link itself. Behave
   // like open() instead: refuse a read-only file, and follow a link.
-  if (fs::is_regular_file(target_status) && !staging->is_stream_) {
-    if (access(target.c_str(), W_OK) != 0) {
+  if (!staging->is_stream_) {
+    if (access(target.c_str(), W_OK) != 0 && errno != ENOENT) {
       return CannotWrite(target, LastError().message());
     }
-    if (fs::is_symlink(target, error)) {
-      staging->target_ = fs::canonical(target, error);
+    // access() has refused a cycle of links. The last link may dangle.
+    for (fs::path& path = staging->target_; fs::is_symlink(path, error);) {
+      path = path.parent_path() / fs::read_symlink(path, error);
     }
   }
   // The folder is next to the target, because rename() cannot cross file
