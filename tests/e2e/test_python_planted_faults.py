@@ -39,3 +39,5 @@ def test_the_late_rank_of_a_ddp_job_is_named_with_its_steps_and_scope():
         first = next(iter(findings(folder).values()))
         assert (first["rank"], first["scope"]) == (1, scope), first
         assert first["message"].startswith(start), first
+    # No wait of DDP is missed: rank 0 waits 40 ms in each of the ten steps.
+    assert findings("always")["load-imbalance"]["count"] >= 10

@@ -37,8 +37,10 @@ uint32_t LaneWriter::ScopeIn(uint32_t parent, format::NameId name) {
   const auto [child, is_new] = ChildOf(parent, name);
   if (!is_new) return child;
   const Site site = sites_[child] = host_.EnterScope(sites_[parent], name);
-  // A data loader is one place, under the name of its outermost scope.
-  if (sites_[parent].loads_data) return child;
+  // gpuprof's scope around a data loader has a plainer name than PyTorch's.
+  if (sites_[parent].loads_data &&
+      names_[lanes_.places[parent].label] == "DataLoader")
+    return child;
   // torch.profiler's scope around a step says nothing about the place.
   const bool is_named =
       site.scope != format::kNoId && names_[site.scope] != kProfilerStep;

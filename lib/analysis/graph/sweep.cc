@@ -50,9 +50,14 @@ class Sweeper {
   // The end of a lane's next interval, whether that interval has sources, and
   // the lane. Of intervals that end together, those that wait come last.
   using Next = std::tuple<int64_t, bool, uint32_t>;
-  // The end of a waiting call on the reference clock, its lane, and its end on
-  // that lane's clock.
-  using Due = std::tuple<int64_t, uint32_t, int64_t>;
+  // The end of a waiting call.
+  struct Due {
+    bool operator>(const Due& other) const { return order_ns > other.order_ns; }
+
+    int64_t order_ns;  // On the reference clock.
+    int64_t end_ns;    // On the lane's clock.
+    uint32_t lane;
+  };
   // The dependencies that a lane's call has so far.
   struct PendingWait {
     int64_t from_ns;
@@ -131,8 +136,12 @@ class Sweeper {
     const int64_t call_ns = link.end_ns - link.from_ns;
     if (wait == waits.end()) {
       wait = waits.insert(wait, {link.from_ns, link.end_ns});
-      due_.emplace(link.order_ns + (arrivals ? call_ns - link.lead_ns : 0),
-                   link.lane, link.end_ns);
+      if (arrivals) {
+        collectives_due_.push(
+            {link.order_ns + call_ns - link.lead_ns, link.end_ns, link.lane});
+      } else {
+        messages_due_.push({link.order_ns, link.end_ns, link.lane});
+      }
     }
     wait->dependencies.push_back(
         {{late.source_lane, late.source_ns},
@@ -204,9 +213,14 @@ class Sweeper {
   // Passes on the waiting calls that ended before `order_ns`, since all their
   // links have arrived.
   void EndWaitsBefore(int64_t order_ns) {
-    while (!due_.empty() && std::get<0>(due_.top()) < order_ns) {
-      const auto [due_ns, lane, end_ns] = due_.top();
-      due_.pop();
+    while (!messages_due_.empty() || !collectives_due_.empty()) {
+      const bool is_message = collectives_due_.empty() ||
+                              (!messages_due_.empty() &&
+                               collectives_due_.top() > messages_due_.front());
+      const auto [due_ns, end_ns, lane] =
+          is_message ? messages_due_.front() : collectives_due_.top();
+      if (due_ns >= order_ns) return;
+      is_message ? messages_due_.pop() : collectives_due_.pop();
       AdvanceTo({lane, end_ns});
       std::vector<PendingWait>& waits = pending_[lane];
       const auto wait = std::ranges::find(waits, end_ns, &PendingWait::end_ns);
@@ -222,7 +236,8 @@ class Sweeper {
   std::vector<std::vector<PendingWait>> pending_;  // By lane.
   std::vector<Absences> absences_;                 // By lane.
   size_t lane_count_ = 0;                          // Without the empty lanes.
-  MinQueue<Due> due_;
+  std::queue<Due> messages_due_;  // Their links arrive in this order.
+  MinQueue<Due> collectives_due_;
   std::vector<Link> members_;  // Of the collective that is being read.
 };
 

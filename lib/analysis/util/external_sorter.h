@@ -119,7 +119,8 @@ class ExternalSorter {
     buffer_.clear();
     if (records.empty() || !status_.ok()) return;
     spilling_ = std::async([sorted = std::move(records)]() mutable {
-      absl::c_sort(sorted);
+      // A merge sort gains from the order that most records already have.
+      absl::c_stable_sort(sorted);
       auto offset = Spill(sorted.data(), sorted.size() * sizeof(Record));
       return std::pair(std::move(offset), std::move(sorted));
     });

@@ -58,8 +58,10 @@ class TaskQueue {
         threads_(std::min(CountThreads(request), tasks)),
         pool_(threads_) {}
 
+  // Several threads have one more task in reserve, which they start while the
+  // caller merges a result.
   [[nodiscard]] bool full() const {
-    return running_.size() >= std::max<size_t>(threads_, 1);
+    return running_.size() >= (threads_ > 1 ? threads_ + 1 : 1);
   }
 
   void Start(std::function<TaskResult(Progress&)> read) {

@@ -39,6 +39,16 @@ class _Collective:
         """Whether the program has the Work, and so can call its wait()."""
         return self._references() > _UNHELD_REFERENCES
 
+    def has_result(self) -> bool:
+        """Whether its future is done. Gloo marks the Work as completed only afterwards.
+
+        DDP waits for the future, so its wait can end before is_completed() is true.
+        """
+        try:
+            return bool(self.work.get_future().done())
+        except RuntimeError:  # The backend has no futures.
+            return False
+
 
 _UNHELD_REFERENCES = _Collective(0, object())._references()
 
@@ -163,10 +173,10 @@ class Requests:
     def _end_wait(self, region: Region, except_work: Any = None) -> None:
         wait, region.wait = region.wait, None
         if wait is not None:
-            wait.end(self._take_finished(except_work=except_work))
+            wait.end(self._take_finished(except_work=except_work, has_waited=True))
 
     def _take_finished(
-        self, except_backward: int = -1, except_work: Any = None
+        self, except_backward: int = -1, except_work: Any = None, has_waited: bool = False
     ) -> list[Event]:
         """Completes the finished collectives for which Python code cannot wait."""
         is_full = len(self._collectives) > _MAX_COLLECTIVES
@@ -182,7 +192,10 @@ class Requests:
             is_own = collective.thread == thread or collective.backward != -1
             if (
                 (is_full or (is_own and not collective.is_held()))
-                and collective.work.is_completed()
+                and (
+                    collective.work.is_completed()
+                    or (has_waited and collective.has_result())
+                )
                 and self._collectives.pop(key, None)
             ):
                 events.append(Event(Kind.COMPLETED, request=collective.request))
