@@ -141,11 +141,13 @@ def test_lammps_imbalance_is_found_without_scopes():
 
 @pytest.mark.soak
 def test_the_gain_of_lammps_own_balance_is_predicted():
-    errors = []
-    for i in range(5):
-        before_ns = run_slab(Path(f"before{i}"))
-        after_ns = run_slab(Path(f"after{i}"), "balance 1.0 shift x 20 1.0")
-        (row,) = ask("whatif", Path(f"before{i}"), "--balance", "(outside any scope)")
-        errors.append((row["saving_ns"] - (before_ns - after_ns)) / before_ns)
-    print(errors)
-    assert abs(statistics.median(errors)) < 0.1
+    # Other processes can only slow a run down, so the fastest of 40 runs counts.
+    before, after = {}, {}
+    for i in range(40):
+        before[f"before{i}"] = run_slab(Path(f"before{i}"))
+        after[i] = run_slab(Path(f"after{i}"), "balance 1.0 shift x 20 1.0")
+    fastest = min(before, key=before.get)
+    (row,) = ask("whatif", Path(fastest), "--balance", "(outside any scope)")
+    gain_ns = before[fastest] - min(after.values())
+    print(f"run: {before[fastest]}, gain: {gain_ns}, predicted: {row['saving_ns']}")
+    assert abs(row["saving_ns"] - gain_ns) < 0.1 * before[fastest]
