@@ -168,4 +168,4 @@ def test_a_change_that_cannot_be_replayed_is_refused(change, status, message):
 def test_an_ideal_network_needs_all_ranks():
     job = nccl_job([100] * 3, [900] * 3)
     refused = gpuprof("whatif", job, "--rank", "0,1", "--ideal-network", status=1)
-    assert "needs the single calls of all ranks" in refused.stderr
+    assert "needs the individual calls of all ranks" in refused.stderr

@@ -335,7 +335,8 @@ std::vector<std::string> JobAnalysis::Notes() {
   if (ranks == 0) {
     notes.emplace_back(
         "No MPI or NCCL calls were recorded. For MPI, link gpuprof::mpi or use "
-        "gpuprof run. Ranks that keep only totals do not record single calls.");
+        "gpuprof run. Ranks that keep only totals do not record individual "
+        "calls.");
   } else if (ranks == 1) {
     notes.emplace_back("Wait states need traces of at least two ranks.");
   } else if (const Clocks* clocks = graph_.host_clocks()) {

@@ -127,7 +127,7 @@ absl::Status CheckReplayable(const JobGraph& graph,
   }
   if (changes.has_ideal_network && !graph.is_complete()) {
     return absl::FailedPreconditionError(
-        "--ideal-network needs the single calls of all ranks, to tell "
+        "--ideal-network needs the individual calls of all ranks, to tell "
         "transfers from waits");
   }
   if (graph.measured_ns() <= 0) {

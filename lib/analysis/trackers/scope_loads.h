@@ -33,13 +33,15 @@ struct ScopeLoad {
 
   WideInt total_ns = 0;
   WideInt waiting_ns = 0;
-  // Without communication kernels, whose duration is mostly waiting too.
+  // The duration of the GPU work that the scope launched. Communication kernels
+  // are left out, because they mostly wait.
   WideInt gpu_ns = 0;
-  // Without PyTorch's step number and tensor shapes, which can differ between
-  // ranks that run the same code.
+  // The scope's name, without PyTorch's step number and tensor shapes, which
+  // can differ between ranks that run the same code.
   format::NameId name = format::kNoId;
   bool was_entered = false;   // Between --from and --to.
   bool communicates = false;  // The scope is itself a communication call.
+  // False if the trace lacks the events to compute `waiting_ns`, or `gpu_ns`.
   bool knows_waiting = true;
   bool knows_gpu = true;
 };
@@ -65,7 +67,7 @@ class ScopeLoads final : public reader::Visitor {
 
   // The subscriber receives each part when it is complete, whatever --from and
   // --to say. The parts are not in time order. A process that recorded only
-  // sums has none.
+  // totals by name, instead of individual events, has no parts.
   void Subscribe(std::function<void(const Part&)> subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
@@ -135,7 +137,8 @@ class ScopeLoads final : public reader::Visitor {
   absl::flat_hash_map<int64_t, Launch> launches_;  // By correlation id.
   bool has_gpu_calls_ = false;
   bool has_gpu_work_ = false;
-  // The process recorded such calls or work only as sums, which name no scope.
+  // Whether blocking GPU calls, or GPU work, were recorded only as totals by
+  // name, which cannot be attributed to a scope.
   bool has_summed_gpu_waits_ = false;
   bool has_summed_gpu_work_ = false;
   std::vector<std::function<void(const Part&)>> subscribers_;

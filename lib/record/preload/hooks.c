@@ -21,8 +21,10 @@ void gpuprof_preload_watch(GpuprofSaveHook save, GpuprofResumeHook resume) {
   if (watched_pid != 1) CatchFatalSignals();
 }
 
-// daemon() stands for all intercepted functions. No sanitizer defines it.
-// NOLINTNEXTLINE(readability-identifier-naming)
+// Checks whether the global symbol `daemon` resolves to this library, which
+// then precedes libc in the lookup order. daemon() is the probe because
+// sanitizers intercept the other functions that this library wraps, but not
+// this one. NOLINTNEXTLINE(readability-identifier-naming)
 int gpuprof_preload_intercepts(void) {
   Dl_info first;
   Dl_info own;

@@ -1,3 +1,6 @@
+// Decodes the payloads of NCCL's NVTX ranges into events for collectives, sends
+// and receives, and tracks each communicator's size and rank.
+//
 // An NVTX payload is a struct attached to a range, and its schema id names the
 // struct's layout. NCCL's schema ids are fixed, so payloads are decoded by id.
 // Since NCCL 2.25 every payload starts with the communicator's id. Older
@@ -66,16 +69,18 @@ struct CreationSchema {
   uint64_t id;
   size_t min_size;
   // Whether the payload has the communicator's size. False for ncclCommSplit.
-  bool has_ranks;
+  bool has_size;
   // Whether the call creates a single rank. False for ncclCommInitAll.
   bool is_one_rank;
 };
 
-constexpr CreationSchema kCreationSchemas[] = {{0, 24, true, true},
-                                               {1, 16, true, false},
-                                               {11, 24, true, true},
-                                               {12, 24, true, true},
-                                               {13, 40, false, true}};
+constexpr CreationSchema kCreationSchemas[] = {
+    {0, 24, true, true},    // ncclCommInitRank
+    {1, 16, true, false},   // ncclCommInitAll
+    {11, 24, true, true},   // ncclCommInitRankConfig
+    {12, 24, true, true},   // ncclCommInitRankScalable
+    {13, 40, false, true},  // ncclCommSplit
+};
 
 // The state of an NCCL communicator. An `id` of zero marks a free table slot.
 struct Communicator {
@@ -185,7 +190,7 @@ void DecodeCreation(const CreationSchema& creation,
   if (data.size < creation.min_size) return;
   const auto id = FieldAt<uint64_t>(data, 0);
   CommInfo info = {.is_one_rank = creation.is_one_rank};
-  if (creation.has_ranks) {
+  if (creation.has_size) {
     info.size = FieldAt<uint32_t>(data, 8);
     if (info.is_one_rank) {
       info.rank = FieldAt<uint32_t>(data, 12);
