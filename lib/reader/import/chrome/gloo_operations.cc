@@ -18,7 +18,6 @@ namespace gpuprof::reader::chrome {
 using format::Collective;
 using format::CommEvent;
 using format::kNoId;
-using HostEvent = in_memory::Trace::HostEvent;
 
 // How one kind of operation appears in the trace.
 struct GlooOperations::Pattern {
@@ -194,8 +193,9 @@ void GlooOperations::SetMembers(const std::vector<uint32_t>& ranks,
 // end of a step, so they are counted from the trace's first step.
 void GlooOperations::SetSequences(const in_memory::Trace& trace) {
   std::map<int64_t, uint64_t> steps = {{INT64_MIN, 0}};  // Number + 1 by begin.
-  for (const HostEvent& event : trace.host) {
-    if (event.kind == HostEvent::kScope && event.detail != kNoId) {
+  for (const in_memory::Trace::HostEvent& event : trace.host) {
+    if (event.kind == in_memory::Trace::HostEvent::kScope &&
+        event.detail != kNoId) {
       steps[event.begin_ns] = uint64_t{event.detail} + 1;
     }
   }
@@ -279,13 +279,14 @@ void GlooOperations::AddScopes(bool infer_waits, NameTable& names,
 
 std::map<uint32_t, ThreadGaps> GlooOperations::FindGaps(
     const NameTable& names, const in_memory::Trace& trace) const {
-  std::map<uint32_t, std::vector<const HostEvent*>> scopes;
+  std::map<uint32_t, std::vector<const in_memory::Trace::HostEvent*>> scopes;
   for (const Operation& op : operations_) scopes.try_emplace(op.tid);
   for (const uint32_t index :
        in_memory::SortedIndices(trace.host, in_memory::HostSortKey)) {
-    const HostEvent& event = trace.host[index];
+    const in_memory::Trace::HostEvent& event = trace.host[index];
     const auto found = scopes.find(event.tid);
-    if (found != scopes.end() && event.kind == HostEvent::kScope) {
+    if (found != scopes.end() &&
+        event.kind == in_memory::Trace::HostEvent::kScope) {
       found->second.push_back(&event);
     }
   }
