@@ -105,7 +105,11 @@ def test_late_sender_is_found_with_its_rank_and_scope(mpi):
     first = next(iter(findings("job").values()))
     assert (first["rank"], first["scope"]) == (1, "prepare")
     by_rank = report("waits-ranks", "job")
-    assert by_rank[0]["late_sender_ns"] == top["wait_ns"] <= by_rank[1]["caused_ns"]
+    # If rank 1 was also held up elsewhere, that part of the waits has its own row.
+    assert top["wait_ns"] <= by_rank[0]["late_sender_ns"] <= by_rank[1]["caused_ns"]
+    assert sum(row["late_sender_ns"] for row in by_rank) == sum(
+        row["wait_ns"] for row in report("waits", "job") if row["kind"] == "late-sender"
+    )
 
 
 @pytest.mark.mpi

@@ -214,8 +214,9 @@ TEST_F(Survives, ExitsWithThreadsStillRecording) {
 }
 
 TEST_F(Survives, ForksUnderLoad) {
-  if (kSanitized)
+  if (kSanitized) {
     GTEST_SKIP() << "a sanitizer's own locks do not survive fork()";
+  }
   const int64_t count = WorkSize(100, 1000);
   options_.on_full = OnFull::kBlock;
   Start();

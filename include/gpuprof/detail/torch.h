@@ -13,6 +13,7 @@ extern "C" {
 /* One row of the table Exchanges in proto/trace.proto, which describes the
  * fields and lists the values of `kind` and `collective`. UINT32_MAX stands for
  * its -1. */
+/* NOLINTNEXTLINE(readability-identifier-naming): a C name. */
 struct gpuprof_detail_torch_event {
   uint32_t kind;
   uint32_t collective;

@@ -163,11 +163,12 @@ void MessageMatcher::OnCall(const CommCall& call) {
 Endpoint MessageMatcher::MakeKernelEndpoint(const NcclOperation& operation) {
   is_multi_gpu_ |= std::exchange(nccl_device_, operation.device)
                        .value_or(operation.device) != operation.device;
-  const int64_t start_ns = operation.on_gpu->start_ns + shift_ns_;
+  const format::Span& kernel = operation.on_gpu.value();
+  const int64_t start_ns = kernel.start_ns + shift_ns_;
   return {
       .posted_ns = start_ns,
       .from_ns = start_ns,
-      .to_ns = start_ns + operation.on_gpu->duration_ns,
+      .to_ns = start_ns + kernel.duration_ns,
       .rank = rank_,
       .site = {context_.names().Intern(absl::StrCat("nccl", operation.name())),
                operation.scope},

@@ -20,8 +20,8 @@ bool IsInterrupted(const EndState& rank) {
 
 // Whether the process chose to end, as a watchdog or an error handler does.
 bool HasGivenUp(const EndState& failed) {
-  return failed.ending->kind != format::Ending::Kind::kSignal ||
-         failed.ending->code == SIGABRT;
+  return failed.ending.value().kind != format::Ending::Kind::kSignal ||
+         failed.ending.value().code == SIGABRT;
 }
 
 // Returns the cause that the ranks' waits show, if any.

@@ -35,7 +35,8 @@ const EndState* Earliest(absl::Span<const EndState> states,
   const EndState* first = nullptr;
   for (const EndState& state : states) {
     if (accept(state) &&
-        (first == nullptr || state.ending->time_ns < first->ending->time_ns)) {
+        (first == nullptr ||
+         state.ending.value().time_ns < first->ending.value().time_ns)) {
       first = &state;
     }
   }
@@ -76,7 +77,7 @@ bool WasSingledOut(const EndState& first, absl::Span<const EndState> states) {
   for (const EndState& state : states) {
     if (&state == &first) continue;
     const int64_t end_ns = state.ending ? state.ending->time_ns : state.end_ns;
-    if (end_ns > first.ending->time_ns + kSignalSpreadNs ||
+    if (end_ns > first.ending.value().time_ns + kSignalSpreadNs ||
         (!state.ending && state.has_failed_wait())) {
       ++outlived;
     } else if (state.fate != Fate::kSilent) {
@@ -88,9 +89,10 @@ bool WasSingledOut(const EndState& first, absl::Span<const EndState> states) {
 
 Verdict SignalVerdict(const EndStates& job, absl::Span<const EndState> states,
                       const EndState& first) {
-  const std::string how = absl::StrCat(
-      " was terminated", first.ending->from_outside ? " from outside" : "",
-      " by ", EndingName(*first.ending));
+  const std::string how =
+      absl::StrCat(" was terminated",
+                   first.ending.value().from_outside ? " from outside" : "",
+                   " by ", EndingName(first.ending.value()));
   const std::string when =
       " after " + Time(first.recorded_ns) + " of recording";
   if (!WasSingledOut(first, states)) {
@@ -129,14 +131,15 @@ std::vector<const EndState*> FirstFailures(absl::Span<const EndState> states) {
   // A data loader or a pool's worker is terminated as a matter of course.
   if (first == nullptr ||
       (terminated != nullptr && !terminated->threads.empty() &&
-       terminated->ending->time_ns + kClockSlackNs < first->ending->time_ns)) {
+       terminated->ending.value().time_ns + kClockSlackNs <
+           first->ending.value().time_ns)) {
     return {};
   }
   std::vector<const EndState*> failed = {first};
   for (const EndState& state : states) {
     if (&state != first && HasFailed(state) &&
-        state.ending->kind == first->ending->kind &&
-        state.ending->code == first->ending->code) {
+        state.ending.value().kind == first->ending.value().kind &&
+        state.ending.value().code == first->ending.value().code) {
       failed.push_back(&state);
     }
   }
@@ -146,7 +149,7 @@ std::vector<const EndState*> FirstFailures(absl::Span<const EndState> states) {
 Verdict FailureVerdict(const EndStates& job,
                        absl::Span<const EndState* const> failed) {
   const EndState& first = *failed.front();
-  const Ending& ending = *first.ending;
+  const Ending& ending = first.ending.value();
   Verdict verdict = {.rank = first.process.rank, .scope = first.ending_scope};
   std::string how = " died of " + EndingName(ending);
   if (ending.kind == Ending::Kind::kAbort) {

@@ -206,7 +206,7 @@ std::optional<Verdict> HangFinder::FindEarlyExit() const {
   if (gone.empty()) return std::nullopt;
   Verdict verdict = Blame(Verdict::Kind::kEarlyExit, std::move(gone));
   const std::optional<format::Ending>& ending =
-      graph_.StateOf(*verdict.rank)->ending;
+      graph_.StateOf(verdict.rank.value())->ending;
   verdict.message =
       absl::StrCat(RanksPhrase(verdict.culprits),
                    ending ? " called " + EndingName(*ending)
@@ -256,7 +256,7 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
   // is stuck, and then a collective.
   const WaitGraph::Wait* held_up = nullptr;
   for (const WaitGraph::Target& target : graph_.targets()) {
-    if (!target.blockers.contains(*verdict.rank)) continue;
+    if (!target.blockers.contains(verdict.rank.value())) continue;
     for (const WaitGraph::Wait& wait : target.waits) {
       if (held_up == nullptr || (!stuck_.contains(held_up->rank->rank()) &&
                                  stuck_.contains(wait.rank->rank()))) {
@@ -264,7 +264,7 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
       }
     }
   }
-  std::string& text = verdict.message = RanksPhrase({*verdict.rank});
+  std::string& text = verdict.message = RanksPhrase({verdict.rank.value()});
   if (held_up == nullptr) {
     text += " holds up the other ranks.";
   } else if (const format::CommEvent& event = *held_up->event;
@@ -285,7 +285,7 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
                     " the message for which rank ", held_up->rank->rank(),
                     " waits.");
   }
-  const EndState* state = graph_.StateOf(*verdict.rank);
+  const EndState* state = graph_.StateOf(verdict.rank.value());
   if (state == nullptr) {
     text += " There is no trace of it.";
   } else if (const ThreadEnd& thread = LeadingThread(*state);

@@ -50,14 +50,14 @@ std::optional<int64_t> StartOfLiveProcess(uint32_t pid) {
 
 EndState::Fate FateOfUnfinishedTrace(const format::Process& process,
                                      int64_t start_ns, int64_t end_ns) {
-  using Fate = EndState::Fate;
-  if (!process.recorded_by_gpuprof) return Fate::kSilent;
+  if (!process.recorded_by_gpuprof) return EndState::Fate::kSilent;
   utsname system = {};
   if (uname(&system) == 0 && process.host == system.nodename) {
     // A process that started after the trace has only reused the id.
     const std::optional<int64_t> started_ns = StartOfLiveProcess(process.pid);
-    return started_ns && *started_ns <= start_ns + kNsPerSecond ? Fate::kRunning
-                                                                : Fate::kSilent;
+    return started_ns && *started_ns <= start_ns + kNsPerSecond
+               ? EndState::Fate::kRunning
+               : EndState::Fate::kSilent;
   }
   // A rank without events writes its trace after each 1/64 of the time for
   // which it has had none, and at least once a minute.
@@ -65,8 +65,8 @@ EndState::Fate FateOfUnfinishedTrace(const format::Process& process,
       10 * kNsPerSecond +
       std::clamp<int64_t>((end_ns - start_ns) / 64, 0, 60 * kNsPerSecond);
   return std::abs(ReadClock(CLOCK_REALTIME) - end_ns) <= allowed_ns
-             ? Fate::kRecent
-             : Fate::kSilent;
+             ? EndState::Fate::kRecent
+             : EndState::Fate::kSilent;
 }
 
 }  // namespace gpuprof::analysis

@@ -58,6 +58,15 @@ void KeepCycles(const NodeEdges& edges, NodeSet& nodes) {
   }
 }
 
+// Returns the verb for one rank, or several, whose threads are in `state`.
+const char* VerbOf(ThreadEnd::State state, bool is_one) {
+  if (state == ThreadEnd::State::kWaitFailed) return " gave up waiting ";
+  if (state == ThreadEnd::State::kHasBegun) {
+    return is_one ? " has begun " : " have begun ";
+  }
+  return is_one ? " waits " : " wait ";
+}
+
 }  // namespace
 
 WaitGraph::WaitGraph(const EndStates& job) : job_(job) {
@@ -153,16 +162,20 @@ void WaitGraph::AddWaits(const std::vector<Wait>& waits) {
     }
   }
   for (auto& [key, list] : by_target) {
-    Target& target =
-        targets_.emplace_back(Target{get<0>(key), std::move(list)});
-    if (target.kind == Target::Kind::kCollective) {
-      target.blockers = MissingFrom(*target.waits.front().event);
-    } else if (target.kind == Target::Kind::kPeer) {
-      target.blockers = {static_cast<uint32_t>(get<1>(key))};
-    } else {
-      for (const auto& [number, rank] : states_) target.blockers.insert(number);
-    }
+    AddTarget({get<0>(key), std::move(list)},
+              static_cast<uint32_t>(get<1>(key)));
   }
+}
+
+void WaitGraph::AddTarget(Target target, uint32_t peer) {
+  if (target.kind == Target::Kind::kCollective) {
+    target.blockers = MissingFrom(*target.waits.front().event);
+  } else if (target.kind == Target::Kind::kPeer) {
+    target.blockers = {peer};
+  } else {
+    for (const auto& [number, rank] : states_) target.blockers.insert(number);
+  }
+  targets_.push_back(std::move(target));
 }
 
 RankSet WaitGraph::MissingFrom(const CommEvent& collective) {
@@ -275,15 +288,9 @@ std::string WaitGraph::CollectiveSentence(const Target& target) const {
   }
   std::vector<std::string> parts;
   for (const auto& [key, ranks] : groups) {
-    const bool is_one = ranks.size() == 1;
-    const char* const begun = is_one ? " has begun " : " have begun ";
-    const char* const waits = is_one ? " waits " : " wait ";
     parts.push_back(absl::StrCat(
-        RanksPhrase(ranks),
-        key.first == State::kHasBegun     ? begun
-        : key.first == State::kWaitFailed ? " gave up waiting "
-                                          : waits,
-        key.second, ", ", AwaitedPhrase(job_, *target.waits[0].event), "."));
+        RanksPhrase(ranks), VerbOf(key.first, ranks.size() == 1), key.second,
+        ", ", AwaitedPhrase(job_, *target.waits[0].event), "."));
   }
   if (parts.empty()) return "";
   if (!behind.empty()) {

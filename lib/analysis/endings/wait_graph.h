@@ -74,6 +74,8 @@ class WaitGraph {
   [[nodiscard]] std::vector<Wait> AllWaits() const;
   // Adds the waits to their targets, except for sends and receives that match.
   void AddWaits(const std::vector<Wait>& waits);
+  // Adds `target` with its blockers. `peer` counts only for Kind::kPeer.
+  void AddTarget(Target target, uint32_t peer);
   [[nodiscard]] RankSet MissingFrom(const format::CommEvent& collective);
   [[nodiscard]] bool Blocks(uint32_t rank) const {
     return StateOf(rank) != nullptr && !stale_.contains(rank);

@@ -75,9 +75,9 @@ class PeriodScanner {
           break;
         }
         const auto ns = static_cast<double>(lane.cursor.duration_ns());
-        total_ns_[lane.is_stream][lane.process] += ns;
+        total_ns_[lane.is_stream ? 1 : 0][lane.process] += ns;
         if (!places_[lane.process][interval.place]) continue;
-        inside_ns_[lane.is_stream][lane.process] += ns;
+        inside_ns_[lane.is_stream ? 1 : 0][lane.process] += ns;
       }
     }
     std::erase_if(lanes_, [](const OpenLane& lane) { return lane.has_ended; });
@@ -153,7 +153,7 @@ double PeerComparison::ExcessOf(size_t process,
 }
 
 bool Excess::is_steady() const {
-  const auto first =
+  const auto* const first =
       peers_ns_by_ratio.begin() + RatioClass(positive_ns / 3, peers_total_ns);
   return std::accumulate(first, peers_ns_by_ratio.end(), 0.0) >=
          0.6 * peers_total_ns;

@@ -188,6 +188,7 @@ class Diagnoser {
       }
     }
     std::vector<std::pair<double, uint32_t>> order;
+    order.reserve(count_);
     for (uint32_t i = 0; i < count_; ++i) {
       order.emplace_back(WeightOf(by_process[i]), i);
     }
@@ -326,7 +327,7 @@ const JobDiagnosis& JobAnalysis::diagnosis() {
       if (graph_.status().ok()) diagnosis_ = std::move(result);
     }
   }
-  return *diagnosis_;
+  return diagnosis_.value();
 }
 
 std::vector<std::string> JobAnalysis::Notes() {

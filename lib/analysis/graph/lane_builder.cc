@@ -120,17 +120,15 @@ void LaneBuilder::Exclude(Thread& thread, int64_t time_ns) {
 }
 
 void LaneBuilder::WaitForHandOver(Thread& thread, int64_t time_ns) {
-  if (last_launch_->time_ns <= thread.now_ns ||
-      last_launch_->time_ns > time_ns) {
-    return;
-  }
+  const LanePoint launch = last_launch_.value();
+  if (launch.time_ns <= thread.now_ns || launch.time_ns > time_ns) return;
   // The backward thread idles outside its scopes. The thread that called
   // backward() has no events until the backward thread has finished.
   if (thread.is_autograd ? thread.places.depth() != 0 : !thread.is_in_graph) {
     return;
   }
   Cut(thread);
-  writer_.AppendWait(thread.lane, {*last_launch_}, time_ns, 0, thread.period);
+  writer_.AppendWait(thread.lane, {launch}, time_ns, 0, thread.period);
   thread.now_ns = time_ns;
 }
 

@@ -29,7 +29,7 @@ std::pair<uint32_t, bool> LaneWriter::ChildOf(uint32_t parent,
   if (child == kMaxPlaces) return {parent, false};
   children_[{parent, name}] = child;
   lanes_.places.push_back({parent, name, lanes_.places[parent].label});
-  sites_.push_back(Site(sites_[parent]));
+  sites_.push_back(sites_[parent]);
   return {child, true};
 }
 
@@ -39,8 +39,9 @@ uint32_t LaneWriter::ScopeIn(uint32_t parent, format::NameId name) {
   const Site site = sites_[child] = host_.EnterScope(sites_[parent], name);
   // gpuprof's scope around a data loader has a plainer name than PyTorch's.
   if (sites_[parent].loads_data &&
-      names_[lanes_.places[parent].label] == "DataLoader")
+      names_[lanes_.places[parent].label] == "DataLoader") {
     return child;
+  }
   // torch.profiler's scope around a step says nothing about the place.
   const bool is_named =
       site.scope != format::kNoId && names_[site.scope] != kProfilerStep;

@@ -152,7 +152,8 @@ class LaneCursor {
     begin_ns_ = interval_.end_ns;
     sources_.resize(0);
     if (late_start_) {
-      interval_ = *std::exchange(late_start_, std::nullopt);
+      interval_ = *late_start_;
+      late_start_.reset();
       return true;
     }
     while (index_ < records_.size()) {

@@ -70,7 +70,7 @@ class Replayer final : public SweepObserver {
           LaneState{{scenarios.size(), HistoryLength(graph)}});
       if (lane->intervals.size() == 0) continue;
       state.is_first =
-          !std::exchange(has_first[process][lane->is_stream], true);
+          !std::exchange(has_first[process][lane->is_stream ? 1 : 0], true);
       for (size_t i = 0; i < scenarios.size(); ++i) {
         for (const auto& plan : scenarios[i].plans) {
           if (plan->entries[process].size() == 0) continue;
@@ -219,16 +219,17 @@ class Replayer final : public SweepObserver {
   void ApplyPlans(LaneState& state, const Interval& interval, bool is_stream,
                   double* scaled_ns) const {
     state.period = std::max(state.period, graph_.Agreed(interval.period()));
+    const size_t side = is_stream ? 1 : 0;
     for (PlanCursor& plan : state.plans) {
       double added_ns = 0;
       while (plan.next < plan.entries.size() &&
              plan.entries[plan.next].period <= state.period) {
         plan.current = plan.entries[plan.next++];
-        if (state.is_first) added_ns += plan.current.added_ns[is_stream];
+        if (state.is_first) added_ns += plan.current.added_ns[side];
       }
       if (plan.current.period == state.period &&
           (*plan.places)[interval.place]) {
-        scaled_ns[plan.scenario] *= plan.current.factors[is_stream];
+        scaled_ns[plan.scenario] *= plan.current.factors[side];
       }
       scaled_ns[plan.scenario] += added_ns;
     }

@@ -31,6 +31,19 @@ std::bitset<kMaxCpus> ParseMask(const std::string& cpus) {
   return mask;
 }
 
+// Returns nullopt if none of the processes measured its wait for a CPU.
+std::optional<double> MeanWaitingShare(const JobGraph& graph,
+                                       const std::vector<uint32_t>& processes) {
+  std::optional<double> mean;
+  for (const uint32_t index : processes) {
+    const format::Process& process = graph.processes()[index].process;
+    if (!process.cpu_binding || process.cpu_binding->measured_ns <= 0) continue;
+    mean = mean.value_or(0) +
+           CpuWaitingShare(process) / static_cast<double>(processes.size());
+  }
+  return mean;
+}
+
 // Adds the groups of one host. Small masks come first, so that two ranks on one
 // core are reported as that, and not as part of a crowded socket.
 void AddHost(const JobGraph& graph, std::vector<MaskGroup> groups,
@@ -52,15 +65,7 @@ void AddHost(const JobGraph& graph, std::vector<MaskGroup> groups,
     for (MaskGroup& group : groups) {
       if (is_inside(group)) group.processes.clear();
     }
-    for (const uint32_t index : shared.processes) {
-      const format::Process& process = graph.processes()[index].process;
-      if (process.cpu_binding.value_or(format::CpuBinding()).measured_ns <= 0) {
-        continue;
-      }
-      shared.waiting_share = shared.waiting_share.value_or(0) +
-                             CpuWaitingShare(process) /
-                                 static_cast<double>(shared.processes.size());
-    }
+    shared.waiting_share = MeanWaitingShare(graph, shared.processes);
     absl::c_sort(shared.processes);
     if (shared.waiting_share.value_or(1) >= kMinWaitingShare) {
       found.push_back(std::move(shared));

@@ -9,7 +9,7 @@ namespace {
 
 // CUDA blocks a launch when about 1,024 are queued. A launch is taken to have
 // been blocked if it took kMinBlockedNs while its stream had kMinQueued.
-constexpr size_t kMinQueued = 256;
+constexpr ptrdiff_t kMinQueued = 256;
 constexpr size_t kMaxQueued = 4096;
 constexpr int64_t kMinBlockedNs = 20'000;
 
@@ -79,7 +79,7 @@ StreamLanes::Sources StreamLanes::FullQueueSources(
   const auto unfinished =
       absl::c_upper_bound(stream.ends_ns, call.span.end_ns());
   if (unfinished == stream.ends_ns.begin() ||
-      static_cast<size_t>(stream.ends_ns.end() - unfinished) < kMinQueued) {
+      stream.ends_ns.end() - unfinished < kMinQueued) {
     return {};
   }
   return {{stream.lane, *std::prev(unfinished)}};

@@ -31,6 +31,7 @@ class LateRanksRule final : public Rule {
   std::vector<Finding> Finish() override {
     const JobDiagnosis& diagnosis = job_.diagnosis();
     std::vector<Finding> findings;
+    findings.reserve(diagnosis.uneven.size() + 3);
     for (const UnevenWork& work : diagnosis.uneven) {
       findings.push_back(work.culprits.empty() ? Unattributed(work)
                                                : Attributed(work));
