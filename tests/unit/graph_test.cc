@@ -126,7 +126,7 @@ TEST_F(Graph, AWaitIsChargedThroughAChainToItsRoot) {
   EXPECT_NEAR(top["indirect_ns"], 400 * kNsPerMs, 100);
   int64_t total_ns = 0;
   for (const Row& row : Report("waits")) total_ns += row["wait_ns"];
-  EXPECT_EQ(total_ns, 10 * (21 + 21 + 20 + 1) * kNsPerMs);
+  EXPECT_EQ(total_ns, kNsPerMs * 10 * (21 + 21 + 20 + 1));
 }
 
 TEST_F(Graph, TheCriticalPathCrossesRanks) {

@@ -287,6 +287,7 @@ std::string WaitGraph::CollectiveSentence(const Target& target) const {
         .insert(rank->rank());
   }
   std::vector<std::string> parts;
+  parts.reserve(groups.size());
   for (const auto& [key, ranks] : groups) {
     parts.push_back(absl::StrCat(
         RanksPhrase(ranks), VerbOf(key.first, ranks.size() == 1), key.second,

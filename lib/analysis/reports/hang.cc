@@ -34,21 +34,21 @@ class Hang final : public ProcessReport {
     absl::c_copy(diagnosis.sentences, std::back_inserter(notes));
     for (const EndState& rank : states_.ranks()) {
       for (const ThreadEnd& thread : rank.threads) {
-        AddRowOf(
-            rank.process,
-            {TextIfAny(rank.process.host),
-             NumberIf(thread.tid != 0, thread.tid),
-             diagnosis.awaited.contains(rank.rank()),
-             culprits.contains(rank.rank()),
-             std::string(StateText(diagnosis, rank, thread)),
-             NameIfAny(names(), thread.call),
-             NumberIf(
-                 thread.for_ns() != 0 && rank.fate != EndState::Fate::kDump,
-                 thread.for_ns()),
-             DescribeWait(thread), ScopeText(names(), thread.scope),
-             TextIfAny(rank.ending ? EndingName(*rank.ending, rank.has_code)
-                                   : ""),
-             Missing(), Missing(), Missing(), Missing()});
+        AddRowOf(rank.process,
+                 {TextIfAny(rank.process.host),
+                  NumberIf(thread.tid != 0, thread.tid),
+                  diagnosis.awaited.contains(rank.rank()),
+                  culprits.contains(rank.rank()),
+                  std::string(StateText(diagnosis, rank, thread)),
+                  NameIfAny(names(), thread.call),
+                  NumberIf(thread.for_ns() != 0 &&
+                               rank.fate != EndState::Fate::kDump,
+                           thread.for_ns()),
+                  DescribeWait(thread), ScopeText(names(), thread.scope),
+                  TextIfAny(rank.ending
+                                ? EndingName(rank.ending.value(), rank.has_code)
+                                : ""),
+                  Missing(), Missing(), Missing(), Missing()});
       }
     }
     AddStreams();
