@@ -109,8 +109,8 @@ class ScopeWalker final : public reader::Visitor {
                                   int64_t until_ns);
 
   const Selection& selection_;
-  // The process recorded sums instead of single events, so its GPU work cannot
-  // be attributed to scopes.
+  // The process recorded sums instead of individual events, so its GPU work
+  // cannot be attributed to scopes.
   bool totals_only_;
   bool keeps_paths_ = false;
   ScopeTree tree_;

@@ -1,3 +1,6 @@
+// Detects the GPUs that several processes of a job share, and merges the busy
+// and idle intervals of those processes into one timeline for each GPU. The
+// intervals are converted to Unix time, because each trace has its own clock.
 #include "analysis/trackers/shared_gpus.h"
 
 #include <array>

@@ -1,3 +1,5 @@
+// Formats a Site (the scope, PyTorch operator, API call and source line at
+// which a thread is) as text, and names GPU work for reports.
 #include "analysis/trackers/site.h"
 
 #include "absl/strings/str_cat.h"

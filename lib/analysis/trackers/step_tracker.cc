@@ -1,3 +1,7 @@
+// Finds where each step (an iteration of the program's main loop) begins and
+// ends: at the program's step marks or, with --scope NAME, at the instances of
+// that scope or range. At most one step is open at a time. A step that would
+// begin during another is counted as overlapping, and left out.
 #include "analysis/trackers/step_tracker.h"
 
 #include <algorithm>

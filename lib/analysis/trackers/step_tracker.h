@@ -42,8 +42,8 @@ class StepTracker final : public reader::Visitor {
     subscribers_.push_back(std::move(subscriber));
   }
 
-  // The subscriber receives each instance of the --scope that began during
-  // another step, when that instance ends.
+  // The subscriber receives each instance of the scope named by --scope that
+  // began during another step, when that instance ends.
   void SubscribeToOverlapping(OnStep subscriber) {
     overlapping_subscribers_.push_back(std::move(subscriber));
   }
@@ -66,8 +66,9 @@ class StepTracker final : public reader::Visitor {
   }
 
  private:
-  // An overlapping instance: one of the --scope that began during another step.
-  // `depth` counts it and the scopes that are open inside it.
+  // An overlapping instance, that is, an instance of the scope named by --scope
+  // that began during another step. `depth` is 1 + the number of scopes that
+  // are open inside it.
   struct OpenScope {
     Step step;
     size_t depth = 1;
@@ -89,8 +90,8 @@ class StepTracker final : public reader::Visitor {
   const Selection& selection_;
   NameCache<bool> is_step_scope_;
   // The program sets the number of its next step by recording a counter, a
-  // named value, called "next step". This says whether a name is that
-  // counter's.
+  // named value, called "next step". This cache says whether a name is the name
+  // of that counter.
   NameCache<bool> sets_number_;
   std::optional<Step> open_;  // The step in progress.
   size_t depth_ = 0;          // The nesting depth; 1 is the open step itself.

@@ -1,3 +1,6 @@
+// Finds the GPU streams that had unfinished work when recording ended, from the
+// trace's OpenWork records (operations that were launched but not seen to end),
+// and decides whether each stream's first unfinished operation is stuck.
 #include "analysis/trackers/waiting_streams.h"
 
 #include <algorithm>
@@ -9,7 +12,7 @@ namespace {
 
 // Unfinished work counts as stuck if all of these hold:
 //   - It has been open for at least kMinStuckNs.
-//   - That is over twice as long as any finished launch of its kernel took.
+//   - That time is more than twice the longest finished launch of its kernel.
 //   - No other GPU work of the process finished in the second half of that
 //     time. Otherwise it may simply be waiting for that other work.
 constexpr int64_t kMinStuckNs = 500'000'000;

@@ -37,9 +37,9 @@ struct WaitingStream {
   bool is_stuck = false;
 };
 
-// Get it with context.Use<WaitingStreams>(). Its input is the OpenWork records,
-// in which the recorder lists the operations that were launched but have not
-// been seen to end.
+// Get this tracker with context.Use<WaitingStreams>(). Its input is the
+// OpenWork records, in which the recorder lists the operations that were
+// launched but have not been seen to end.
 class WaitingStreams final : public JobTracker {
  public:
   explicit WaitingStreams(const ProcessContext& context) : context_(context) {}
@@ -68,7 +68,7 @@ class WaitingStreams final : public JobTracker {
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, OpenStream> open_;
   // The longest finished launch of each kernel.
   absl::flat_hash_map<format::NameId, int64_t> longest_ns_;
-  int64_t last_end_ns_ = INT64_MIN;  // Of any finished work.
+  int64_t last_end_ns_ = INT64_MIN;  // The latest end of any GPU work.
   std::vector<WaitingStream> streams_;
 };
 

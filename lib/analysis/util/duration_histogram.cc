@@ -1,3 +1,6 @@
+// Computes the statistics of a DurationHistogram (mean, quantiles and standard
+// deviation) and presents them as table cells. The first kExactCount durations
+// are stored exactly; with more, all are counted in log-linear buckets.
 #include "analysis/util/duration_histogram.h"
 
 #include <cmath>

@@ -68,8 +68,8 @@ class DurationHistogram {
   static constexpr int kBucketBits = 6;  // 64 buckets per power of two.
 
   // Values below 128 get a bucket each. A larger value keeps its 7 leading
-  // bits, so a bucket is at most 1/64 of its values wide, and its middle is
-  // within 0.8% of them.
+  // bits, so bucket width <= value / 64, and the middle of a bucket is within
+  // 0.8% of every value in it.
   static size_t BucketOf(uint64_t value) {
     const int shift =
         std::max(63 - std::countl_zero(value | 1) - kBucketBits, 0);

@@ -119,7 +119,8 @@ class ExternalSorter {
     buffer_.clear();
     if (records.empty() || !status_.ok()) return;
     spilling_ = std::async([sorted = std::move(records)]() mutable {
-      // A merge sort gains from the order that most records already have.
+      // stable_sort is a merge sort, which is faster on records that are
+      // already mostly in order.
       absl::c_stable_sort(sorted);
       auto offset = Spill(sorted.data(), sorted.size() * sizeof(Record));
       return std::pair(std::move(offset), std::move(sorted));

@@ -1,3 +1,6 @@
+// Formats numbers as readable text, such as "1.25 ms", "3.50 MiB" or "12,000".
+// Times, sizes and rates are scaled to a suitable unit, and rounded to three
+// significant digits.
 #include "analysis/util/format_units.h"
 
 #include <cmath>

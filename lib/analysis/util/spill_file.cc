@@ -1,3 +1,6 @@
+// The process-wide temporary file for analysis data that does not fit in
+// memory. A writer reserves its byte range with an atomic counter and then uses
+// pwrite, so no lock is needed.
 #include "analysis/util/spill_file.h"
 
 #include <unistd.h>

@@ -36,7 +36,8 @@ class SpillVector {
     // After an I/O error, which status() reports, a record is all zeros.
     Record operator[](size_t index) {
       if (index - first_ >= count_) Load(index);
-      // The CPU's own prefetcher cannot follow a reader for each of many ranks.
+      // With one Reader for each of many ranks, there are more sequential
+      // streams than the CPU's hardware prefetcher can track.
       __builtin_prefetch(
           &records_[std::min(index - first_ + kPrefetchRecords, count_ - 1)]);
       return records_[index - first_];
@@ -99,7 +100,8 @@ class SpillVector {
     for (size_t i = 0; i < size_; ++i) visit(reader[i]);
   }
 
-  // Transfers a sealed vector for gpuprof-mpi; see reader/job/archive.h.
+  // Serializes or deserializes a sealed vector, so that gpuprof-mpi can send it
+  // to another rank; see reader/job/archive.h.
   void Serialize(auto& archive) {
     size_t count = size_;
     archive(count);

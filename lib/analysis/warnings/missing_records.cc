@@ -1,3 +1,5 @@
+// Derives which kinds of GPU record a job lacks from the source states and loss
+// counters of its traces, and holds the note that each affected report shows.
 #include "analysis/warnings/missing_records.h"
 
 #include <initializer_list>

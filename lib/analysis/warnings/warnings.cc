@@ -1,3 +1,6 @@
+// Turns the summaries of a job's traces into warnings for the user: missing or
+// duplicate ranks, unfinished or damaged traces, lost records, and sources of
+// records (such as CUPTI) that failed or were off.
 #include "analysis/warnings/warnings.h"
 
 #include <algorithm>
@@ -50,8 +53,8 @@ uint64_t CountOf(const UnreadCounter& counter, const ProcessSummary& process) {
   return process.*counter.count;
 }
 
-// Returns text such as "1, 2, 3, 4 and 5 more". `first` holds the first of
-// `total` items.
+// Returns text such as "1, 2, 3, 4 and 5 more". The list has `total` items, of
+// which `first` holds at least the leading ones.
 template <typename Item, typename Format>
 std::string AbbreviatedList(const std::vector<Item>& first, size_t total,
                             Format format) {
@@ -131,7 +134,7 @@ std::string SubjectOf(const std::string& source) {
 
 // A source is one producer of records, such as CUPTI or telemetry. Warns of
 // each source whose state comes with an explanation, once for all processes
-// that give the same one.
+// that give the same explanation.
 void AddSourceWarnings(const JobSummary& job, std::vector<std::string>& out) {
   std::map<std::pair<std::string, std::string>, Processes> problems;
   Processes serialized;  // Hardware counters serialize their kernels.
@@ -163,7 +166,7 @@ void AddSourceWarnings(const JobSummary& job, std::vector<std::string>& out) {
 }
 
 // Adds the warnings that came up while the files were parsed, and names the
-// processes that recorded sums instead of single events.
+// processes that recorded sums instead of individual events.
 void AddCaveats(const JobSummary& job, std::vector<std::string>& out) {
   std::set<std::string> caveats;
   Processes totals_only;
@@ -186,8 +189,8 @@ void AddRankWarnings(const JobSummary& job, bool all_ranks_wanted,
   uint32_t world_size = 0;
   // The (rank, run id) pairs seen so far. The run id is shared by all processes
   // of one run, and is 0 if there is none. Processes with the same rank and a
-  // nonzero run id belong together, so they count as one trace. So do the
-  // processes without a rank in one file.
+  // nonzero run id belong together, so they count as one trace. All processes
+  // without a rank that are in the same file also count as one trace.
   std::set<std::pair<std::optional<uint32_t>, uint64_t>> seen;
   std::set<std::string> files_without_rank;
   for (const ProcessSummary& summary : job.processes) {

@@ -1,3 +1,6 @@
+// Converts the CPU's cycle counter (ticks) to CLOCK_MONOTONIC nanoseconds, by
+// interpolating between pairs of simultaneous readings of both. Also measures
+// those pairs, and checks whether the cycle counter is usable on this machine.
 #include "common/clock/tick_map.h"
 
 #if defined(__x86_64__)
@@ -18,6 +21,8 @@ namespace {
 // thread was descheduled between reading the counter and queueing the event.
 constexpr size_t kMaxPairs = 1024;
 
+// Returns the line through two pairs. Its slope, in nanoseconds per tick, is a
+// fixed-point number with 48 fractional bits.
 TickMap::Segment MakeSegment(TickPair first, TickPair last) {
   const uint64_t length = last.ticks - first.ticks;
   const auto ns = static_cast<__uint128_t>(last.ns - first.ns);

@@ -36,7 +36,8 @@ inline void SleepNs(int32_t ns) {
   syscall(SYS_nanosleep, &pause, nullptr);
 }
 
-// On other architectures than x86-64 and AArch64, it returns nanoseconds.
+// Reads the CPU's cycle counter. On architectures other than x86-64 and
+// AArch64, returns CLOCK_MONOTONIC nanoseconds instead.
 inline Ticks ReadCycleCounter() {
 #if defined(__x86_64__)
   Ticks ticks;

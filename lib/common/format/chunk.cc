@@ -1,3 +1,6 @@
+// Encodes a chunk (a self-contained block of a trace) as a protobuf message:
+// its metadata, its list of names and its already encoded events. The literal
+// numbers are field numbers in proto/trace.proto.
 #include "common/format/chunk.h"
 
 namespace gpuprof::format {

@@ -5,8 +5,7 @@
 // A host chunk (host_chunk.h) holds the threads' events, such as scopes, and a
 // record chunk (record_chunk.h) holds all other records. The code that writes a
 // trace gets a ChunkBody from either kind, passes it to EncodeChunk(), and
-// compresses the result with FramePacker (frame.h). The literal numbers in
-// chunk.cc are the schema's field numbers.
+// compresses the result with FramePacker (frame.h).
 #ifndef GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_CHUNK_H_
 

@@ -1,3 +1,6 @@
+// Encodes CommEvents, the descriptions of MPI and NCCL operations, as the
+// Exchanges table of proto/trace.proto, with one packed column of varints for
+// each field.
 #include "common/format/comm_event.h"
 
 #include <functional>

@@ -1,3 +1,6 @@
+// The socket I/O between `gpuprof ctl` and a profiled process, and the encoding
+// of the process's reply. The literal numbers in the encoders are field numbers
+// in proto/control.proto.
 #include "common/format/control.h"
 
 #include <sys/stat.h>

@@ -1,7 +1,6 @@
 // The control protocol between `gpuprof ctl` and a profiled process: the socket
 // address, socket I/O and the encoding of the reply. proto/control.proto is the
-// reference for the protocol and the fields; the literal numbers in control.cc
-// are its field numbers.
+// reference for the protocol and the fields.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_CONTROL_H_
 #define GPUPROF_LIB_COMMON_FORMAT_CONTROL_H_
 

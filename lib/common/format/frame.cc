@@ -1,3 +1,6 @@
+// Compresses and decompresses the chunks (self-contained blocks) of a .gpuprof
+// file with zstd, and writes and parses the header before each chunk. The
+// header is a zstd skippable frame, which other zstd tools ignore.
 #include "common/format/frame.h"
 
 #include <fcntl.h>

@@ -1,3 +1,6 @@
+// Encodes the threads' events and ranges of one chunk (a self-contained block
+// of a trace) as the HostEvents message of proto/trace.proto. The literal
+// numbers are field numbers in that schema.
 #include "common/format/host_chunk.h"
 
 #include <utility>

@@ -4,8 +4,8 @@
 //
 // A chunk is a compressed block of a trace file that can be decoded on its own.
 // A scope is a named interval that nests on its thread, and a range is one that
-// need not nest. The literal numbers in this file and host_chunk.cc are field
-// numbers in proto/trace.proto.
+// need not nest. The literal numbers in this file are field numbers in
+// proto/trace.proto.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_HOST_CHUNK_H_
 #define GPUPROF_LIB_COMMON_FORMAT_HOST_CHUNK_H_
 
@@ -56,7 +56,8 @@ class HostChunk {
   void AddThread(const ThreadEvents& thread);
   // `name` is the chunk's id for the range's name. `range.name` is ignored.
   void AddRange(const Range& range, NameId name);
-  // Adds an encoded TotalsTable (totals.h): sums that replace single events.
+  // Adds an encoded TotalsTable (totals.h): sums that replace individual
+  // events.
   void AddTotals(const Message& totals) { events_.Bytes(4, totals.bytes()); }
 
   // Estimates the encoded size of what has been added, in bytes.

@@ -1,3 +1,5 @@
+// Parses and formats compact lists of ranks, such as "0-3,8-14:2". Each
+// comma-separated item is FIRST, FIRST-LAST or FIRST-LAST:STEP.
 #include "common/format/rank_list.h"
 
 #include <iterator>

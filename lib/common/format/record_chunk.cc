@@ -1,3 +1,7 @@
+// Encodes the GPU activity, CPU samples and telemetry of one chunk (a
+// self-contained block of a trace) as the GpuEvents message of
+// proto/trace.proto. Each record type becomes a table with one column for each
+// field. Timed records are sorted by start time, which is then delta-encoded.
 #include "common/format/record_chunk.h"
 
 #include <array>
@@ -81,7 +85,8 @@ Message EncodeTable(const std::vector<Record>& rows) {
     if constexpr (InStream<Record>) streams.Add(row->stream_id);
     columns.Add(*row);
   }
-  // Fields 1 and 2 of such a table are its nested tables of spans and streams.
+  // In a table of timed records, fields 1 and 2 are its nested tables of spans
+  // and streams.
   Message table = columns.Encode(Message()
                                      .Bytes(1, spans.Encode().bytes())
                                      .Bytes(2, streams.Encode().bytes()));
@@ -91,7 +96,8 @@ Message EncodeTable(const std::vector<Record>& rows) {
 
 }  // namespace
 
-// Unlike CUDA's other timed records, open work is kept after KeepOnlyTotals().
+// Open work is GPU work that was launched but not seen to end. Unlike CUDA's
+// other timed records, it is kept after KeepOnlyTotals().
 void RecordChunk::Add(const OpenWork& work) {
   // A kernel that hangs for a day is repeated in every chunk. If the time
   // bounds in each chunk's header reached back to the kernel's start, a reader

@@ -10,7 +10,7 @@
 //
 // A chunk is a self-contained block of a trace, and a scope is a named interval
 // that nests on its thread. Totals (totals.h) are sums that a rank can record
-// instead of single events.
+// instead of individual events.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_RECORDS_H_
 #define GPUPROF_LIB_COMMON_FORMAT_RECORDS_H_
 
@@ -41,12 +41,13 @@ struct NcclSplit {
   GPUPROF_FIELD(6, int32_t, key, kZigZag) = 0;
 };
 
-// The CPUs that a process's main thread may use, and how well it was served.
+// The CPUs that a process's main thread may use, and how long the thread had to
+// wait for one.
 struct CpuBinding {
   // The thread's affinity mask, as the text of a RankList (rank_list.h).
   GPUPROF_FIELD(1, std::string, cpus);
   // The thread was runnable but had no CPU for `waited_ns` of the last
-  // `measured_ns`. Both are 0 if the kernel does not say.
+  // `measured_ns`. Both are 0 if Linux does not report this delay.
   GPUPROF_FIELD(2, int64_t, waited_ns) = 0;
   GPUPROF_FIELD(3, int64_t, measured_ns) = 0;
 };

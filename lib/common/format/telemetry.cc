@@ -1,3 +1,5 @@
+// The table of all telemetry metrics (periodic samples of GPU and host state),
+// with the name, unit and meaning of each, and the accessors of a Sample.
 #include "common/format/telemetry.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Encodes telemetry samples (periodic readings such as a GPU's power) as
+// Telemetry messages, with each metric as a delta-encoded column of scaled
+// integers. The literal numbers are field numbers in proto/trace.proto.
 #include "common/format/telemetry_table.h"
 
 #include <algorithm>

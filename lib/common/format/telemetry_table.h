@@ -3,7 +3,6 @@
 //
 // Telemetry is periodic samples of metrics such as power and utilization. A
 // RecordChunk builds one self-contained block of a trace, and owns this table.
-// The literal numbers in telemetry_table.cc are the schema's field numbers.
 #ifndef GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_TABLE_H_
 #define GPUPROF_LIB_COMMON_FORMAT_TELEMETRY_TABLE_H_
 

@@ -1,3 +1,6 @@
+// Groups events into the rows of a TotalsTable, the sums that a rank can record
+// instead of individual events, and encodes that table. Its columns are in the
+// order of their field numbers in proto/trace.proto.
 #include "common/format/totals.h"
 
 namespace gpuprof::format {

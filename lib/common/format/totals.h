@@ -33,8 +33,8 @@ struct Total {
     kLast = kCopy
   };
 
-  // Converts an event that CommEvent::Polls made. It already is a sum, of calls
-  // such as MPI_Test that found nothing.
+  // Converts an event made by CommEvent::Polls, which is already a sum of
+  // polling calls, such as MPI_Test, that found nothing.
   static Total FromPolls(const CommEvent& polls) {
     return {.kind = Kind::kCommEvent,
             .count = polls.poll_count(),
@@ -76,9 +76,10 @@ class TotalsTable {
 
   // Returns the row for this kind, name and parent, and adds it if it is new.
   uint32_t RowOf(Total::Kind kind, NameId name, uint32_t parent = kNoId);
-  // The same for a communication event. `timed` says whether the caller has a
-  // duration for the event, as it does for the only transfer of an MPI call.
-  // Events with and without a duration get different rows.
+  // Returns the row for a communication event, and adds it if it is new.
+  // `timed` says whether the caller has a duration for the event, which is the
+  // case when the event is the only transfer of its MPI call. Events with and
+  // without a duration get different rows.
   uint32_t RowOf(const CommEvent& comm_event, uint32_t parent, bool timed);
 
   Total& operator[](uint32_t row) { return rows_[row]; }

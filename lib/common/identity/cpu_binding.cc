@@ -1,3 +1,6 @@
+// Reads the main thread's CPU affinity with sched_getaffinity, and from
+// /proc/self/schedstat its run delay: the time that it has spent waiting for a
+// CPU.
 #include "common/identity/cpu_binding.h"
 
 #include <sched.h>
@@ -20,7 +23,8 @@ constinit std::atomic<int64_t> cpu_wait_start_ns = 0;
 constinit std::atomic<int64_t> run_delay_at_start_ns = 0;
 
 // Returns how long the main thread has been runnable without running, or 0 if
-// the kernel does not say. It is the second number in /proc/PID/schedstat.
+// Linux does not report it. This run delay is the second number in
+// /proc/PID/schedstat.
 int64_t ReadRunDelay() {
   const std::vector<std::string> numbers =
       absl::StrSplit(ReadProcFile("/proc/self/schedstat"), ' ');

@@ -1,3 +1,6 @@
+// Stores how this process is ending if not by exit(): by a signal, _exit, exec
+// or MPI_Abort. The state consists of atomics, so that a signal handler can set
+// it.
 #include "common/identity/ending.h"
 
 #include <sys/syscall.h>

@@ -1,3 +1,7 @@
+// Derives the run id, the number that marks all traces of one run, so that the
+// ranks of a job agree on it without communicating. The id is a hash of the
+// launcher's process identity, or of a job id that the launcher (such as mpirun
+// or srun) puts in the environment.
 #include "common/identity/launch_id.h"
 
 #include <unistd.h>

@@ -1,3 +1,6 @@
+// Collects the identity of this process for its trace: host, pid, program and
+// rank. The rank comes from the environment variables of the job's launcher, or
+// from MPI or PyTorch once they report it.
 #include "common/identity/process_info.h"
 
 #include <sys/utsname.h>
@@ -99,7 +102,8 @@ void SetRank(uint32_t rank, uint32_t world_size) {
 void SetRankFromMpi(uint32_t rank, uint32_t world_size) {
   SetRank(rank, world_size);
   SetCommunicates();
-  // Ranks that start up together compete for CPUs however they are bound.
+  // During start-up, ranks compete for CPUs regardless of their CPU binding, so
+  // the time that this rank has waited for a CPU so far is discarded.
   RestartCpuWait();
 }
 

@@ -1,3 +1,6 @@
+// Defines the named sets of GPU hardware metrics, such as "roofline", and
+// parses the options `metrics` (which counters to read) and `kernels` (regular
+// expressions that select the kernel launches to measure).
 #include "common/options/metric_options.h"
 
 #include "absl/algorithm/container.h"

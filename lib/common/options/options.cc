@@ -1,3 +1,7 @@
+// Parses the recording options from the arguments of start() and from GPUPROF_*
+// environment variables. Each option is parsed and range-checked according to
+// the type of its field in Options, and then conflicting combinations are
+// refused.
 #include "common/options/options.h"
 
 #include <array>

@@ -1,3 +1,6 @@
+// Parses the options that select what is recorded (`trace`: which APIs;
+// `detail_ranks`: which ranks keep individual events) and when (`steps`: which
+// iterations; `capture`: which events start and stop recording).
 #include "common/options/recording_options.h"
 
 #include <utility>

@@ -1,3 +1,7 @@
+// A lock-free allocator of fixed-size memory cells that never calls malloc.
+// Cells are carved from slabs, which are mapped with mmap on demand. Free cells
+// are kept on two lock-free stacks: one for cells that still have their pages,
+// and one for cells whose pages were returned to the system.
 #include "common/os/cell_pool.h"
 
 #include <sys/mman.h>
@@ -10,7 +14,8 @@ namespace {
 // The index of the top cell of a free stack, or kEnd if the stack is empty.
 uint32_t IndexOf(uint64_t head) { return static_cast<uint32_t>(head) - 1; }
 
-// The head that replaces `head`, with `index` on top and the next version.
+// The head that replaces `head`, with `index` on top and the next version. head
+// = version << 32 | (index + 1); the version prevents the ABA problem.
 uint64_t NextHead(uint64_t head, uint32_t index) {
   return ((head >> 32) + 1) << 32 | static_cast<uint32_t>(index + 1);
 }

@@ -1,3 +1,6 @@
+// Reads environment variables, either from the real environment or from a
+// snapshot that the calling thread has adopted. gpuprof's own threads use a
+// snapshot, because getenv can crash while the profiled program calls setenv.
 #include "common/os/environment.h"
 
 #include <sys/auxv.h>

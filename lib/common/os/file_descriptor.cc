@@ -1,3 +1,7 @@
+// An owned file descriptor that detects when the profiled program has closed it
+// and reused its number, by checking the file's device and inode and a mark on
+// the descriptor. Also tracks all such descriptors, so that a forked child can
+// close them.
 #include "common/os/file_descriptor.h"
 
 #include <fcntl.h>

@@ -1,3 +1,7 @@
+// Delays fork() while any thread is between BlockForks and UnblockForks, so
+// that a child does not inherit a held lock. It works like a reader-writer
+// lock, with fork() as the writer, built from one atomic counter that waiting
+// threads poll.
 #include "common/os/fork_guard.h"
 
 #include <pthread.h>

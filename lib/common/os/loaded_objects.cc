@@ -1,3 +1,6 @@
+// Enumerates the executable and shared libraries of this process with
+// dl_iterate_phdr, and reads their address ranges, GNU build ids and dynamic
+// symbol names through the ELF program headers in memory.
 #include "common/os/loaded_objects.h"
 
 #include <algorithm>

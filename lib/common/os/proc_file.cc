@@ -1,3 +1,5 @@
+// Reads a whole file, such as one in /proc, through a FileDescriptor, so that a
+// child that is forked meanwhile can close the descriptor.
 #include "common/os/proc_file.h"
 
 #include <fcntl.h>

@@ -1,3 +1,6 @@
+// Writes to a file descriptor without letting SIGPIPE or SIGXFSZ reach the
+// profiled program. Both signals are blocked during the write, and a signal
+// that the write raised is consumed before they are unblocked.
 #include "common/os/safe_write.h"
 
 #include <pthread.h>

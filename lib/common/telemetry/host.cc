@@ -1,3 +1,6 @@
+// Samples the whole machine's CPU, memory, disk and network usage by parsing
+// /proc/stat, /proc/meminfo, /proc/diskstats and /proc/net/dev. CPU usage and
+// I/O rates come from the difference between two consecutive readings.
 #include "common/telemetry/host.h"
 
 #include <unistd.h>
@@ -38,10 +41,10 @@ std::string Host::Read(const char* path) const {
 }
 
 // Whether a disk or network interface is a physical device. Partitions, bridges
-// and other virtual devices repeat the bytes of the devices beneath them. So
-// does a multipath NVMe disk such as nvme0n1, which repeats the bytes of its
-// paths, such as nvme0c0n1. That disk has a `device` link in sysfs, but the
-// link points to a virtual device.
+// and other virtual devices would count the bytes of the underlying devices a
+// second time. Likewise, a multipath NVMe disk such as nvme0n1 counts the bytes
+// of its paths, such as nvme0c0n1, again. That disk has a `device` link in
+// sysfs, but the link points to a virtual device.
 bool Host::IsHardware(const std::string& sysfs_dir) {
   // Bounds the cache, because containers keep creating interfaces with new
   // names.
@@ -116,7 +119,7 @@ Host::ByteCounts Host::ReadNetworkBytes() {
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
     const Words words = SplitWords(line);
     // A line has the name, eight receive counters and eight transmit counters.
-    // The first of each eight is the bytes.
+    // The first counter of each group is the number of bytes.
     if (words.size() != 17 || words[0] == "lo") continue;
     (IsHardware(absl::StrCat("/sys/class/net/", words[0]))
          ? physical

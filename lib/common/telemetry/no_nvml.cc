@@ -1,4 +1,5 @@
-// Replaces nvml/ in a build without nvml.h.
+// A stub for GPU telemetry, which replaces the files in nvml/ in a build
+// without nvml.h. Opening the GPUs always fails with NotFound.
 #include "common/telemetry/gpus.h"
 
 namespace gpuprof::telemetry {

@@ -1,3 +1,6 @@
+// Renames or deletes the trace files that an earlier run left under the output
+// name that this run is about to use. The ranks of a job divide the files among
+// themselves by name, without communicating.
 #include "common/trace_files/earlier_run.h"
 
 #include <unistd.h>

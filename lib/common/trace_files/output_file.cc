@@ -1,3 +1,7 @@
+// Creates and appends to a trace file from inside the profiled program. The
+// file is locked with flock to show that it is in use, is reopened if the
+// program closes its descriptor, and never takes the last free space of the
+// disk.
 #include "common/trace_files/output_file.h"
 
 #include <fcntl.h>

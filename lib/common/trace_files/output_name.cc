@@ -1,3 +1,6 @@
+// Turns the `output` option into the path of this process's trace file: expands
+// placeholders such as %h and %p, adds the rank if ranks would share the name,
+// and picks a numbered name such as "run.2.gpuprof" if the name is taken.
 #include "common/trace_files/output_name.h"
 
 #include <unistd.h>

@@ -1,3 +1,6 @@
+// Splits an output or process name into literal text and the placeholders %h
+// (host), %p (pid), %r (rank) and %q{VAR} (environment variable).
+// output_name.cc substitutes their values.
 #include "common/trace_files/placeholders.h"
 
 #include <filesystem>

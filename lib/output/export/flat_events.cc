@@ -1,3 +1,5 @@
+// Converts a slice (one event of the timeline) to the columns that the JSON
+// Lines and SQLite exports share, with an id that is unique in the job.
 #include "output/export/flat_events.h"
 
 #include <algorithm>

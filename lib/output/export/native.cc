@@ -89,9 +89,9 @@ class NativeWriter final : public analysis::Analyzer {
     if (!is_gpu_excluded_[sample.gpu_index]) Add(sample);
   }
 
-  // A totals-only rank stores no single events, but their sums over each flush
-  // interval (the time between two writes of the trace). Each interval becomes
-  // a chunk of its own.
+  // A totals-only rank stores no individual events, only their sums over each
+  // flush interval (the time between two writes of the trace). Each interval
+  // becomes a chunk of its own.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;

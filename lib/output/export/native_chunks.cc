@@ -1,3 +1,7 @@
+// Writes the chunks (self-contained, compressed blocks) of an export to
+// gpuprof's native format: maps names to each chunk's own ids, adds the
+// metadata that every chunk repeats, and appends the compressed chunk to the
+// file.
 #include "output/export/native_chunks.h"
 
 #include <random>
@@ -53,8 +57,8 @@ ChunkWriter::ChunkWriter(const format::Process& process,
 }
 
 void ChunkWriter::BeginWindow(int64_t last_host_ns) {
-  // The reader puts the break at (last_host_ns + window.start_ns) / 2. Solve
-  // that for window.start_ns.
+  // The reader puts the break, the pause between two recording windows, at
+  // (last_host_ns + window.start_ns) / 2. Solve that for window.start_ns.
   const int64_t break_ns = std::max(latest_ns_, last_host_ns) + 1;
   format::Window& window = context_.window;
   ++window.index;

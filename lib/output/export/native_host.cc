@@ -1,3 +1,7 @@
+// Re-encodes a process's per-thread events (scopes, ranges, marks and counters)
+// for the export to gpuprof's native format. Events collect in a chunk, a
+// self-contained block of the trace, which is written when it is full. Each
+// chunk repeats the scopes and ranges that are still open.
 #include "output/export/native_host.h"
 
 #include <algorithm>
@@ -140,10 +144,10 @@ void HostWriter::AddOpenMp(format::Range range, RangeChange change) {
 }
 
 void HostWriter::AddBreak() {
-  // Closing the window makes the reader report all open ranges and scopes as
-  // left open. The export must read like the input, so close the window only if
-  // the input reported some range as left open (kLeftOpen), and no scope
-  // continues after the pause.
+  // Closing the window (the current period of recording) makes the reader
+  // report all open ranges and scopes as left open. The export must read like
+  // the input, so close the window only if the input reported some range as
+  // left open (kLeftOpen), and no scope continues after the pause.
   const auto is_left_open = [](const auto& entry) {
     return entry.second.is_left_open;
   };

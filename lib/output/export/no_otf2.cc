@@ -1,4 +1,5 @@
-// Replaces the files in otf2/ in a build without the OTF2 library.
+// A stub for the OTF2 export, which replaces the files in otf2/ in a build
+// without the OTF2 library. It always fails with an explanation.
 #include "output/export/formats.h"
 
 namespace gpuprof::output {

@@ -287,7 +287,7 @@ class PerfettoWriter final : public analysis::TrackSink {
   uint64_t last_uuid_ = 0;
   const analysis::SlicedProcess* process_ = nullptr;
   uint64_t process_track_ = 0;
-  std::vector<uint64_t> row_uuids_;  // Of the rows of the current Track.
+  std::vector<uint64_t> row_uuids_;  // One for each row of the current Track.
 };
 
 }  // namespace

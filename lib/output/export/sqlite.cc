@@ -77,7 +77,8 @@ class Database {
  private:
   static void Bind(sqlite3_stmt* statement, int column, const Cell& cell) {
     if (const auto* integer = std::get_if<analysis::WideInt>(&cell)) {
-      // Rows hold single events and no sums, so every integer fits in 64 bits.
+      // Rows hold individual events and no sums, so every integer fits in 64
+      // bits.
       sqlite3_bind_int64(statement, column, static_cast<int64_t>(*integer));
     } else if (const auto* real = std::get_if<double>(&cell)) {
       sqlite3_bind_double(statement, column, *real);

@@ -1,3 +1,6 @@
+// A buffered output file for exports and HTML pages. It writes through zlib,
+// which compresses with gzip if the name ends in .gz, and otherwise passes the
+// bytes through unchanged.
 #include "output/files/byte_file.h"
 
 #include <zlib.h>

@@ -1,3 +1,7 @@
+// Stages an export in a temporary folder, and then renames the finished files
+// into place, so that a failed export leaves existing files intact. If the
+// target is a stream, such as standard output, the finished file is copied to
+// it.
 #include "output/files/staging.h"
 
 #include <fcntl.h>

@@ -1,3 +1,6 @@
+// Writes the HTML pages of `gpuprof diff` and `gpuprof scaling`, by encoding
+// their tables as the JSON data from which page/comparisons.js draws the
+// charts.
 #include "output/html/comparison_pages.h"
 
 #include "output/html/page.h"

@@ -1,3 +1,7 @@
+// Converts a traffic report, with a row for each kind of traffic, source and
+// destination, into square grids of bytes and transfer counts for the heat maps
+// of the HTML report. An endpoint is a source or destination: a rank, node, GPU
+// or the host.
 #include "output/html/heat_maps.h"
 
 #include <map>

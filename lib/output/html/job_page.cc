@@ -1,3 +1,7 @@
+// Builds the HTML page of `gpuprof report`. It reads the job in several passes
+// (for the reports and advice, the heat map of steps, and the timeline),
+// encodes the results as JSON, and reduces the detail if the page would exceed
+// kMaxPageBytes.
 #include "output/html/job_page.h"
 
 #include <algorithm>
@@ -30,10 +34,14 @@ constexpr size_t kMaxRooflineKernels = 60;
 
 // These limits are halved until the page is at most kMaxPageBytes long.
 struct Limits {
-  size_t rows = 1000;      // Of a table.
-  size_t nodes = 8000;     // Of a flame graph. Also rows of report "activity".
-  size_t endpoints = 512;  // Of a heat map of traffic.
-  size_t step_cells = 400'000;  // Of all heat maps of ranks by steps.
+  // The rows of each table.
+  size_t rows = 1000;
+  // The nodes of each flame graph, and the rows of the report "activity".
+  size_t nodes = 8000;
+  // The rows, and also the columns, of each heat map of traffic.
+  size_t endpoints = 512;
+  // The cells of all heat maps of ranks by steps together.
+  size_t step_cells = 400'000;
 };
 
 // Receives the slices (timeline events; see analysis/timeline/slice.h). Routes
@@ -85,7 +93,7 @@ absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
 
 // Reduces `axis` to the first kMaxTimelineProcesses processes that have events.
 // A totals-only rank stores sums instead of events, so it has nothing to draw.
-// If all ranks are like that, `axis` is unchanged. Returns the number of
+// If all ranks are totals-only, `axis` is unchanged. Returns the number of
 // processes that were removed.
 size_t KeepFirstProcesses(analysis::JobAxis& axis) {
   std::vector<analysis::JobAxis::Placement> kept;
@@ -199,9 +207,10 @@ std::vector<const analysis::ReportKind*> PageReports() {
   return reports;
 }
 
-// Reads the job for the heat map of ranks by steps. `layout` is that of the
-// program's own steps. If `step_scope` is not empty, its instances replace
-// them. Returns nullopt if fewer than two ranks have steps.
+// Reads the job for the heat map of ranks by steps. `layout` has the rows and
+// columns for the steps that the program marked. If `step_scope` is not empty,
+// the instances of that scope are used as the steps instead. Returns nullopt if
+// fewer than two ranks have steps.
 absl::StatusOr<std::optional<analysis::StepGrid>> ReadSteps(
     const reader::JobRequest& job, analysis::Filter filter,
     const std::string& step_scope, analysis::GridLayout layout,

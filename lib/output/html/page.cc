@@ -1,3 +1,6 @@
+// Renders a self-contained HTML page by inserting the style sheet, the script
+// and the compressed JSON data into the template page/page.html. Also encodes
+// report tables as JSON for the page's script.
 #include "output/html/page.h"
 
 #include <zlib.h>

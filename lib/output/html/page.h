@@ -1,6 +1,7 @@
-// What all HTML pages share. A page is one self-contained file: the template
-// page/page.html, with its style sheet, its script and its data inlined. The
-// data is a JSON object, from which the script (page/main.js) draws the page.
+// Renders HTML pages and encodes their tables, for `gpuprof report`, `diff` and
+// `scaling`. A page is one self-contained file: the template page/page.html,
+// with its style sheet, its script and its data inlined. The data is a JSON
+// object, from which the script (page/main.js) draws the page.
 #ifndef GPUPROF_LIB_OUTPUT_HTML_PAGE_H_
 #define GPUPROF_LIB_OUTPUT_HTML_PAGE_H_
 

@@ -1,3 +1,7 @@
+// Prepares the HTML report's heat map of ranks by steps (iterations of the main
+// loop): chooses the scopes that the map offers, and encodes their times as
+// JSON for page/step_map.js. A cell of the map covers one rank and step or, in
+// a large job, a block of them.
 #include "output/html/step_map.h"
 
 #include <algorithm>
@@ -22,10 +26,12 @@ constexpr size_t kMaxStepMapRows = 128;
 constexpr size_t kMaxStepMapColumns = 200;
 constexpr size_t kMaxStepMapScopes = 20;
 
-// Takes turns between the scopes with the most extra work, which is the table's
-// order, and the longest ones. A scope that is slow on a different rank in each
-// step has balanced totals, and would be missed by the first order alone.
-// PyTorch's operators and Python's functions come after all other scopes.
+// Chooses the scopes to offer from `table`, the report "scopes-ranks". Picks
+// alternately the scope with the most extra work (max - mean over the ranks,
+// without waiting), by which the table is sorted, and the longest scope. Extra
+// work alone would miss a scope that is slow on a different rank in each step,
+// because its totals are balanced. PyTorch's operators and Python's functions
+// come after all other scopes.
 std::vector<StepGrid::Scope> ChooseScopes(const analysis::Table& table) {
   using RowPointer = const analysis::Row*;
   std::vector<RowPointer> by_extra;
@@ -65,8 +71,10 @@ int64_t RoundedTime(double ns) {
   return static_cast<int64_t>(std::min(std::round(ns / unit) * unit, 0x1p62));
 }
 
-// Whether the page offers this measure of a scope. It does not if all its times
-// are zero, or if the total only repeats the work of a scope that never waits.
+// Whether the page offers this measure (StepGrid::Measure) of a scope. A
+// measure is omitted if all its times are zero. kTotal is also omitted if it
+// equals kWork, as it does for a scope that never waits. Scope 0 is the whole
+// step, whose kTotal is always shown.
 bool IsWorthShowing(const StepGrid& grid, size_t scope, size_t measure) {
   const auto& cells = grid.cells[scope];
   if (measure == StepGrid::kTotal && scope == 0) return true;
@@ -82,8 +90,10 @@ bool IsWorthShowing(const StepGrid& grid, size_t scope, size_t measure) {
   });
 }
 
-// Encodes an array for each figure of a cell. An unknown time is -1. The means,
-// and the places of the maxima, are left out where they add nothing.
+// Encodes one measure of a scope as arrays with an entry for each cell: the
+// maximum time, the mean time, and the rank and the step that had the maximum.
+// An unknown time is -1. The last three arrays are written only if cells cover
+// several ranks or steps.
 json::Encoded EncodeMeasure(const StepGrid& grid, size_t scope,
                             size_t measure) {
   using GridCell = StepGrid::Cell;

@@ -1,3 +1,5 @@
+// Loads NVIDIA's management library (NVML) with dlopen, looks up the functions
+// that gpuprof uses, and initializes the library.
 #include "common/telemetry/nvml/api.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,6 @@
+// Handles the results of NVML queries on one GPU: remembers which queries are
+// unsupported, so that they are not repeated, and detects a GPU that has fallen
+// off the bus or needs a reset. Also reads batches of NVML field values.
 #include "common/telemetry/nvml/device.h"
 
 #include <vector>

@@ -1,3 +1,5 @@
+// Reads a GPU's instantaneous metrics (gauges) from NVML, such as utilization,
+// memory, power, clocks and error counts, and adds them to a telemetry sample.
 #include "common/telemetry/nvml/gauges.h"
 
 #include <algorithm>

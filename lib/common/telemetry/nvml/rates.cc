@@ -1,3 +1,6 @@
+// Computes the GPU metrics that need two NVML readings: PCIe and NVLink
+// throughput from byte counters, and the activity of SMs, tensor cores and DRAM
+// from NVML's GPU Performance Monitoring (GPM).
 #include "common/telemetry/nvml/rates.h"
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// Queries NVML for the description of a GPU: its identity, its PCIe link and
+// NVLinks with their peers and peak rates, and its distance to each other GPU.
 #include "common/telemetry/nvml/topology.h"
 
 #include <array>

@@ -1,3 +1,5 @@
+// Collects a GPU's Xid errors, the numbered faults that NVIDIA's driver
+// reports, by polling an NVML event set once for each telemetry sample.
 #include "common/telemetry/nvml/xid_watch.h"
 
 namespace gpuprof::telemetry {

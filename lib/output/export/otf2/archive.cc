@@ -1,3 +1,7 @@
+// Opens and closes the archive of the OTF2 export, and writes its global
+// definitions. Strings, regions and metrics are defined on first use. Locations
+// (OTF2's event streams, such as threads) and communicators are defined in
+// Close, when all ranks are known.
 #include "output/export/otf2/archive.h"
 
 #include <algorithm>
@@ -73,9 +77,10 @@ Archive::Archive(const analysis::JobAxis& axis,
                  const std::filesystem::path& anchor)
     : processes_(axis.processes.size()) {
   OTF2_Error_RegisterCallback(RecordError, &status_);
-  // OTF2 buffers definitions in blocks that it calls chunks. One must fit the
-  // longest name and the list of all ranks. OTF2 zeroes one such block per
-  // location, so a larger size than needed is slow.
+  // OTF2 buffers definitions in blocks that it calls chunks. One block must
+  // hold the longest name and the list of all ranks, for which 10 bytes per
+  // rank are allowed. OTF2 zeroes one such block per location, so a larger size
+  // than needed is slow.
   uint64_t ranks = 0;
   for (const auto& placement : axis.processes) {
     ranks = std::max<uint64_t>(ranks, placement.process.world_size.value_or(0));
@@ -251,8 +256,8 @@ void Archive::DefineLocations() {
         OTF2_UNDEFINED_LOCATION_GROUP);
     for (size_t slot = 0; slot < process.locations.size(); ++slot) {
       const auto& [name, events] = process.locations[slot];
-      // GPU streams are CPU threads too, because Scalasca rejects an archive
-      // with any other type of location.
+      // GPU streams are also declared as CPU threads, because Scalasca rejects
+      // an archive with any other type of location.
       OTF2_GlobalDefWriter_WriteLocation(definitions_, LocationOf(index, slot),
                                          name, OTF2_LOCATION_TYPE_CPU_THREAD,
                                          events, index);

@@ -32,9 +32,9 @@ struct Operation {
 };
 
 // As in Score-P, the sizes count one block (event.bytes) per member of the
-// communicator, the rank itself included. Returns nullopt for any other
-// operation than those below. Its call is exported only as a region, without
-// MPI records.
+// communicator, the rank itself included. Returns nullopt for an operation that
+// is not listed below; such a call is exported only as a region, without MPI
+// records.
 std::optional<Operation> OperationOf(const CommEvent& event) {
   const uint64_t block = event.bytes;
   const uint64_t all_blocks = block * event.members;

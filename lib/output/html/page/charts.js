@@ -2,7 +2,8 @@
 //
 // A y axis is {y, ticks, format}: y(value) returns the SVG coordinate of a
 // value, `ticks` lists the values that get a grid line, and format(value)
-// returns the label of a value. It may have a `plot` to use instead of PLOT.
+// returns the label of a value. An axis may also have a `plot`, a size to use
+// instead of PLOT.
 import {html, legend, pointerPosition, svg, withTooltip} from './dom.js';
 import {niceTicks} from './units.js';
 

@@ -9,9 +9,9 @@ const ROW_HEIGHT = 22;
 // Builds a tree from rows of [depth, name, ...cells] in depth-first order.
 // fieldsOf(cells) returns a node's other fields. `measures` names the fields
 // that can determine the width. A node's measure is raised to at least the sum
-// over its children, so that they fit below it. It can be less because no time
-// is counted for a scope that never ended, or that began before the time
-// selected with --from.
+// over its children, so that they fit below it. The recorded value can be less
+// than that sum, because no time is counted for a scope that never ended, or
+// that began before the time selected with --from.
 function buildTree(title, rows, measures, fieldsOf) {
   const root = {name: title, children: []};
   const path = [root];

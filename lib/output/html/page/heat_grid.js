@@ -1,6 +1,6 @@
-// What the heat maps share: the colour scale, the cells, the colour bar, and a
-// frame with a tooltip and a keyboard cursor. The drawings use no style sheet,
-// so that they can be saved as files.
+// Drawing code that the heat maps of traffic and of steps share: the colour
+// scale, the cells, the colour bar, and a frame with a tooltip and a keyboard
+// cursor. The drawings use no style sheet, so that they can be saved as files.
 //
 // A `grid` is {left, top, width, height, columns, rows}: its place in SVG
 // units, and its size in cells. Cells are numbered in row-major order. A

@@ -5,7 +5,7 @@
 // A `map` is {title, endpoints, blockSize, bytes, transfers, notes}. `bytes`
 // and `transfers` are square grids in row-major order, with a row per source.
 // If blockSize > 1, each entry of `endpoints` stands for that many consecutive
-// ones.
+// endpoints.
 import {dropdown, html, note, onThemeChange, section, svg} from './dom.js';
 import {colorBar, heatCells, heatFrame, heatScale, pageTheme} from './heat_grid.js';
 import {clamp, formatBytes, formatCount, pluralize} from './units.js';

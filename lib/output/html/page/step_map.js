@@ -30,8 +30,9 @@ const MEASURE_TITLES = {
   total: 'elapsed time'
 };
 
-// As shares of the step's time: an excess below NOISE is not coloured, and the
-// colour scale reaches at least MIN_SCALE. So a balanced job looks blank.
+// A cell's excess is its time minus the median of its column. An excess below
+// NOISE * step time is not coloured, and the colour scale extends to at least
+// MIN_SCALE * step time, so that the map of a balanced job looks blank.
 const NOISE = 0.01;
 const MIN_SCALE = 0.1;
 
@@ -48,7 +49,8 @@ function blockTitle(noun, [first, last]) {
   return first === last ? `${noun} ${first}` : `${noun}s ${first}-${last}`;
 }
 
-// Returns the times of a series. `fold` is 'max' or 'mean'.
+// Returns the times of a series, one for each cell. `fold`, which is 'max' or
+// 'mean', says how the times in a cell of several ranks or steps are combined.
 function timesOf(series, fold) {
   return series[fold] || series.max;
 }
@@ -63,8 +65,8 @@ function sortedColumns(times, {columns, rows}) {
               .sort((a, b) => a - b));
 }
 
-// Of two middle values it returns the lower, so that the slower of two ranks is
-// the whole difference above the median.
+// Returns the lower median. With two ranks, the slower rank's excess is then
+// the full difference between them, and not half of it.
 function median(sorted) {
   return sorted[(sorted.length - 1) >> 1] ?? 0;
 }
@@ -91,7 +93,7 @@ function excessOf(map, series, fold) {
 }
 
 // Returns the series of `scope` in which the ranks differ most. Elapsed time
-// includes waiting, so it is chosen only if there is no other.
+// includes waiting, so it is chosen only if there is no other series.
 function mostTellingSeries(map, scope) {
   const weightOf = (series) => series.measure === 'total' ?
       -1 :
@@ -169,8 +171,9 @@ function drawStepMap({map, series, fold, excess, showsExcess}) {
       colorBar(scale, formatTime, grid, theme));
 }
 
-// Returns a sentence on the rank that has the most of `cells`, which are above
-// the median. It is empty unless that rank has them in most columns.
+// `cells` lists the cells that are above their column's median. Returns a
+// sentence that names the rank with the most such cells, or '' unless that rank
+// is above the median in more than max(3, 75% of all) columns.
 function mostOftenAbove({map, series, fold}, cells) {
   const {columns} = gridOf(map);
   const counts = new Map();
@@ -200,7 +203,7 @@ function largestExcess(state) {
       mostOftenAbove(state, cells);
 }
 
-// Returns the notes on how to read the map, and on what it folds or leaves out.
+// Returns the notes on how to read the map, and on what it aggregates or omits.
 function stepMapNotes({map, series, fold, showsExcess}) {
   const {ranks, steps, omittedRanks, omittedScopes} = map;
   const blocks = [

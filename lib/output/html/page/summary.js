@@ -46,9 +46,10 @@ function alertBox(title, lines, kind = '') {
            html('ul', {}, lines.map((line) => html('li', {}, line))));
 }
 
-// Returns the {ns, share, text} of what fixing a finding would save: the run's
-// wall-clock time if the table has that, or else a bound on the summed time of
-// the GPUs or ranks. `ns` is null for a failure, such as a hang or a crash.
+// Returns {ns, share, text}, the time that fixing a finding would save. This is
+// an estimate of the run's wall-clock time saved if the finding has
+// `saving_ns`, and otherwise an upper bound on the time saved, summed over the
+// GPUs or ranks. `ns` is null for a failure, such as a hang or a crash.
 function savingOf(finding) {
   const isWallClock = 'saving_ns' in finding;
   const ns = isWallClock ? finding.saving_ns : finding.cost_ns;
@@ -62,8 +63,9 @@ function savingOf(finding) {
 }
 
 // Splits the findings into {major, minor}. As in the terminal, a finding is
-// major if its fix would save at least 1% of the time. Failures are major too.
-// They have no such share, and come before all findings that have one.
+// major if its fix would save at least 1% of the time. Failures, such as a
+// hang, are major too. They are recognized by having no share of time saved,
+// and by preceding all findings that have a share.
 function splitFindings(advice) {
   const shares = advice.map((finding) => savingOf(finding).share);
   const isMajor = (finding, i) =>
@@ -85,14 +87,16 @@ function verdictOf({message, scope, kernel}) {
   return end < 0 ? message : message.slice(0, end + 1);
 }
 
-// Removes the label from a sentence such as "Compute-bound: the ranks...".
-// After a failure, the breakdown of time is still true, but is no diagnosis.
+// Removes the label from a sentence such as "Compute-bound: the ranks...". This
+// is for a job that failed, whose breakdown of time is still true but does not
+// explain the failure.
 function withoutLabel(sentence) {
   return sentence.replace(/^(\w+-bound|Imbalanced): the/, 'The');
 }
 
-// The headline is the verdict of the top finding, with `data.headline` below
-// it. Without a major finding, it is `data.headline` itself.
+// The page's heading is the first sentence of the top finding. `data.headline`,
+// which for a job describes its bottleneck, goes below the heading, or becomes
+// the heading if there is no major finding.
 export function summarySection(data) {
   const [top] = splitFindings(data.advice || []).major;
   return html(
