@@ -1,5 +1,6 @@
-// A threaded pipeline: one thread loads batches, two process them, and the main
-// thread collects the results.
+// Shows gpuprof's C++ annotations (scopes, ranges, marks, counters and steps)
+// on a threaded pipeline that needs no GPU. One thread loads batches, two
+// process them, and the main thread collects the results.
 //
 //   ./cpu_pipeline && gpuprof stats cpu_pipeline.*.gpuprof
 #include <algorithm>

@@ -1,5 +1,6 @@
-// Solves Laplace's equation on a plate with one hot edge, by Jacobi iteration.
-// Each rank has a band of rows on its GPU. Halo rows are exchanged through host
+// Shows how to profile an MPI and CUDA program with gpuprof. It solves
+// Laplace's equation on a plate with one hot edge, by Jacobi iteration. Each
+// rank has a band of rows on its GPU. Halo rows are exchanged through host
 // memory, so MPI need not be CUDA-aware.
 //
 //   mpirun -n 4 ./mpi_jacobi && gpuprof stats jacobi-traces

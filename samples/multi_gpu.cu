@@ -1,4 +1,5 @@
-// Data-parallel gradient descent on all GPUs. Each GPU has a compute stream and
+// Shows how to profile several GPUs and streams with gpuprof, using
+// data-parallel gradient descent on all GPUs. Each GPU has a compute stream and
 // a copy stream, and sends its gradient to its neighbour with a peer copy. On a
 // machine with one GPU, two replicas share it.
 //

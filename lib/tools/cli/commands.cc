@@ -1,3 +1,6 @@
+// The body of main() for `gpuprof` and `gpuprof-mpi`: parses the command line
+// with CLI11, runs the subcommand, and turns errors into a message and an exit
+// status.
 #include "tools/cli/commands.h"
 
 #include <exception>
@@ -39,6 +42,7 @@ ExitStatus RunCommand(const char* program, int argc, char** argv,
   ExitStatus status = kSuccess;
   add(app, status);
   try {
+    // The shell completion scripts call this hidden command; see completion.cc.
     if (argc > 2 && absl::string_view(argv[1]) == "__complete") {
       Complete(app, {argv + 2, argv + argc});
       return kSuccess;

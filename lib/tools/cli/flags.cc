@@ -1,3 +1,6 @@
+// Validators and helpers for the command-line flags of `gpuprof`, built on
+// CLI11: fixed choices, whole numbers, durations and lists. A CLI11 validator
+// returns an error message, or an empty string for a valid value.
 #include "tools/cli/flags.h"
 
 #include "absl/algorithm/container.h"

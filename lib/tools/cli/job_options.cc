@@ -1,3 +1,6 @@
+// Defines the flags that all trace-reading subcommands share, such as --rank,
+// --from and --jobs, and the progress line that they show while reading. A job
+// is the set of traces of one run, from all its processes.
 #include "tools/cli/job_options.h"
 
 #include <malloc.h>

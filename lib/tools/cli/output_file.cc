@@ -1,3 +1,7 @@
+// Writes the output file of a subcommand safely. The output goes to temporary
+// files (an output::Staging), which are moved into place on success and removed
+// on failure or interruption. Without --overwrite, an output that would replace
+// a trace is refused.
 #include "tools/cli/output_file.h"
 
 #include <pthread.h>

@@ -1,3 +1,5 @@
+// Prints the results of the subcommands: tables to standard output, in the
+// format that --format selects, and messages and warnings to standard error.
 #include "tools/cli/print.h"
 
 #include <unistd.h>

@@ -1,5 +1,6 @@
 // `gpuprof run`: injects gpuprof into a program, runs it, prints a summary of
-// its traces, and exits as the program did. The parts are in tools/run.
+// its traces, and exits as the program did. The individual steps are
+// implemented in tools/run.
 #include "tools/run/run.h"
 
 #include <sys/wait.h>

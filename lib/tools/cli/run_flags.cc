@@ -1,3 +1,6 @@
+// The table of the recording flags of `gpuprof run`, with their help texts.
+// Each flag validates its value and sets a GPUPROF_* environment variable,
+// which the profiled program inherits.
 #include "tools/cli/run_flags.h"
 
 #include <cstdlib>

@@ -1,3 +1,6 @@
+// Prints the one-screen summary at the end of `gpuprof run`: the top rows of
+// the most relevant tables of `gpuprof stats`, the top findings of `gpuprof
+// advise`, and the warnings.
 #include "tools/cli/run_summary.h"
 
 #include <filesystem>
@@ -17,8 +20,8 @@ namespace {
 using analysis::Table;
 
 // If the traces total more than kMaxSummaryBytes, there is no summary. Above
-// kMaxBytesToMatch, the summary does not match MPI sends with receives. That
-// work on larger traces would keep the job's nodes allocated for minutes.
+// kMaxBytesToMatch, the summary does not match MPI sends with receives. Without
+// these limits, large traces would keep the job's nodes allocated for minutes.
 constexpr uint64_t kMaxSummaryBytes = uint64_t{1} << 30;
 constexpr uint64_t kMaxBytesToMatch = uint64_t{64} << 20;
 // With these limits the summary fills about one screen.
@@ -27,8 +30,9 @@ constexpr size_t kTotalRows = 10;
 constexpr size_t kMaxFindings = 2;
 
 // The first kMaxTables of these reports that have rows are shown. A report is
-// one table of `gpuprof stats`. Those before "kernels" have rows only after a
-// hang, or if a flag such as --metrics or --sample-cpu enabled their data.
+// one table of `gpuprof stats`. The reports listed before "kernels" have rows
+// only after a hang, or if a flag such as --metrics or --sample-cpu enabled
+// their data.
 constexpr absl::string_view kReportsByPriority[] = {
     "hang",   "limits",  "roofline", "stalls", "activity", "samples",
     "os",     "kernels", "scopes",   "mpi",    "nccl",     "openmp",

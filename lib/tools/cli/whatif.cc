@@ -1,4 +1,6 @@
-// `gpuprof whatif`: predicts a job's run time after changes to it.
+// `gpuprof whatif`: predicts how a job's run time would change if, for example,
+// a kernel were faster or the ranks were balanced. It replays the dependencies
+// in the job's traces with the changed times.
 #include "analysis/graph/whatif.h"
 
 #include <memory>

@@ -1,3 +1,6 @@
+// Sends a request to a running process over its control socket, an abstract
+// Unix socket that proto/control.proto describes, and parses the reply. Each
+// failure becomes a message that names the likely cause.
 #include "tools/ctl/client.h"
 
 #include <unistd.h>

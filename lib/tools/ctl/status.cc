@@ -1,3 +1,5 @@
+// Builds the tables of `gpuprof ctl` from a process's reply: the state of its
+// recording, the open scopes of each thread, and its unfinished GPU work.
 #include "tools/ctl/status.h"
 
 #include <string>

@@ -1,3 +1,6 @@
+// `gpuprof doctor --bandwidth`: times a 64 MiB copy in each direction between
+// each pair of GPUs, and warns if one direction has less than half the rate of
+// the other.
 #include "tools/doctor/bandwidth.h"
 
 #include <vector>

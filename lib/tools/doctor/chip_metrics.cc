@@ -1,3 +1,6 @@
+// Builds the tables of `gpuprof metrics` with CUPTI's profiler host API: either
+// every hardware metric of a GPU chip, or the number of replay passes (runs of
+// a kernel) that a set of metrics needs.
 #include "tools/doctor/chip_metrics.h"
 
 #include <vector>

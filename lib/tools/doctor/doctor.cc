@@ -1,3 +1,6 @@
+// The recording checks of `gpuprof doctor`. They validate the options, the
+// output folder and the clock, load the driver and CUPTI, and then record a
+// test kernel and a copy on each GPU and look for them in the trace.
 #include "tools/doctor/doctor.h"
 
 #include <unistd.h>
@@ -110,8 +113,9 @@ Finding CheckScopes() {
 }
 
 // Judges a trial in which one kernel and one copy ran inside one scope. CUPTI
-// must have been recording, both must be in the trace, and both must be
-// attributed to the scope. The first of these that fails is reported.
+// must have been recording, the kernel and the copy must be in the trace, and
+// both must be attributed to the scope. The first of these conditions that
+// fails is reported.
 Finding EvaluateGpuTrial(const std::string& subject, const std::string& model,
                          const TrialResult& trial) {
   for (const auto& [name, state, detail] : trial.summary.sources) {

@@ -1,3 +1,6 @@
+// The GPU workloads of `gpuprof doctor`: a tiny kernel, a host-to-device copy,
+// and timed copies between GPUs. CUDA driver API functions are looked up by
+// name in libcuda, so this file builds without CUDA's headers.
 #include "tools/doctor/driver.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// The health checks of `gpuprof doctor`. They take one NVML sample of each GPU
+// and read the Linux kernel log, and report Xid errors, ECC errors, row
+// remapping, throttling, and degraded PCIe links and NVLinks.
 #include "tools/doctor/health.h"
 
 #include <chrono>

@@ -1,3 +1,6 @@
+// Parses the Linux kernel log (/dev/kmsg or a saved copy) for Xid errors, the
+// NVIDIA driver's reports of GPU errors, and groups them by the GPU's PCI
+// address.
 #include "tools/doctor/kernel_log.h"
 
 #include <fcntl.h>

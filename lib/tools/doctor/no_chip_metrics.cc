@@ -1,4 +1,5 @@
-// Replaces chip_metrics.cc in a build without CUPTI's profiler headers.
+// Replaces chip_metrics.cc in a build without CUPTI's profiler headers, so that
+// `gpuprof metrics` fails with an explanation.
 #include "tools/doctor/chip_metrics.h"
 
 namespace gpuprof::doctor {

@@ -1,3 +1,6 @@
+// Runs a trial for `gpuprof doctor`: records a small workload into a temporary
+// folder through gpuprof's public API, reads the trace back, and counts the
+// scopes, kernels and copies in it.
 #include "tools/doctor/trial.h"
 
 #include <unistd.h>

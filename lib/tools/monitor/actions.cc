@@ -1,3 +1,6 @@
+// Acts on the alerts of `gpuprof monitor`: produces their log lines, spawns the
+// shell command of --alert-command without waiting for it, and asks the
+// recording processes to save their traces for --alert-snapshot.
 #include "tools/monitor/actions.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+// Helpers for the per-process statistics of `gpuprof monitor`: ranks scopes or
+// kernels by total time, and counts the events that a recording has dropped.
 #include "tools/monitor/activity.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Parses the --alert rules of `gpuprof monitor`, such as "temperature>85 for
+// 30s", and evaluates them on each sample of each GPU and the host. An alert
+// fires once its condition has held for the given time, and ends when the
+// condition stops holding.
 #include "tools/monitor/alerts.h"
 
 #include <cmath>

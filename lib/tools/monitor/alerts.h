@@ -13,7 +13,8 @@
 
 namespace gpuprof::monitor {
 
-// METRIC, one of < <= > >=, LIMIT, and optionally "for TIME".
+// A parsed rule. The syntax is "METRIC OP LIMIT [for TIME]", where OP is <, <=,
+// > or >=.
 struct AlertRule {
   static absl::StatusOr<AlertRule> Parse(absl::string_view text);
 

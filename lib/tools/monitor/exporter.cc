@@ -1,3 +1,6 @@
+// The Prometheus endpoint of `gpuprof monitor --listen`. prometheus-cpp's HTTP
+// server answers each scrape with the metrics that the sampling loop published
+// last.
 #include "tools/monitor/exporter.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,6 @@
+// Samples this machine's GPUs (through NVML) and its host for `gpuprof
+// monitor`. For each device it keeps the latest samples, and running totals of
+// energy and Xid errors.
 #include "tools/monitor/machine.h"
 
 #include <utility>

@@ -1,3 +1,6 @@
+// The main loop of `gpuprof monitor`. At each interval it samples the GPUs and
+// the host, reads the new events of the user's recording processes, publishes
+// the values to Prometheus, checks the alert rules, and prints the sample.
 #include "tools/monitor/monitor.h"
 
 #include <sys/ioctl.h>
@@ -44,9 +47,9 @@ class Display {
   explicit Display(Request::Output output) : output_(output) {}
 
   // Logs a message, such as a warning or an alert. The live view (kScreen)
-  // draws the latest messages itself. So with that view, the message goes to
-  // standard error only if standard error is not a terminal, where it would
-  // disturb the view.
+  // draws the latest messages itself. Writing them to the terminal too would
+  // disturb that view, so they then go to standard error only if it is not a
+  // terminal.
   void Log(const std::string& line) {
     if (output_ != Request::kScreen || isatty(STDERR_FILENO) == 0) {
       std::cerr << absl::StrCat("gpuprof: ", output::Printable(line), "\n");

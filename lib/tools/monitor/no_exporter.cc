@@ -1,4 +1,5 @@
-// Replaces exporter.cc in a build without prometheus-cpp.
+// Replaces exporter.cc in a build without prometheus-cpp, so that `gpuprof
+// monitor --listen` fails with an explanation.
 #include "tools/monitor/exporter.h"
 
 namespace gpuprof::monitor {

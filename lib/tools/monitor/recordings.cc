@@ -1,3 +1,7 @@
+// Finds the current user's processes that are recording, for `gpuprof monitor`.
+// A process that writes a trace file is found through /proc/PID/fd, and its
+// file is read as it grows. A process that records into an in-memory ring
+// buffer is queried over its control socket instead.
 #include "tools/monitor/recordings.h"
 
 #include <sys/stat.h>

@@ -1,4 +1,6 @@
-// The live terminal view of `gpuprof monitor`. Declared in view.h.
+// Draws the live terminal view of `gpuprof monitor`: sparklines for each GPU
+// and the host, and the busiest scopes and kernels of each recording process.
+// Declared in view.h.
 #include <algorithm>
 #include <cmath>
 

@@ -1,3 +1,7 @@
+// Converts one sample of `gpuprof monitor` into Prometheus time series: the
+// telemetry of the GPUs and the host, optionally under dcgm-exporter's names
+// too, and the statistics of each recording process. Series are added in order
+// of importance, so that --max-series cuts off the least important.
 #include "tools/monitor/series.h"
 
 #include <cmath>

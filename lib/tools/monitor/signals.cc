@@ -1,3 +1,6 @@
+// Handles the signals that make `gpuprof monitor` exit. They stay blocked, and
+// the main loop accepts them with sigtimedwait while it sleeps. A watchdog
+// thread ends the process if the main loop hangs while a signal is pending.
 #include "tools/monitor/signals.h"
 
 #include <unistd.h>

@@ -1,3 +1,7 @@
+// Follows a growing trace file for `gpuprof monitor`. Each read decodes only
+// the chunks (self-contained blocks of the file) added since the previous read,
+// and adds their time by scope and by kernel to the running totals and to those
+// of the last ten seconds.
 #include "tools/monitor/trace_tail.h"
 
 #include <algorithm>
@@ -45,8 +49,8 @@ class TraceTail::Accumulator final : public reader::Visitor {
  public:
   // Scope time before `since_ns` is not counted. `open_before` is the previous
   // batch's `still_open`. `totals_only` marks a rank that stores sums instead
-  // of single events. A scope's whole time then arrives through OnTotals after
-  // it ends, so scope events are not counted.
+  // of individual events. A scope's whole time then arrives through OnTotals
+  // after it ends, so scope events are not counted.
   Accumulator(int64_t since_ns, OpenScopes open_before, bool totals_only)
       : since_ns_(since_ns),
         open_before_(std::move(open_before)),

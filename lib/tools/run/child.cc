@@ -1,3 +1,6 @@
+// Starts the profiled program as a child of `gpuprof run`, forwards signals to
+// it, and afterwards exits the way the child did. A shell or launcher thus sees
+// the same job control and exit status as without gpuprof.
 #include "tools/run/child.h"
 
 #include <fcntl.h>

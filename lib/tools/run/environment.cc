@@ -1,3 +1,7 @@
+// Injects gpuprof into the program of `gpuprof run` through environment
+// variables. LD_PRELOAD loads the libraries that intercept calls, and "tool
+// variables" such as NVTX_INJECTION64_PATH and OMP_TOOL_LIBRARIES make each
+// runtime load libgpuprof.so.
 #include "tools/run/environment.h"
 
 #include <unistd.h>

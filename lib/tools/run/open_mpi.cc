@@ -1,3 +1,7 @@
+// Makes Open MPI's mpirun forward gpuprof's environment variables to ranks on
+// other hosts. Open MPI refuses -x together with the MCA parameter
+// mca_base_env_list, so the variables are added to that parameter if it is in
+// use, and as -x flags otherwise.
 #include "tools/run/open_mpi.h"
 
 #include <array>

@@ -1,3 +1,7 @@
+// Turns the output name of `gpuprof run` into a glob pattern that finds the
+// run's trace files. The name may have placeholders that only the profiled
+// processes can expand: %h (host), %p (process id), %r (rank) and %q{VAR} (an
+// environment variable).
 #include "tools/run/output_glob.h"
 
 #include <glob.h>

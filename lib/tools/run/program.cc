@@ -1,3 +1,6 @@
+// Inspects the executable that `gpuprof run` is about to start: finds it in
+// PATH, checks its file mode and ELF headers for anything that defeats
+// LD_PRELOAD, and recognizes Open MPI's mpirun.
 #include "tools/run/program.h"
 
 #include <link.h>

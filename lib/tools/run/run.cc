@@ -1,3 +1,7 @@
+// Chooses the output name and the run id of one `gpuprof run`, and finds the
+// run's trace files after the program has ended. The run id is a number that
+// the processes of the run inherit and store in their traces, which
+// distinguishes their files from those of other runs.
 #include "tools/run/run.h"
 
 #include <algorithm>

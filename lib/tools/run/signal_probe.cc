@@ -1,3 +1,7 @@
+// Tells `gpuprof run` whether a signal went to its whole process group, in
+// which case the program already has it and it must not be forwarded. The probe
+// is an idle child process in the same group, with all signals blocked. gpuprof
+// asks the probe over a socket whether the same signal is pending there.
 #include "tools/run/signal_probe.h"
 
 #include <sys/prctl.h>

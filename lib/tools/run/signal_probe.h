@@ -10,8 +10,9 @@
 namespace gpuprof::run {
 
 // An idle child process in the same process group. A signal does not say who
-// else received it, but if the probe did, it was sent to the group. Construct
-// the probe while all signals are blocked, so that it inherits that mask.
+// else received it, but a signal that the probe received too was sent to the
+// group. Construct the probe while all signals are blocked, so that it inherits
+// that mask.
 class SignalProbe {
  public:
   SignalProbe();

@@ -1,3 +1,8 @@
+// Computes the id of an MPI communicator, and the sequence numbers of its
+// collectives and messages, by which the analysis matches events across ranks.
+// The id is a hash of values that every member knows, so the ranks agree on it
+// without communicating. Messages are counted per channel, which is one peer
+// and one tag of a communicator.
 #include "record/sources/mpi/communicator.h"
 
 #include <atomic>
@@ -15,11 +20,14 @@ namespace {
 
 // The limit on channels is for all communicators of the process together.
 constexpr size_t kMaxChannels = size_t{1} << 17;
+// The most distinct combinations of members and tag for which one communicator
+// counts the communicators created from it.
 constexpr size_t kMaxChildKeys = size_t{1} << 16;
 constinit std::atomic<size_t> total_channels = 0;
 
-// Interns a list of ranks as text. Returns kNoId if a rank is unknown, the text
-// is too long or the name table is full.
+// Stores a list of ranks as text in the process's name table, and returns the
+// id of that text. Returns kNoId if a rank is unknown, the text is too long or
+// the name table is full.
 format::NameId InternRankList(const std::vector<uint32_t>& ranks) {
   const std::string text = format::RankList::Format(ranks);
   if (text.size() > format::kMaxNameBytes ||

@@ -36,12 +36,12 @@ class Communicator {
     uint64_t received = 0;
   };
 
-  // Describes a new communicator. Its id is a hash of its members, its parent
-  // and a count. Omit `tag` if all of the parent's members created the new
-  // communicator in their latest collective; the count is then that
-  // collective's sequence number. With a `tag`, the count is that of the
-  // parent's children with these members and this tag. `parent` is null only
-  // for MPI_COMM_WORLD, whose id depends on its members alone.
+  // Creates the state for a new communicator, whose id is hash(members, tag,
+  // parent's id, n). Omit `tag` if all of the parent's members created the new
+  // communicator in their latest collective; n is then that collective's
+  // sequence number. With a `tag`, n is the number of the parent's children so
+  // far with these members and this tag. `parent` is null only for
+  // MPI_COMM_WORLD, whose id depends on its members alone.
   static Ref Create(MPI_Comm handle, Communicator* parent,
                     std::optional<int> tag = std::nullopt);
   // Describes a duplicate that this communicator's latest collective created.
@@ -117,7 +117,8 @@ class Communicator {
   struct Group {
     // The MPI_COMM_WORLD rank of each rank that can be addressed.
     std::vector<uint32_t> peers;
-    // For an intercommunicator, the next four cover both groups together.
+    // For an intercommunicator, the next four fields cover both groups
+    // together.
     uint32_t own_rank = 0;
     uint32_t members = 0;
     // The members' world ranks as text, such as "0-3,8-14:2".

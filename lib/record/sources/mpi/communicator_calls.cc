@@ -1,3 +1,7 @@
+// Adds newly created MPI communicators to the HandleRegistry, gpuprof's table
+// of MPI handles. Each communicator's id is derived from that of its parent,
+// the communicator it was created from, so that all members compute the same
+// id.
 #include "record/sources/mpi/communicator_calls.h"
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {

@@ -1,3 +1,7 @@
+// Records the start and the completion of MPI requests for MPI_Start*,
+// MPI_Wait* and MPI_Test*. MPI overwrites the handle of a request that
+// completes, so SavedRequests copies the handles before the call, and
+// afterwards passes the copies to the RequestTracker (requests.h).
 #include "record/sources/mpi/completions.h"
 
 #include <algorithm>

@@ -90,10 +90,11 @@ struct StartHandler {
   }
 };
 
-// A receive is numbered when it is posted, to match it with its send. A
-// cancelled one gets no message, so it must give its number back. This handler
-// takes the number back if the cancellation takes effect at once. Otherwise
-// RequestTracker does so when the request completes.
+// Handles MPI_Cancel. A receive gets a sequence number when it is posted, so
+// that the analysis can match the nth receive with the nth send. A cancelled
+// receive gets no message, so its number must be released for the next receive.
+// This handler releases the number if the cancellation takes effect at once.
+// Otherwise RequestTracker does so when the request completes.
 struct CancelHandler {
   static int Run(uint32_t name, auto real, MPI_Request* request) {
     const MpiCall call(name);
@@ -188,10 +189,10 @@ struct WaitsomeHandler {
 
 // Calls `run`, which makes an MPI_Test, MPI_Testall or MPI_Testany call.
 // Testing a request that has already completed succeeds every time, so only a
-// test that completes an active request is recorded as a call of its own. The
-// rest are empty polls, of which only the number and total time are kept.
-// `flag` and `index` are the output arguments of that call; `index` is null
-// except for MPI_Testany.
+// test that completes an active request is recorded as a call of its own. All
+// other tests are "empty polls", of which only the count and the total time are
+// kept. `flag` and `index` are the output arguments of that call; `index` is
+// null except for MPI_Testany.
 template <typename Run>
 int RunTest(uint32_t name, const SavedRequests& saved, const int* flag,
             const int* index, Run run) {

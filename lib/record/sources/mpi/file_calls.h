@@ -19,9 +19,9 @@ struct FileOpenHandler {
   }
 };
 
-// Reads and writes. `kCountArg` is the index of the count, which the datatype
-// follows. Only a blocking call has a status that reveals a short read; the
-// others record the requested size.
+// Reads and writes. `kCountArg` is the index of the count argument, and the
+// datatype is the next argument. Only a blocking call has a status that reveals
+// a short read; the other calls record the requested size.
 template <Mode kMode, size_t kCountArg>
 struct FileIoHandler {
   static int Run(uint32_t name, auto real, auto... args) {

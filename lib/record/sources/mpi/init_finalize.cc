@@ -1,3 +1,5 @@
+// Starts the tracking of MPI's handles after MPI_Init, and delays MPI_Abort
+// until the ranks have had time to write their traces.
 #include "record/sources/mpi/init_finalize.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Looks up PMPI functions and predefined handles in the MPI library that the
+// program has loaded, and uses them to query message sizes, statuses,
+// communicator members and topologies. The symbols are found at run time,
+// because gpuprof does not link against MPI.
 #include "record/sources/mpi/library.h"
 
 #include <dlfcn.h>

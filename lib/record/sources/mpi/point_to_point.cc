@@ -1,3 +1,7 @@
+// Records MPI sends, receives and probes as communication events. Each message
+// gets a sequence number within its channel (communicator, peer and tag), so
+// that the analysis can match the nth send with the nth receive. Operations
+// that return a request are passed on to the RequestTracker (requests.h).
 #include "record/sources/mpi/point_to_point.h"
 
 #include <utility>

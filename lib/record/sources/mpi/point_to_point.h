@@ -14,7 +14,8 @@
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 
-// `peer` is a rank in `comm`. For a receive, it and `tag` may be wildcards.
+// The destination of a send, or the source of a receive. `peer` is a rank in
+// `comm`. For a receive, `peer` and `tag` may be wildcards.
 struct Envelope {
   int peer;
   int tag;
@@ -23,7 +24,8 @@ struct Envelope {
 
 // Call RecordSend() and RecordReceive() before a blocking MPI call, so that the
 // trace of a hung rank shows which peer it waits for. If the MPI call returns a
-// request, call them after it instead, and pass the request.
+// request, call these functions after the MPI call instead, and pass the
+// request.
 void RecordSend(const MpiCall& call, const Envelope& dest, int64_t count,
                 MPI_Datatype type, Mode mode = Mode::kBlocking,
                 MPI_Request request = {});
@@ -102,9 +104,10 @@ struct IrecvHandler {
 };
 
 // MPI_Sendrecv and its variants. `kSourceArg` is the index of the source
-// argument, which the receive tag and the communicator follow. Arguments 1 to 4
-// are the send's count, datatype, destination and tag. The received bytes are
-// attributed to no function, so the call's size is that of its send.
+// argument; the next two arguments are the receive tag and the communicator.
+// Arguments 1 to 4 are the send's count, datatype, destination and tag. The
+// received bytes are attributed to no function, so the call's size is that of
+// its send.
 template <Mode kMode, size_t kSourceArg>
 struct SendrecvHandler {
   static constexpr bool kIsHot = kMode == Mode::kBlocking;

@@ -1,3 +1,9 @@
+// Tracks nonblocking and persistent MPI operations by their request handle, and
+// records an event when each starts and ends. Two things need care: MPI reuses
+// a handle as soon as it frees the request, and each receive must get the right
+// sequence number despite wildcards and cancellations. A sequence number is a
+// message's position in its channel (communicator, peer and tag), by which the
+// analysis matches it with its send.
 #include "record/sources/mpi/requests.h"
 
 #include <algorithm>
@@ -8,9 +14,10 @@
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
 
-// The limit on `displaced_`. An entry stays there for good only if its request
-// completed in an MPI call that gpuprof does not intercept, so only such
-// requests approach the limit.
+// The size limit of `displaced_`, which holds the requests whose handle MPI
+// reused before their completion was recorded. An entry stays there permanently
+// only if its request completed in an MPI call that gpuprof does not intercept,
+// so only such requests approach the limit.
 constexpr size_t kMaxDisplaced = 4096;
 // MPI reuses handles, so unused entries are kept while the map is this small.
 constexpr size_t kMaxKeptForReuse = 1024;
@@ -52,8 +59,8 @@ void RequestTracker::Displace(const MpiCall& call, MPI_Request handle,
                               Entry& entry) {
   // Under MPI_THREAD_MULTIPLE, another thread may be about to record the old
   // request's completion, so move the entry to `displaced_`. Otherwise record
-  // the old request's end now. That is always done for a send, because MPI
-  // gives the same handle to all sends that complete immediately.
+  // the old request's end now. A send is always ended now, because MPI gives
+  // the same handle to all sends that complete immediately.
   if (thread_multiple_ && entry.op.event.kind != Kind::kSend &&
       displaced_.size() < kMaxDisplaced) {
     displaced_.emplace(handle, std::exchange(entry, {}));

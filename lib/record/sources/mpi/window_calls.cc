@@ -1,3 +1,6 @@
+// Records MPI's one-sided communication (RMA): fences, puts and gets. Each
+// MPI_Win is tracked as a duplicate of the communicator that it was created on,
+// which gives the window an id that all its ranks share.
 #include "record/sources/mpi/window_calls.h"
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {

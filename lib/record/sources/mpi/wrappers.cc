@@ -1,8 +1,8 @@
-// Instantiates a typed wrapper for each row of
-// record/preload/mpi_functions.inc. libgpuprof_mpi.so asks for these wrappers
-// by name and forwards calls to them. handler.h describes the interface between
-// a wrapper and its handler. This file is compiled once for each MPI ABI (see
-// abis.h).
+// Generates the wrappers that record MPI calls, one for each row of the
+// function table in record/preload/mpi_functions.inc. libgpuprof_mpi.so asks
+// for these wrappers by name and forwards calls to them. handler.h describes
+// the interface between a wrapper and its handler. This file is compiled once
+// for each MPI ABI (see abis.h).
 #include <utility>
 
 #include "absl/strings/string_view.h"

@@ -1,3 +1,7 @@
+// Converts the message and attributes of an NVTX call into an Event: a name id
+// and an optional numeric payload. Names are interned, which means stored once
+// in the process's name table, together with a style that holds their domain,
+// category and color.
 #include "record/sources/nvtx/events.h"
 
 #include <cstring>

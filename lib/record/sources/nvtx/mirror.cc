@@ -1,3 +1,7 @@
+// Forwards gpuprof's own events to another NVTX tool, such as Nsight Systems. A
+// recorder::Watcher sees each event on the thread that records it, and makes
+// the matching NVTX call in the domain "gpuprof": push/pop for a scope,
+// start/end for a range, and a mark for an instant event.
 #include "record/sources/nvtx/mirror.h"
 
 #include <nvtx3/nvToolsExt.h>
@@ -65,8 +69,9 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
 
 // Passes a begin or instant event to NVTX, unless its name has a style
 // (record/recorder/styles.h). A style holds a name's domain and origin. Only
-// the events of other sources, such as MPI or OpenMP, have one, and those are
-// not forwarded. Returns whether the forwarded event began a scope or range.
+// events from other APIs, such as MPI or OpenMP, have a style, so only the
+// events of gpuprof's own API are forwarded. Returns whether the forwarded
+// event began a scope or range.
 bool Forward(const WatchedEvent& event) {
   const SlotKind kind = event.kind;
   // kCounter, kMark and kStep are consecutive.

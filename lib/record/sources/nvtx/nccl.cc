@@ -132,7 +132,7 @@ void Register(uint64_t id, const CommInfo& info) {
   if (entry == nullptr) return;
   // A second registration of the id means that this process holds several
   // ranks. Their threads return from NCCL concurrently, so the first
-  // registration may finish last. It must therefore not clear
+  // registration may finish last. That registration must therefore not clear
   // `has_multiple_ranks`.
   if (entry->size.exchange(info.size) != 0 || !info.is_one_rank) {
     entry->has_multiple_ranks = true;
@@ -144,8 +144,8 @@ void Register(uint64_t id, const CommInfo& info) {
 // Communicators whose id is not known yet. NCCL announces a communicator that
 // is nonblocking, or created in a group, with the id zero. The real id first
 // appears in an operation, which does not say which of the pending
-// communicators it uses. So the id gets only the properties that all of them
-// share.
+// communicators it uses. So the id gets only the properties (size and rank)
+// that all pending communicators share.
 class PendingCommunicators {
  public:
   void Add(const CommInfo& info) {

@@ -1,7 +1,7 @@
 // Registers libgpuprof.so as the NVTX tool through NVTX_INJECTION64_PATH, and
-// warns about binaries that initialized NVTX before that. Each binary reads the
-// variable only once, at its first NVTX call. sources.h declares the two entry
-// points.
+// warns about binaries that initialized NVTX before that registration. Each
+// binary reads the variable only once, at its first NVTX call. sources.h
+// declares the two entry points.
 #include <nvtx3/nvToolsExt.h>
 #include <unistd.h>
 

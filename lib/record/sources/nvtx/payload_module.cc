@@ -1,8 +1,11 @@
-// An NVTX range may have a payload (an attached struct) at only one of its
-// ends. For example, NCCL begins the range of ncclCommInitRank with a plain
-// push, and ends it with a pop that has a payload. Ignoring such calls would
-// unbalance the ranges, so pushes, pops and ends with payloads are handled even
-// in a build that cannot decode payloads.
+// Installs gpuprof in the function table of NVTX's payload extension, whose
+// calls attach a payload (a struct) to an event.
+//
+// A range may have a payload at one end and none at the other. For example,
+// NCCL begins the range of ncclCommInitRank with a plain push, and ends it with
+// a pop that has a payload. Ignoring such calls would unbalance the ranges, so
+// pushes, pops and ends with payloads are handled even in a build that cannot
+// decode payloads.
 #include "record/sources/nvtx/payload_module.h"
 
 #include "record/recorder/pushed_scopes.h"

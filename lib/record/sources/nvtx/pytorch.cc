@@ -1,3 +1,6 @@
+// Turns the NVTX range of a PyTorch operator into a name with the operator's
+// input shapes, such as "aten::mm [[2, 3], [3, 4]]", and stores that name in
+// the process's name table.
 #include "record/sources/nvtx/pytorch.h"
 
 #include <atomic>

@@ -1,3 +1,7 @@
+// The bounded buffer that passes OpenCL records from the program's threads to
+// the drain thread, gpuprof's background thread that writes the trace. The
+// buffer is a vector under a mutex. It also counts the enqueued commands that
+// have not ended, so that the program's exit can wait for them.
 #include "record/sources/opencl/log.h"
 
 #include <pthread.h>

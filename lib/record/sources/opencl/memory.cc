@@ -50,8 +50,8 @@ struct CreateMemory {
     }
   }
 
-  // The runtime calls this when it destroys the object. `data` is the record of
-  // the allocation, which becomes that of the release.
+  // The runtime calls this when it destroys the object. `data` is the
+  // allocation's record, which is reused to record the release.
   static void OnFree(cl_mem /*memory*/, void* data) {
     const std::unique_ptr<format::Allocation> freed(
         static_cast<format::Allocation*>(data));

@@ -1,3 +1,6 @@
+// Maps OpenCL device and command queue handles to the device and stream ids of
+// the trace, and remembers the size of each mapped memory region until it is
+// unmapped.
 #include "record/sources/opencl/registry.h"
 
 #include <unistd.h>

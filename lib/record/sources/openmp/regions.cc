@@ -1,3 +1,8 @@
+// Tracks the OpenMP parallel regions and implicit tasks that each thread is in,
+// and records them as ranges (named intervals in the trace). LLVM's runtime
+// reports the end of a region to a worker only when the next region begins. So
+// the primary thread ends its workers' ranges, and begins an "idle" range for
+// each worker.
 #include "record/sources/openmp/regions.h"
 
 #include <algorithm>
@@ -58,8 +63,9 @@ namespace {
 
 using recorder::EndRange;
 
-// The value of ImplicitTask::idle once the worker has moved on, so that no idle
-// range is left open for it.
+// The value of ImplicitTask::idle once the worker has stopped idling, as when
+// it joins its next region. If the primary thread finds this value, it ends the
+// worker's idle range itself.
 constexpr uint64_t kNotIdle = UINT64_MAX;
 // A program may request any number of threads and rely on the runtime to limit
 // it. Threads beyond this number are not tracked.
@@ -92,7 +98,8 @@ void EndRegion(Region& region) {
     if (task.region == nullptr) continue;
     task.EndAll();
     const uint64_t idle = BeginConstruct("idle", nullptr);
-    // If the worker has already moved on, nobody else will end this range.
+    // If the worker has already stopped idling, nobody else will end this
+    // range.
     if (task.idle.exchange(idle) == kNotIdle) EndRange(idle);
   }
   EndRange(region.range);

@@ -71,8 +71,8 @@ ompt_data_t* CurrentTask() {
   return rc == kAvailable ? task : nullptr;
 }
 
-// Its address marks the ompt_data_t of a league of teams, which is not a
-// parallel region.
+// The address of this variable marks the ompt_data_t of a league of teams,
+// which is not a parallel region.
 constinit char league_tag = 0;
 
 Region* RegionOf(const ompt_data_t* parallel) {
@@ -82,8 +82,8 @@ Region* RegionOf(const ompt_data_t* parallel) {
 
 // LLVM's runtime creates a region for each team of a league, and one for its
 // hidden helper threads. The program wrote neither, so they are not recorded. A
-// team's region has no codeptr, and that of the helper threads has one inside
-// the runtime.
+// team's region has no codeptr, and the helper threads' region has a codeptr
+// inside the runtime.
 bool IsInternalRegion(const void* codeptr) {
   if (InLeague()) return codeptr == nullptr;
   return !IsInAnyRegion() &&
@@ -116,8 +116,8 @@ void OnImplicitTask(int endpoint, ompt_data_t* parallel, ompt_data_t* /*task*/,
   if (IsEnd(endpoint)) EndImplicitTask();
 }
 
-// Returns null for constructs that are not recorded. The numbers are those of
-// OpenMP 5.2's loop kinds, which older headers lack.
+// Returns null for constructs that are not recorded. The values 10 to 13 are
+// OpenMP 5.2's loop kinds in ompt_work_t, which older headers lack.
 const char* WorkName(int kind) {
   constexpr int kStaticLoop = 10;
   constexpr int kOtherLoop = 13;

@@ -1,3 +1,9 @@
+// Computes the unwind rules for one instruction address from a binary's DWARF
+// call frame information. It finds the function's frame description entry (FDE)
+// through .eh_frame_hdr, parses the common information entry (CIE) that the FDE
+// refers to, and executes their instructions up to the address. The rules
+// locate the caller's registers, mostly relative to the canonical frame address
+// (CFA).
 #include "record/sources/stacks/call_frame_info.h"
 
 #include <array>

@@ -1,3 +1,7 @@
+// Finds the binary that contains a code address, so that call stacks can be
+// unwound and later symbolized. It parses the process's memory map in /proc,
+// and reads each binary's load bias, build id and .eh_frame_hdr address from
+// the ELF headers in memory.
 #include "record/sources/stacks/code_map.h"
 
 #include <elf.h>

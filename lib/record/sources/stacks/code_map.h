@@ -1,6 +1,6 @@
 // Maps code addresses to the binaries that contain them, from /proc/self/maps.
 // It never calls the dynamic loader, because a child that is forked meanwhile
-// would inherit the loader's lock held.
+// would inherit the loader's lock in the locked state.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_CODE_MAP_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_CODE_MAP_H_
 
@@ -20,7 +20,7 @@ struct CodeRegion {
   uint64_t end = 0;
   std::string path;
   std::string build_id;
-  // Address in memory - virtual address in the file.
+  // The load bias = address in memory - virtual address in the ELF file.
   uint64_t bias = 0;
   uint64_t eh_frame_hdr = 0;  // The address of that section, or zero.
 };

@@ -27,10 +27,10 @@ struct ClockDeltas {
   int64_t exact_ns = 0;       // User + system time, measured exactly.
 };
 
-// Returns exact time * kernel ticks / all ticks. Ticks give only the ratio,
-// because a thread that competes for a core misses many ticks. One tick can
-// then represent a long interval that already has samples. So the estimate is
-// capped at the larger of the kernel time that ticks observed and
+// Returns exact_ns * (ticks_ns - user_ticks_ns) / ticks_ns. Ticks give only the
+// ratio, because a thread that competes for a core misses many ticks. One tick
+// can then represent a long interval that already has samples. So the estimate
+// is capped at the larger of the kernel time that ticks observed and
 // `unsampled_ns`, the thread's CPU time that has no samples yet.
 constexpr int64_t EstimateKernelNs(const ClockDeltas& deltas,
                                    int64_t unsampled_ns) {

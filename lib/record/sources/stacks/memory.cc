@@ -1,3 +1,6 @@
+// Reads this process's own memory for the stack unwinder. It uses
+// process_vm_readv, which returns an error for an unmapped address where a
+// plain load would crash.
 #include "record/sources/stacks/memory.h"
 
 #include <sys/syscall.h>

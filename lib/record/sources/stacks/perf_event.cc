@@ -1,3 +1,7 @@
+// Samples one thread's user-mode CPU time with a Linux perf event
+// (PERF_COUNT_SW_TASK_CLOCK). At each sample the event either sends a signal to
+// the thread, or has the kernel copy the thread's registers and stack into a
+// ring buffer, which DrainRing decodes.
 #include "record/sources/stacks/perf_event.h"
 
 #include <fcntl.h>

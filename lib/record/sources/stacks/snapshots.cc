@@ -1,3 +1,8 @@
+// The CPU sampler's signal handler, and the POSIX CPU timers that trigger it.
+// The handler takes a snapshot: it copies the interrupted thread's registers
+// and stack into one of a fixed number of preallocated slots, without locks.
+// The sampler thread (sample_source.cc) later unwinds the snapshots and frees
+// the slots.
 #include "record/sources/stacks/snapshots.h"
 
 #include <pthread.h>
@@ -30,8 +35,9 @@ using common::NowNs;
 constexpr size_t kMaxSlots = 1024;
 enum class SlotState : uint8_t { kFree, kFilling, kFull };
 
-// The state for estimating one thread's kernel time. The first three fields are
-// the latest readings of its CPU-time clocks.
+// The state for estimating one thread's kernel time, which is its CPU time in
+// the Linux kernel (see kernel_time.h). The first three fields are the latest
+// readings of the thread's CPU-time clocks.
 struct KernelTime {
   std::atomic<int64_t> ticks_ns;
   std::atomic<int64_t> user_ticks_ns;
@@ -75,8 +81,8 @@ void WatchForkedChild() {
   errno = error;
 }
 
-// Has libgpuprof_preload.so keep this signal unblocked when the program blocks
-// all signals. Zero turns that off.
+// Tells libgpuprof_preload.so to keep signal `number` unblocked when the
+// program blocks all signals. Passing zero turns that off.
 void KeepUnblocked(int number) {
   if (gpuprof_preload_keep_open != nullptr) gpuprof_preload_keep_open(number);
 }

@@ -46,7 +46,8 @@ struct Snapshot {
 // CPUCLOCK_VIRT (user time), which advance at scheduler ticks, and the exact
 // CPUCLOCK_SCHED.
 enum class CpuClock : uint8_t { kTicks, kUserTicks, kExact };
-// As the kernel's MAKE_THREAD_CPUCLOCK. A `tid` of zero is the calling thread.
+// Returns the id of a thread's CPU-time clock, encoded as by Linux's
+// MAKE_THREAD_CPUCLOCK. A `tid` of zero is the calling thread.
 inline clockid_t CpuClockId(uint32_t tid, CpuClock kind) {
   return static_cast<clockid_t>(~tid << 3 | 4 | static_cast<uint32_t>(kind));
 }

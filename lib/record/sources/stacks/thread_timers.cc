@@ -1,3 +1,8 @@
+// Finds the program's threads by polling /proc/self/task, and "arms" each for
+// CPU sampling: gives it a POSIX CPU timer, a perf event or both. A thread that
+// blocks the sampling signal is disarmed. A busy thread with small stacks is
+// switched from signals to a perf ring buffer, which is cheaper. "Kernel time"
+// here is CPU time in the Linux kernel.
 #include "record/sources/stacks/thread_timers.h"
 
 #include <dirent.h>

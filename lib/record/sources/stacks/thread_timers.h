@@ -6,7 +6,7 @@
 // A POSIX CPU timer expires only at scheduler ticks. So for a shorter interval,
 // a thread gets a perf event for its user time, where the system allows that,
 // and a timer for its time in the Linux kernel. Otherwise it gets only a timer.
-// To "arm" a thread is to give it these.
+// To "arm" a thread is to start its timer and perf event.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_STACKS_THREAD_TIMERS_H_
 

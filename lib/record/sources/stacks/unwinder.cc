@@ -1,3 +1,7 @@
+// Unwinds the call stack of a CPU sample from a copy of the thread's registers
+// and stack. For each frame, it looks up the DWARF unwind rules
+// (call_frame_info.h), computes the canonical frame address (CFA), and recovers
+// the caller's registers.
 #include "record/sources/stacks/unwinder.h"
 
 #include <utility>

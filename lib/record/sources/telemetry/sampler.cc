@@ -1,3 +1,8 @@
+// Takes one round of telemetry samples, such as power and utilization, from the
+// GPUs (through NVML) and the host. By default only the GPUs that the process
+// uses are sampled. CUPTI reports GPU work late, so sampling starts when a GPU
+// gets a CUDA context, and the samples are held back until work on that GPU is
+// seen.
 #include "record/sources/telemetry/sampler.h"
 
 #include <utility>

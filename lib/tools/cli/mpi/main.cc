@@ -46,9 +46,9 @@ class MpiTransport final : public reader::Transport {
   }
 
   // Sends the closing message to each peer, then discards incoming messages
-  // until each peer has closed too. So no rank deadlocks, even if this one
-  // stopped early. Rank 0's peers are all other ranks, whose only peer is rank
-  // 0.
+  // until each peer has closed too. So no rank deadlocks, even if this rank
+  // stopped early. Rank 0 has all other ranks as peers, and every other rank
+  // has only rank 0.
   void Close() {
     const size_t first = rank_ == 0 ? 1 : 0;
     const size_t end = rank_ == 0 ? size() : 1;
