@@ -1,9 +1,8 @@
 """Tests that `ctl`, `stats` and `advise` all show a kernel that never finishes.
 
 The expected values follow from the program stuck_kernel, which runs on the simulator.
-
-Inside the scope "step", it launches 100 kernels of 1 ms from "assemble", and one of an
-hour from "solve", all on stream 8.
+Inside the scope "step", the program launches 100 kernels of 1 ms in the scope "assemble",
+and then a one-hour kernel in the scope "solve", all on stream 8.
 """
 
 import json

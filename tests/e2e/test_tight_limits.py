@@ -1,7 +1,7 @@
 """Tests programs with little stack or address space, and forks at awkward times.
 
-The programs tight_limits and stack_use measure their own use. The limit for any call into
-gpuprof is 2 KiB of the caller's stack.
+The programs tight_limits and stack_use measure their own use of stack and address space.
+A call into gpuprof may use at most 2 KiB of the caller's stack.
 """
 
 from pathlib import Path
@@ -16,8 +16,8 @@ optimised = pytest.mark.skipif(not OPTIMISED, reason="unoptimised frames are lar
 
 def test_child_forked_during_the_first_nvtx_call_does_not_hang():
     for _ in range(5):
-        # The program prints how many of its 8 children hung. It and each child record a
-        # range.
+        # The program prints how many of its 8 children hung. The parent and each child
+        # record one NVTX range.
         assert profile("-f", BIN / "tight_limits", "fork").stdout == "0\n"
         assert scope_counts()["range"] == 9
 
@@ -27,8 +27,8 @@ def test_nvtx_calls_use_at_most_2_kib_of_the_callers_stack():
     # The stack bytes used by the first NVTX call, by later calls, and by a bare dlopen.
     first, others, dlopen = map(int, profile(BIN / "tight_limits", "stack").stdout.split())
     assert others <= 2048
-    # On the first call NVTX itself calls dlopen, two frames deeper. That takes 2.5 KiB
-    # with any tool.
+    # In the first call, NVTX itself calls dlopen to load the profiler, two frames deeper
+    # than the bare dlopen. That dlopen needs 2.5 KiB of stack with any profiler.
     assert first <= max(2048, dlopen + 256)
     assert scope_counts() == {"range": 1, "started": 1}
 

@@ -1,4 +1,6 @@
-"""Tests that findings name the right cause and scope, and no remedy already in use.
+"""Tests that the findings of `gpuprof advise` name the right cause and scope.
+
+A finding must also not suggest a remedy that the program already uses.
 
 The traces are synthetic, and each is built so that a simpler rule would give the wrong
 cause. The expected costs follow from their times.

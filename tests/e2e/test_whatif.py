@@ -1,5 +1,8 @@
 """Tests `gpuprof whatif` and root causes on GPU work, and the command's errors.
 
+`gpuprof whatif` predicts a job's run time after a change. For example, `--scale gemm=2`
+doubles the time of the kernel or scope "gemm".
+
 The traces are synthetic, and the expected values follow from their times. Timeline
 (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 us launch call and its
 kernel. tests/unit/graph_test.cc has the MPI cases.
@@ -48,7 +51,8 @@ def test_host_work_that_the_gpu_hides_gains_nothing():
 def test_a_launch_that_a_full_queue_blocks_follows_the_kernels():
     t = Timeline()
     for i in range(2000):
-        # From the 1,000th on, a launch returns when an earlier kernel has ended.
+        # The launch queue holds 1,000 kernels. Once it is full, each launch call blocks
+        # until an earlier kernel has ended.
         begin, end = (i, i + 1) if i < 1000 else (i * 2000 - 2e6 + 1000, i * 2000 - 1997e3)
         t.call("cudaLaunchKernel", begin, end)
         t.work("kernel", "k", 1000 + 2000 * i, 3000 + 2000 * i)
@@ -106,9 +110,9 @@ def test_a_wait_in_nccl_is_charged_to_the_host_or_gpu_work_behind_it(
 def nccl_pipeline(forward_us, skew_us):
     """Writes a pipeline through which 20 batches pass, with one rank for each stage.
 
-    A stage receives a batch, computes, and sends it on. A transfer takes 100 us once both
-    kernels run. Each rank's clock is `skew_us` ahead of the one before. Returns the job's
-    folder, and its true run time in microseconds.
+    A stage receives a batch, computes, and sends it on. A transfer takes 100 us once the
+    send and receive kernels are both running. Each rank's clock is `skew_us` ahead of the
+    previous rank's. Returns the job's folder, and its true run time in microseconds.
     """
     size = len(forward_us)
     traces = [Timeline(rank, size) for rank in range(size)]

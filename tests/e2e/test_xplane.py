@@ -1,6 +1,7 @@
-"""Tests reading the profiles of JAX and TensorFlow: XPlane protobuf, and its JSON.
+"""Tests reading the profiles of JAX and TensorFlow: XPlane protobuf and JSON.
 
-Both files are encoded here from PLANES, from which the expected values follow.
+The tests encode the events in PLANES in both formats, so the expected values follow from
+PLANES.
 
 A plane is a host or a device, and a line is one of its threads or streams. The line "XLA
 Ops" repeats the stream's kernel, which must count only once.

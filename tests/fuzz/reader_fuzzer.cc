@@ -65,8 +65,9 @@ std::string WrapInFrames(absl::string_view bytes) {
   return file;
 }
 
-// Writes the input to a file, because SQLite needs a path. Returns that path.
-// A flight-recorder dump takes its rank, 0, from the end of the name.
+// Writes the input to a file, because SQLite needs a path, and returns the
+// path. The name ends in "_0" because the reader of PyTorch's flight-recorder
+// dumps takes the rank from the end of the file name.
 const std::string& Save(absl::string_view bytes) {
   static const std::string kPath = "fuzzed." + std::to_string(getpid()) + "_0";
   std::filesystem::remove(kPath);
@@ -127,7 +128,8 @@ void Analyze(const std::string& path, size_t choice) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::string_view bytes(reinterpret_cast<const char*>(data), size);
-  // Only a pickle with a dump's keys would reach this reader through a file.
+  // Call the pickle parser directly. Format detection passes it only files that
+  // contain the keys of a PyTorch flight-recorder dump, which few inputs do.
   gpuprof::reader::flight_recorder::ReadPickle(bytes).IgnoreError();
   const std::string& path = gpuprof::Save(bytes);
   if (!absl::StrContains(bytes, gpuprof::format::kSignature) &&

@@ -18,8 +18,9 @@ constexpr int kElements = 1 << 26;
 class Counters : public GpuTest {
  protected:
   void SetUp() override {
-    // A skip is a failure only on the simulator of CUDA 13.0, the one that has
-    // counters, and not under a sanitizer, where gpuprof collects none.
+    // The test must not be skipped on the simulator of CUDA 13.0, the only
+    // simulator with hardware counters. The exception is a build with a
+    // sanitizer, in which gpuprof collects no counters.
     may_skip_ = SimulatedCuda() != 13000 || kSanitized;
     GpuTest::SetUp();
     if (IsSkipped()) return;

@@ -1,5 +1,5 @@
-// The fixture for the tests in this folder, which run on a real GPU and on the
-// simulator.
+// The GoogleTest fixture for the tests in tests/gpu, which record CUDA work
+// both on a real GPU and on the simulator.
 #ifndef GPUPROF_TESTS_GPU_GPU_TEST_H_
 #define GPUPROF_TESTS_GPU_GPU_TEST_H_
 

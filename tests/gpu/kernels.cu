@@ -1,4 +1,5 @@
-// The CUDA kernels behind kernels.h.
+// The two CUDA kernels of the GPU tests, and their launchers: FillKernel writes
+// each thread's index to an array, and TriadKernel is the STREAM triad.
 #include "gpuprof/gpuprof.hpp"
 #include "kernels.h"
 

@@ -9,8 +9,8 @@ namespace gpuprof::test {
 
 inline constexpr char kFillName[] = "FillKernel(int*)";
 
-// Launches a kernel in a scope named "fill". The kernel writes grid.x x
-// `threads` ints.
+// Launches a kernel in a scope named "fill". The kernel writes
+// grid.x * threads ints to `values`.
 void Fill(int* values, dim3 grid, int threads, size_t shared_bytes = 0,
           cudaStream_t stream = nullptr);
 

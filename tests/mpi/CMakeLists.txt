@@ -28,7 +28,8 @@ foreach(abi openmpi mpich)
   endforeach()
 endforeach()
 
-# Only for Open MPI, whose ranks can give up their CPU while they wait.
+# `scripted` is built only for Open MPI, whose ranks can yield the CPU while
+# they wait.
 add_executable(scripted scripted.cc)
 target_include_directories(scripted SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
 target_compile_definitions(scripted PRIVATE OMPI_SKIP_MPICXX)

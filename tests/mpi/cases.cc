@@ -280,10 +280,10 @@ void CornerCases() {
   for (int round = 0; round < 5; ++round) Shift(10, round % 2);
 }
 
-// Uses more tags than the recorder keeps sequence numbers for. Its limit is
-// 131,072 pairs of peer and tag, and with three ranks each tag takes two pairs:
-// one with the next rank and one with the previous. The sequence numbers serve
-// to match each send with its receive.
+// Uses more tags than the recorder can track. The recorder numbers the messages
+// of each (peer, tag) pair, to match sends with receives, for at most 131,072
+// pairs. With three ranks, each tag takes two pairs: one with the next rank and
+// one with the previous.
 void ManyTags() {
   for (int tag = 0; tag < 70'000; ++tag) Shift(1, tag);
 }

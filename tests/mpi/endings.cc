@@ -1,7 +1,8 @@
-// An MPI job that goes wrong in the way that its argument names. Each step
-// computes in the scope "compute" and ends with an all-reduce in "residual". In
-// step 5, rank 1 misbehaves in the scope "refine". Rank 0 creates the file
-// "ready" as that step begins.
+// endings HOW: an MPI job in which one rank crashes, exits or hangs, for
+// tests/e2e/test_endings.py. Each step computes in the scope "compute" and ends
+// with an all-reduce in "residual". In step 5, rank 1 does what HOW names, in
+// the scope "refine"; see Misbehave(). Rank 0 creates the file "ready" as that
+// step begins.
 #include <mpi.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -57,7 +58,7 @@ void Misbehave(const std::string& how) {
 
 int main(int argc, char** argv) {
   const gpuprof::Session session;
-  // The program must not see gpuprof's handlers.
+  // gpuprof's signal handlers must be invisible to the program.
   struct sigaction action = {};
   sigaction(SIGTERM, nullptr, &action);
   if (argc != 2 || action.sa_handler != SIG_DFL) return 2;

@@ -1,6 +1,6 @@
 // Two ranks call functions that MPI 4 added: a persistent all-reduce, for which
 // rank 1 is 100 ms late each time, and MPI_Isendrecv. The tests compile this
-// file for each MPI that has them.
+// file for each MPI library that has these functions.
 #include <mpi.h>
 #include <unistd.h>
 

@@ -1,12 +1,15 @@
 // A preloaded library that makes ranks on one machine appear to run on separate
 // nodes, by interposing uname() and clock_gettime().
 //
-// The TEST_* names are environment variables, and count as 0 if unset. The
-// clocks of node N are N x TEST_OFFSET_NS ahead and drift by N x
-// TEST_DRIFT_PPM, counted from TEST_EPOCH_NS on the true CLOCK_MONOTONIC. Each
-// call of StepClock moves them TEST_STEP_NS further. TEST_RANKS_A_NODE sets the
-// ranks per node, by default one. Node N is named "nodeN", unless TEST_ONE_NAME
-// is non-zero, which keeps the real host name.
+// The TEST_* names are environment variables, and count as 0 if unset. With
+// t = true CLOCK_MONOTONIC - TEST_EPOCH_NS, the clocks of node N are ahead by
+//
+//   N * (TEST_OFFSET_NS + t * TEST_DRIFT_PPM / 1e6)
+//
+// Each call of StepClock moves the calling process's clocks TEST_STEP_NS
+// further. TEST_RANKS_A_NODE sets the ranks per node, by default one. Node N is
+// named "nodeN", unless TEST_ONE_NAME is non-zero, which keeps the real host
+// name.
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>

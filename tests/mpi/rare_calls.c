@@ -63,8 +63,9 @@ static int TryToComplete(enum Method method, MPI_Request* request) {
   }
 }
 
-// Rank 1's buffer is too small for all of rank 0's messages but the last. The
-// truncated receives complete in each kind of wait and test, and in MPI_Mrecv.
+// Rank 0 sends 10-byte messages, and rank 1 receives all but the last into a
+// 5-byte buffer. One truncated receive completes in each kind of wait and test
+// function, and one in MPI_Mrecv.
 static void Truncated(MPI_Comm world) {
   MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN);
   if (rank == 0) {
@@ -261,7 +262,8 @@ static void Intercommunicator(MPI_Comm world) {
     MPI_Gatherv(out, 1, MPI_CHAR, unreadable, unreadable, unreadable, MPI_CHAR,
                 rank == 1 ? MPI_PROC_NULL : 0, intercomm);
   }
-  // Rank 2 comes first in `merged`, so there world rank 1 is rank 2.
+  // World rank 2 comes first in `merged`, so the order there is world ranks 2,
+  // 0, 1. The message goes from world rank 2 to world rank 1.
   MPI_Intercomm_merge(intercomm, rank != 2, &merged);
   if (rank == 2) MPI_Send(out, 30, MPI_CHAR, 2, 0, merged);
   if (rank == 1) MPI_Recv(in, 30, MPI_CHAR, 0, 0, merged, MPI_STATUS_IGNORE);

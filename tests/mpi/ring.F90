@@ -1,5 +1,6 @@
-! Each rank sends 100 integers to the next, three times. BINDING chooses mpif.h (1),
-! the module mpi (2) or mpi_f08 (3).
+! A Fortran MPI program for the tests of recording through each Fortran binding.
+! Each rank sends 100 integers to the next rank, three times. The macro BINDING
+! selects mpif.h (1), the module mpi (2) or the module mpi_f08 (3).
 program ring
 #if BINDING == 3
   use mpi_f08

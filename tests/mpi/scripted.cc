@@ -1,5 +1,6 @@
-// An MPI program that does what a script says, and records itself. The scripts
-// come from tests/e2e/planted_faults.py, which also describes them.
+// An MPI program that executes a script of work and communication on each rank,
+// and records itself. tests/e2e/planted_faults.py generates the scripts. Each
+// line of a script is OPERATION SCOPE TARGET AMOUNT; see the struct Line.
 //
 // Usage: scripted FOLDER. Each rank runs the file FOLDER/RANK, and then writes
 // its own start and end times, in nanoseconds, to FOLDER/RANK.times.
@@ -33,8 +34,9 @@ int64_t ThreadCpuNs() {
 // One line of a script. Unused fields are "-" or 0.
 struct Line {
   std::string operation;
-  std::string name;
-  int target = 0;  // A peer, the index of a group, or a color.
+  std::string name;  // The scope that the operation runs in.
+  // A peer, an index into the communicators, or the color of a split.
+  int target = 0;
   int amount = 0;  // Bytes, or microseconds.
 };
 

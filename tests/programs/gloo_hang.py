@@ -1,7 +1,8 @@
 """A Gloo job whose rank 1 stops in the scope "save" while rank 0 waits in an all-reduce.
 
-Rank 0's wait times out, and the exception ends it. Each rank dumps PyTorch's flight
-recorder into the folders "pickles" and "json", and records itself into "job".
+Rank 0's wait times out, and the exception ends that rank. Each rank dumps PyTorch's flight
+recorder (its log of recent collectives) into the folders "pickles" and "json", and writes
+its gpuprof trace into the folder "job".
 """
 
 import datetime

@@ -1,6 +1,7 @@
-// Records three windows (start() to stop()) of three steps (loop iterations)
-// each on the simulator. A scope and a range (an interval that need not nest)
-// have begun but not ended when each window ends.
+// A test program that starts and stops recording three times, on the simulator.
+// Each window (period of recording) has three steps with one kernel each. A
+// scope and a range (a named interval that need not nest) are still open when
+// each window ends.
 #include <unistd.h>
 
 #include <gpuprof/gpuprof.hpp>

@@ -1,7 +1,9 @@
 """Trains a small model with DDP on two ranks, three times, while rank 1 is late.
 
-Each run writes its traces to a folder that says when the rank is late: "always" in its data
-loader, "sometimes" in its data loader (steps 3 and 7), or at the "start" of the loop.
+Each run writes its traces to a folder whose name says when rank 1 is late:
+    always      in its data loader, in every step
+    sometimes   in its data loader, in steps 3 and 7
+    start       once, before the training loop
 """
 
 import multiprocessing

@@ -1,7 +1,7 @@
-// misbehave [HOW]: does something awkward while recording, as real programs do:
-// closes its standard streams, uses odd names, hangs, or ends its main thread.
-// It never calls stop(), and has a scope in a static destructor. HOW is
-// "close-streams", "odd-names", "hang", "abort" or "pthread-exit".
+// misbehave [HOW]: does something awkward while recording, as real programs do.
+// HOW is "close-streams" (closes stdout and stderr), "odd-names", "hang",
+// "abort" or "pthread-exit" (ends only the main thread). The program never
+// calls stop(), and has a scope in a static destructor.
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <unistd.h>

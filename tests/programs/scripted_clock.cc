@@ -14,8 +14,8 @@
 namespace {
 
 std::atomic<int64_t> now_ns = 0;
-// Set only on the main thread, so other threads' reads do not advance the
-// clock.
+// The random source for the cost of a clock read. It is set only on the main
+// thread, so that other threads' reads do not advance the clock.
 thread_local std::minstd_rand* jitter = nullptr;
 
 }  // namespace

@@ -1,8 +1,10 @@
-"""A torch.distributed job on Gloo that does what a script says, and records itself.
+"""Runs scripts of work and communication as a torch.distributed job, and records it.
 
-It is the counterpart of tests/mpi/scripted.cc, and takes the same argument, or several of
-them to run one job after another. It forks its ranks, because importing PyTorch takes
-longer than a job. A job's traces go into the subfolder "job".
+Usage: scripted_gloo.py FOLDER... Each folder is one job on Gloo, with one script per rank,
+and gets the traces in its subfolder "job". tests/e2e/planted_faults.py generates the
+scripts and describes their format. tests/mpi/scripted.cc runs the same scripts with MPI.
+
+The ranks are forked, because importing PyTorch takes longer than a job.
 """
 
 import multiprocessing

@@ -30,6 +30,8 @@ int main(int argc, char** /*argv*/) {
         gpuprof::set_thread_name("worker");
         const gpuprof::Range range("in flight");
         GPUPROF_SCOPE("outer");
+        // The name begins with the terminal's escape code for clearing the
+        // screen.
         GPUPROF_SCOPE("\x1b[2Jinner");
         stuck.count_down();
         pause();

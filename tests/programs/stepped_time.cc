@@ -1,6 +1,7 @@
-// stepped_time fibers ROUNDS | ranges DAYS: records against a clock that the
-// program advances by hours or days, so the tests know the durations in the
-// trace. The program interposes clock_gettime to do that.
+// Records against a clock that the program advances by hours or days, by
+// interposing clock_gettime, so that the tests know the durations in the trace.
+//
+// Usage: stepped_time fibers ROUNDS, or stepped_time ranges DAYS.
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>

@@ -1,7 +1,8 @@
 """A Gloo job of three ranks, for tests/e2e/test_python_distributed.py.
 
-Each part of it records into a folder of its own. Every operation has a size that
-identifies it, so the tests can tell whether the ranks' records of it were matched.
+The job has several parts, and each part writes its traces into its own folder. Every
+operation has a unique size, so the tests can tell whether the records of one operation were
+matched across the ranks.
 """
 
 import contextlib
@@ -47,7 +48,7 @@ def late_starts(rank):
 
 
 def every_operation(rank):
-    """The n-th operation has blocks of n floats."""
+    """Runs each kind of operation once. The n-th operation has blocks of n floats."""
     dist.all_reduce(floats(1))
     dist.broadcast(floats(2), 1)
     dist.reduce(floats(3), 2)
@@ -89,6 +90,8 @@ def torch_profiler(folder, rank, **options):
 
 
 def compiles_as_without_a_profile():
+    """Checks that torch.compile makes as many graphs with gpuprof as without it."""
+
     def function(x):
         y = x + 1
         dist.all_reduce(y, async_op=True).wait()
@@ -108,6 +111,8 @@ def compiles_as_without_a_profile():
 
 
 def leaves_nothing_behind():
+    """Checks that gpuprof keeps no destroyed group alive, and removes its patches."""
+
     def patched():
         return [vars(dist.Work)["wait"], vars(dist.ProcessGroup)["send"]]
 

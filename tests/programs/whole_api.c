@@ -1,6 +1,6 @@
-/* Uses all of the C interface. The end-to-end tests expect the numbers of
- * scopes, marks and counter samples that it records. With the argument "rest"
- * it runs WithoutMacros instead. */
+/* A test program that uses all of gpuprof's C interface. The end-to-end tests
+ * check how many scopes, marks and counter samples it records. With the
+ * argument "rest" it runs WithoutMacros instead. */
 #include <gpuprof/gpuprof.h>
 #include <stdio.h>
 

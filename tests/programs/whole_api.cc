@@ -1,5 +1,6 @@
-// Uses all of the C++ interface, and records the same as whole_api.c. With
-// the argument "rest" it runs WithoutSession instead.
+// A test program that uses all of gpuprof's C++ interface, and records the same
+// events as whole_api.c. With the argument "rest" it runs WithoutSession
+// instead.
 #include <chrono>
 #include <gpuprof/gpuprof.hpp>
 #include <iostream>

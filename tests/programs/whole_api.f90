@@ -1,4 +1,5 @@
-! Uses all of the module, and makes the trace of whole_api.c.
+! A test program that uses all of gpuprof's Fortran module. It records scopes,
+! counters, marks and steps, as whole_api.c does through the C interface.
 program whole_api
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   use gpuprof

@@ -1,6 +1,6 @@
-"""Uses all of the Python interface.
+"""A test program that uses all of gpuprof's Python interface.
 
-The end-to-end tests expect the numbers of events that it records.
+The end-to-end tests check how many events it records.
 """
 
 import warnings

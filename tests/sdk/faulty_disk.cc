@@ -1,4 +1,6 @@
-// Interposes write() and fstatvfs() to simulate disk faults; see faulty_disk.h.
+// Simulates a slow, hung, full or small disk for the tests. It defines write()
+// and fstatvfs(), which take the place of libc's in the test process. Only
+// writes to .gpuprof files get the faults.
 #include "sdk/faulty_disk.h"
 
 #include <sys/statvfs.h>

@@ -186,8 +186,8 @@ TEST_F(FlightRecorder, OldSnapshotsAreDeletedButOtherFilesAreNot) {
     std::this_thread::sleep_for(50ms);
   }
   stop();
-  // `keep`, the limit on the snapshots' total size, has room for two full ones.
-  // The third file is the earlier run's.
+  // `keep`, the limit on the snapshots' total size, has room for two full
+  // snapshots. The third file in the folder is the earlier run's.
   EXPECT_EQ(ReadFile(kTrace), "an earlier run's");
   EXPECT_FALSE(fs::exists("run.2.gpuprof"));
   EXPECT_TRUE(fs::exists("run.4.gpuprof"));

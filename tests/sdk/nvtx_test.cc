@@ -97,6 +97,7 @@ TEST_F(Nvtx, StacksThatDoNotNestKeepTheirCountsAndTimes) {
     } else {
       program.End(stack);
     }
+    // Flush now and then, so that open ranges cross the chunks of the trace.
     if (i % 9973 == 0) flush();
   }
   for (size_t stack = 0; stack < RandomStacks::kStacks; ++stack) {

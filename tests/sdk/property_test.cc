@@ -18,8 +18,8 @@ namespace {
 using Kind = reader::ThreadEvent::Kind;
 using Random = std::mt19937_64;
 
-// A gpuprof_site holds a constant name for the C API. These include an empty
-// name, and one name in two sites.
+// A gpuprof_site holds a constant name for the C API. The list includes an
+// empty name, and two sites with the same name.
 gpuprof_site sites[] = {{"a", 0}, {"b", 0}, {"c", 0}, {"", 0}, {"a", 0}};
 
 // Clock reads just before and just after a call into gpuprof.

@@ -48,8 +48,8 @@ class SdkTest : public FolderTest {
 
   // Records scopes named "scope" with the values 0 to count - 1. The values
   // compress poorly, so they fill a ring buffer or a disk quickly. If a trace
-  // keeps only the newest of them without a hole, then the columns "min_value"
-  // and "count" of the report "scopes" add up to the argument `count`.
+  // keeps only the newest of these scopes, and has no hole, then in the report
+  // "scopes" row["min_value"] + row["count"] == count.
   static void RecordNumberedScopes(int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
       GPUPROF_SCOPE("scope", i);

@@ -5,12 +5,14 @@
 // cuptiFinalize and the timestamp callback are left out on purpose, because
 // gpuprof must not use them.
 //
-// The "tool" is the profiler under test, and a Client is its state. V1 is the
-// original set of activity functions, and V2 the set with the suffix _v2.
+// The "tool" is the profiler under test, and a Client holds the state of one
+// tool. V1 is the original set of activity functions, and V2 the set with the
+// suffix _v2. CheckCall checks that a call is allowed now, and returns the
+// error that a test has injected for it. Violation prints the broken rule and
+// ends the process.
+//
 // CUPTI_API_VERSION is 18 for CUDA 12.1, 23 for 12.5, 26 for 12.8 and 27 for
-// 12.9. From CUDA 13 on it has the form 130300 for 13.3. CheckCall checks that
-// a call is allowed now, and returns the error that a test has injected for it.
-// Violation ends the process.
+// 12.9. From CUDA 13 on it has the form 130300 for 13.3.
 #include <cupti.h>
 
 #include <cstring>

@@ -1,4 +1,7 @@
-// Implements the simulated CUPTI's activity buffers; see cupti_buffers.h.
+// The activity buffers of the simulated CUPTI. Requests buffers from the tool
+// (the profiler under test), writes records into them, and returns them late,
+// shuffled or empty, as the real CUPTI may. Where possible, NVIDIA's own
+// library checks the layout of each buffer before it is returned.
 #include "sim/cupti_buffers.h"
 
 #include <cupti_version.h>
@@ -71,6 +74,8 @@ void Buffers::Register(OnRequest request, OnComplete complete) {
   request_ = std::move(request);
   complete_ = std::move(complete);
   if (registered_.exchange(true)) return;
+  // Start the worker thread that returns full buffers. With NVSIM_NO_WORKER,
+  // buffers are returned only on a flush.
   if (GetEnvInt("NVSIM_NO_WORKER", 0) != 0) return;
   std::thread([this] {
     while (true) {
@@ -174,6 +179,8 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
 }
 
 void Buffers::Complete(Buffer& buffer) {
+  // Append a record of a kind that the tool did not enable, which the tool must
+  // skip. NVSIM_UNREQUESTED_RECORDS=0 turns this off.
   static const bool kUnrequested =
       GetEnvInt("NVSIM_UNREQUESTED_RECORDS", 1) != 0;
   if (kUnrequested && !buffer.slots.empty()) {

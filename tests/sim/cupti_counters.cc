@@ -3,10 +3,10 @@
 // passes, cubin checksums and source lines need no GPU, and are forwarded to
 // the real CUPTI.
 //
-// The range profiler measures single kernels. PM (performance monitor) sampling
-// reads counters of the whole GPU at an interval. PC sampling records where
-// warps stall. The first two return their data in a "counter data image", an
-// opaque buffer that the tool (the profiler under test) allocates.
+// The range profiler measures individual kernels. PM (performance monitor)
+// sampling reads counters of the whole GPU at an interval. PC sampling records
+// where warps stall. The first two return their data in a "counter data image",
+// an opaque buffer that the tool (the profiler under test) allocates.
 // docs/testing.md lists the NVSIM_* variables.
 #include "sim/cupti_counters.h"
 
@@ -201,9 +201,10 @@ bool Append(const uint8_t* data, const CounterEntry& count) {
   return true;
 }
 
-// Returns the simulated value of a metric: that of the first entry below whose
-// text is part of its name, or 0 if there is none. The numbers are arbitrary,
-// and the tests derive their expected values from them.
+// Returns the simulated value of a metric. The value comes from the first entry
+// of `values` whose text occurs in the metric's name, and is 0 if no entry
+// matches. The numbers are arbitrary, and the tests derive their expected
+// values from them.
 double ValueOf(const std::string& metric, const CounterEntry& count) {
   const auto has = [&metric](const char* part) {
     return metric.find(part) != std::string::npos;

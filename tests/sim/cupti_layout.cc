@@ -1,5 +1,7 @@
-// Converts simulator records to CUPTI's activity structs; see cupti_layout.h.
-// The "tool" is the profiler that reads those structs.
+// Writes the simulator's records as CUPTI activity structs, in the layout of
+// the CUPTI version that this file is compiled against. It also maps the names
+// of API calls to that version's callback ids. The "tool" is the profiler that
+// reads the structs.
 //
 // CUPTI_API_VERSION is 18 for CUDA 12.1, 23 for 12.5, 26 for 12.8 and 27 for
 // 12.9. From CUDA 13 on it has the form 130300 for 13.3.

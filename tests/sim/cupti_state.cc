@@ -1,5 +1,7 @@
-// Implements the state and the rule checks of the simulated CUPTI; see
-// cupti_state.h.
+// The core of the simulated CUPTI. It tracks subscribers and enabled activity
+// kinds, and delivers the simulated driver's records and callbacks to the tool
+// (the profiler under test). When the tool breaks one of CUPTI's usage rules,
+// Violation() ends the process.
 //
 // CUPTI_API_VERSION is 18 for CUDA 12.1, 23 for 12.5, 26 for 12.8 and 27 for
 // 12.9. From CUDA 13 on it has the form 130300 for 13.3.
@@ -206,11 +208,11 @@ CUptiResult Cupti::Subscribe(CUpti_SubscriberHandle* handle,
 
 CUptiResult Cupti::Unsubscribe(Client& client) {
   CheckCall("cuptiUnsubscribe");
-  // A tool must disable its activity kinds first. The exception is the kinds of
-  // API calls after a graph capture, because disabling those makes CUPTI omit
-  // the records of the graph's nodes; see GraphQuirks in record.h. With V2,
-  // unsubscribing disables them anyway. Kinds may also stay enabled for a tool
-  // that never subscribed.
+  // A tool must disable its activity kinds before it unsubscribes. After a
+  // graph capture, the kinds RUNTIME and DRIVER may stay enabled, because
+  // disabling them makes CUPTI omit the records of the graph's nodes; see
+  // GraphQuirks in record.h. With the _v2 functions, unsubscribing disables
+  // them anyway. Kinds may also stay enabled for a tool that never subscribed.
   const bool v2 = function_set_ == FunctionSet::kV2;
   for (size_t kind = 0; kind < client.enabled.size(); ++kind) {
     if (!client.enabled.at(kind) || has_unsubscribed_tool) continue;
@@ -326,6 +328,8 @@ void Cupti::OnDeviceReset() {
 }
 
 Tracer::GraphQuirks Cupti::Quirks() {
+  // CUPTI before 13.1 update 1 gives graph nodes stale correlation ids from a
+  // process's second subscription on.
   return {.traced_whole = has_traced_whole_graphs,
           .stale_ids = CUPTI_API_VERSION < 130101 && sessions_ > 1,
           .calls_enabled = IsEnabled(Kind::kRuntime),

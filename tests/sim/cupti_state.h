@@ -107,7 +107,8 @@ class Cupti final : public Tracer {
   // The time from which calls count as made after a fatal error.
   std::atomic<uint64_t> dead_since = UINT64_MAX;
   std::atomic<bool> counters_configured = false;  // Unified-memory counters.
-  // These two feed GraphQuirks; see record.h.
+  // Quirks() reports these two members to the simulated driver; see GraphQuirks
+  // in record.h.
   std::atomic<bool> has_traced_whole_graphs = false;
   std::atomic<int> times_calls_were_disabled = 0;
   // Set once a tool has registered buffer callbacks through V1 while

@@ -79,7 +79,7 @@ thread_local uint32_t current_device = 0;
 
 uint32_t ContextOf(uint32_t device) { return device + 1; }
 
-// Returns `record` with the stream, and with that stream's device and context.
+// Returns `record` with its stream, device and context set from `stream`.
 Record OnStream(Record record, uint32_t stream) {
   record.stream = stream;
   record.device = state.streams.at(stream).device;
@@ -465,12 +465,13 @@ void LaunchGraph(const ApiCall& call, uint32_t id, uint32_t stream) {
   Graph& graph = state.graphs.at(id - 1);
   if (graph.first_launch == 0) graph.first_launch = call.correlation();
   const Tracer::GraphQuirks quirks = Quirks();
-  // Reproduces a CUPTI bug; see GraphQuirks::times_calls_were_disabled.
+  // Reproduces a CUPTI bug: the nodes get no records if API records were
+  // enabled during the capture and have been disabled since, even temporarily.
   const bool silent = graph.at_capture.calls_enabled &&
                       quirks.times_calls_were_disabled >
                           graph.at_capture.times_calls_were_disabled;
-  // `all` is the single record that replaces those of the nodes when graphs are
-  // traced whole. Until it is scheduled, its `end` is the sum of their
+  // When graphs are traced whole, the one record `all` replaces the records of
+  // the nodes. Until `all` is scheduled, its `end` is the sum of the nodes'
   // durations.
   Record all = {.kind = Kind::kGraph, .graph = id};
   uint64_t node_id = uint64_t{id} << 32;

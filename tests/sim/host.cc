@@ -76,8 +76,8 @@ int64_t GetEnvInt(const char* variable, int64_t fallback) {
   return text == nullptr ? fallback : std::strtoll(text, nullptr, 0);
 }
 
-// The wall clock at the first call, advanced by the steady clock, so that only
-// StepClock can make it jump.
+// Returns the wall-clock time of the first call plus the steady time since
+// then, so that only StepClock can make the result jump.
 uint64_t Now() {
   static const int64_t kEpoch =
       Read<std::chrono::system_clock>() - Read<std::chrono::steady_clock>();

@@ -6,9 +6,10 @@
 // start time (NVSIM_NVML_EPOCH) it draws 100 + 50 n + RAMP x t watts, and each
 // of its traffic counters grows at a constant rate.
 //
-// RAMP and the other upper-case names are settings; see Setting(). Each query
-// also has such a name, by which the settings FAIL_<query> and FORBID_<query>
-// refer to it.
+// RAMP and the other upper-case names are settings, which a test gives as
+// NVSIM_NVML_<name>; see Setting(). Each query also has an upper-case name,
+// such as POWER. The setting FAIL_<query> makes that query return an error
+// code, and FORBID_<query> makes it end the process.
 #include <nvml.h>
 
 #include <atomic>
@@ -278,8 +279,8 @@ nvmlReturn_t nvmlDeviceGetIndex(nvmlDevice_t device, unsigned* index) {
   return Reply(device, "INDEX", index, GpuCount() - 1 - device->number);
 }
 
-// Under MIG, CUDA knows the UUID of the instance, so the whole GPU has a
-// different one.
+// Under MIG, CUDA reports the UUID of the instance, so the whole GPU needs a
+// different UUID. GPU n then gets the UUID of the number n + 8.
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char* uuid, unsigned size) {
   const int number = device->number + (HasMig(device->number) ? 8 : 0);
   return ReplyText(device, uuid, size, "GPU-" + UuidOf(number));

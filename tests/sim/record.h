@@ -77,12 +77,12 @@ struct Record {
   uint32_t destination_memory = 0;
   uint32_t source_device = kNone;
   uint32_t destination_device = kNone;
-  // CUPTI's flags, or else a call's return value or whether a device is
-  // visible.
+  // CUPTI's flags. For an API call this is the return value, and for a device
+  // whether it is visible to CUDA.
   uint32_t flags = 0;
   uint32_t event = kNone;
-  // For records that a test makes up: deliver it even if `end` is in the
-  // future.
+  // If set, the record is delivered even if `end` is in the future. Tests use
+  // this for records that they construct themselves.
   bool complete_at_once = false;
 };
 

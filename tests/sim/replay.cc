@@ -128,6 +128,7 @@ class Recording {
           {call.start, HostEvent::kEmit, call.end, call});
     });
     ForEachRow("NVTX_EVENTS", [&](const Row& row) {
+      // Nsight Systems' eventType for an NVTX push/pop range.
       constexpr uint32_t kPushPop = 59;
       if (row.Get("eventType") != kPushPop) return;
       const Record range = {.name = row.Has("text")
@@ -154,8 +155,8 @@ class Recording {
   // Converts a row of the table of copies. copyKind 10 is a peer copy. 11 and
   // 12 are unified-memory migrations, which CUPTI numbers 1 and 2.
   static Record CopyOf(const Row& row) {
-    // Nsight Systems numbers memory kinds from pageable = 0, and CUPTI from
-    // unknown = 0.
+    // Nsight Systems numbers memory kinds from pageable = 0 to unknown = 7, and
+    // CUPTI from unknown = 0, pageable = 1.
     const auto memory = [&](const char* column) {
       return (row.Get(column) + 1) % 8;
     };

@@ -1,4 +1,5 @@
-// Implements the process helpers of process.h.
+// Test helpers that fork and wait for children, poll with a timeout, and
+// measure the process's resident memory through /proc/self/status.
 #include "support/process.h"
 
 #include <gtest/gtest.h>

@@ -1,4 +1,6 @@
-// Implements the trace-reading helpers of read_back.h.
+// Test helpers that run gpuprof's own reader and analyses on a trace, and
+// return the results as rows that a test can check. Also implements FolderTest,
+// the fixture that runs each test in a temporary folder.
 #include "support/read_back.h"
 
 #include <unistd.h>

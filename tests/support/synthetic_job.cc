@@ -1,4 +1,6 @@
-// Encodes the trace of a synthetic MPI rank; see synthetic_job.h.
+// Writes the .gpuprof file of one rank of a synthetic MPI job, from scopes and
+// MPI calls whose times the caller chooses. It uses gpuprof's own encoder, and
+// needs no MPI library.
 #include "support/synthetic_job.h"
 
 #include <cmath>

@@ -128,6 +128,8 @@ static void InAHandler(void) {
   COMPILER_BARRIER();
 }
 
+// Spends 0.9 s of CPU time in the Linux kernel, reading /dev/zero, and then 0.3
+// s in One.
 static void InTheKernel(void) {
   static char zeros[1 << 20];
   const int file = open("/dev/zero", O_RDONLY);

@@ -46,6 +46,7 @@ static int Recurse(const volatile int* outer) {
   return depth == 0 ? 0 : Recurse(&depth) + depth;
 }
 
+// Overflows the stack, after limiting it to 1 MiB.
 static void Overflow(void) {
   const struct rlimit small = {1 << 20, 1 << 20};
   setrlimit(RLIMIT_STACK, &small);

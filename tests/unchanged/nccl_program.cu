@@ -103,8 +103,9 @@ int main(int argc, char** argv) {
   nvtxRangePushA("gradients");
   for (int i = 0; i < 5 + (argc > 1 ? number(argv[1]) : 0); ++i) {
     Range range = Begin("ncclAllReduce", 5, 1 << 20);
-    // Member 0 arrives last, so its kernel waits least and is the shortest.
-    // On the simulator, a kernel's duration grows with its number of blocks.
+    // Rank 0 of the communicator arrives last, so its kernel waits least and is
+    // the shortest. On the simulator, a kernel's duration grows with its number
+    // of blocks.
     ncclDevKernel_AllReduce<<<member == 0 ? 500 : 2000, 32>>>();
     range.Pop();
   }

@@ -141,6 +141,9 @@ static void MarkWithText(const char* schema_name, uint64_t flags,
   nvtxMarkPayload(NULL, &data, 1);
 }
 
+// Makes incorrect NVTX calls, which a profiler must survive. Also pushes 50
+// ranges whose names differ only in their ids, like those of PyTorch's
+// emit_nvtx().
 static void Mistakes(void) {
   printf("a pop too many %d\n", nvtxRangePop());
   nvtxRangePushA(NULL);

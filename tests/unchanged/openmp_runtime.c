@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+// Callback ids (ompt_callbacks_t). kWait is ompt_callback_sync_region_wait, and
+// kEvents is the size of the table of callbacks.
 enum { kParallelBegin = 3, kParallelEnd = 4, kImplicitTask = 7 };
 enum {
   kTaskCreate = 5,
@@ -16,10 +18,15 @@ enum {
   kWork = 20,
   kEvents = 64
 };
+// Values of ompt_scope_endpoint_t.
 enum { kBegin = 1, kEnd = 2, kBeginEnd = 3 };
+// Two values of ompt_sync_region_t, one of ompt_work_t, and ompt_task_implicit.
 enum { kAnyBarrier = 1, kBarrierOfRegion = 9, kGuidedLoop = 12, kImplicit = 2 };
+// Values of ompt_task_flag_t.
 enum { kExplicit = 4, kTarget = 8, kTaskwait = 0x10 };
+// Values of ompt_task_status_t.
 enum { kComplete = 1, kLateFulfill = 6, kSwitch = 7, kTaskwaitComplete = 8 };
+// Values of ompt_set_result_t.
 enum { kNever = 1, kAlways = 5 };
 
 // ompt_data_t, ompt_callback_t and ompt_start_tool_result_t.

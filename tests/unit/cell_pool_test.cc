@@ -29,8 +29,8 @@ TEST(CellPool, TrimsTheLeastRecentlyFreedCellsAndReusesThemLast) {
     *static_cast<int*>(cell.memory) = 1;
     pool->Free(cell.index);
   }
-  // Keeps the pages of one free cell. The other gives its pages back to the
-  // system, and so reads as zero.
+  // Trim(1) keeps the pages of one free cell, `warm`. The pages of `cold` go
+  // back to the system, so `cold` then reads as zero.
   pool->Trim(1);
   EXPECT_EQ(*static_cast<int*>(cold.memory), 0);
   EXPECT_EQ(*static_cast<int*>(warm.memory), 1);

@@ -1,6 +1,7 @@
-// Tests root causes, the critical path and the replay on synthetic MPI jobs.
-// The tests choose every timestamp, so each expected value follows from the
-// numbers in the test. Times in the tests are in milliseconds.
+// Tests three analyses on synthetic MPI jobs: root causes of waiting, the
+// critical path, and the replay with which `gpuprof whatif` predicts a run
+// time. The tests choose every timestamp, so each expected value follows from
+// the numbers in the test. Times in the tests are in milliseconds.
 #include <gmock/gmock.h>
 
 #include <map>
@@ -15,8 +16,8 @@
 namespace gpuprof::test {
 namespace {
 
-// Builds a job by running it on paper: each rank has a clock, which its work
-// and its waits advance. A transfer takes 1 ms.
+// Builds the traces of a job by simulating it. Each rank has a current time,
+// which advances as the rank works or waits. A transfer takes 1 ms.
 class Graph : public FolderTest {
  protected:
   static constexpr int64_t kNsPerMs = 1'000'000;
@@ -93,6 +94,8 @@ class Graph : public FolderTest {
             .tables.front();
     return static_cast<double>(table.SumOf("predicted_ns")) / kNsPerMs;
   }
+  // Parses a value of `gpuprof whatif --scale`. "physics@3=0.5" halves the time
+  // of the scope "physics" on rank 3.
   static analysis::WhatIfChanges Scale(const std::string& text) {
     return {.scales = {analysis::WhatIfChanges::Scale::Parse(text).value()}};
   }
@@ -118,8 +121,8 @@ class Graph : public FolderTest {
 TEST_F(Graph, AWaitIsChargedThroughAChainToItsRoot) {
   MakeChain();
   EXPECT_EQ(FirstFinding(), Verdict("load-imbalance", 3, "physics", 200));
-  // Ranks 0 and 1 each wait 21 ms a step for rank 2. It had waited for 20 of
-  // them, and took 1 to receive.
+  // In each step, ranks 0 and 1 each wait 21 ms for rank 2. Of those 21 ms,
+  // rank 2 spent 20 waiting for rank 3, and 1 receiving the message.
   const Row top = Report("waits").at(0);
   EXPECT_EQ(top["rank"], 3);
   EXPECT_EQ(top.Get<std::string>("scope"), "physics");
@@ -275,7 +278,7 @@ TEST_F(Graph, ASlowNetworkIsNotImbalance) {
   EXPECT_EQ(FirstFinding(), Verdict("mpi-bound", std::nullopt, "", 200));
 }
 
-// Rank 2 gets the data from rank 1, not from the root.
+// Rank 2 gets the broadcast from rank 1, not from the root (rank 0).
 TEST_F(Graph, AWaitForARankThatForwardsABroadcastIsChargedToIt) {
   Start(3);
   AllWork("solve", {10, 50, 10});

@@ -160,13 +160,13 @@ TEST_F(Job, ARankWithOnlyUnmatchedMessagesHasNoWaitRow) {
 }
 
 // The three values are the POP (Performance Optimisation and Productivity)
-// metrics. With useful time meaning the time outside MPI:
+// metrics. Useful time is the time outside MPI:
 //   parallel efficiency      = mean useful time / elapsed time
 //   load balance             = mean useful time / maximum useful time
 //   communication efficiency = maximum useful time / elapsed time
-// The ranks' useful times are 400 and 800 ns of the 1000 ns between MPI_Init
-// and MPI_Finalize. Restricted to the scope "tail" they are 100 and 500 of 700,
-// and restricted to times up to 5500 they are 400 and 500 of 500.
+// The two ranks' useful times are 400 and 800 ns of the 1000 ns between
+// MPI_Init and MPI_Finalize. Within the scope "tail" they are 100 and 500 of
+// 700 ns. Up to the time 5500 they are 400 and 500 of 500 ns.
 TEST_F(Job, PopMetricsExcludeInitAndFinalize) {
   MakeRanks(2);
   for (const int rank : {0, 1}) {

@@ -56,10 +56,10 @@ TEST(Text, ShortensSignaturesFromTheInnermostTemplate) {
             "run<f()::[lambda()#12]>");
 }
 
-// `parent` is a row index. With room for three rows, "unended" stays despite
-// its 0 ns, because its child has 50 ns, and "tiny" goes. The column "Open" is
-// hidden because it sets hide_if_all_zero (the `true`) and all its values are
-// zero.
+// `parent` is a row index. Only three rows fit. "unended" is shown despite its
+// 0 ns, because its child has 50 ns, and "tiny" is left out. The column "Open"
+// is hidden because it sets hide_if_all_zero (the `true`) and all its values
+// are zero.
 TEST(Terminal, ShowsTheMostExpensiveBranchesOfATree) {
   const auto node = [](std::optional<int> parent, int depth, const char* name,
                        int ns) {

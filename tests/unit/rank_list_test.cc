@@ -1,5 +1,6 @@
-// Tests RankList, the compact text form of a communicator's ranks, by a round
-// trip.
+// Tests RankList, the compact text form of a communicator's ranks, by
+// formatting a list and parsing it back. In the text, "8-16:2" means 8 to 16 in
+// steps of 2.
 #include "common/format/rank_list.h"
 
 #include <gtest/gtest.h>

@@ -138,8 +138,9 @@ TEST_F(Reader, AttributesGpuWorkToScopesInAnyRecordOrder) {
   AddGpuWork(400, 2000, 15);
 
   const auto scopes = RowsByName(kTrace, "scopes");
-  // b launched the work with id 11 (150-180 and 300-350), and c that with id
-  // 12. a includes both, and launched id 13 itself.
+  // Scope b launched the work with id 11 (150-180 and 300-350), and scope c the
+  // work with id 12. Scope a includes both, and itself launched the work with
+  // id 13.
   EXPECT_EQ(scopes.at("b")["gpu_ops"], 2);
   EXPECT_EQ(scopes.at("b")["gpu_ns"], 80);
   EXPECT_EQ(scopes.at("b")["gpu_span_ns"], 200);

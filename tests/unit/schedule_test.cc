@@ -3,10 +3,12 @@
 // clock is involved.
 //
 // A Schedule takes the options, the kind of capture and the start time. The
-// capture names what triggers recording: nothing (kNone), a start call and its
-// stop call (gpuprof's for kApi, cudaProfilerStart and cudaProfilerStop for
-// kCudaProfiler), which Switch() reports, or a named NVTX range or scope
-// (kRange), which Begin() and End() report.
+// capture is what triggers recording:
+//   kNone          No trigger is needed.
+//   kApi           gpuprof's start() and stop(), reported by Switch().
+//   kCudaProfiler  cudaProfilerStart and cudaProfilerStop, also by Switch().
+//   kRange         A named NVTX range or scope, reported by Begin() and End().
+//
 // NextChange() returns the time at which the answer of WantsRecording() may
 // change next.
 #include "record/session/schedule.h"

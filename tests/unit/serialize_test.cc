@@ -1,5 +1,6 @@
-// Sends every report's state through reader::Archive, as gpuprof-mpi does. The
-// expected tables are those of an ordinary read of the same traces.
+// Tests that the state of every report survives serialization through
+// reader::Archive, which gpuprof-mpi relies on. The expected tables come from
+// an ordinary read of the same traces.
 //
 // gpuprof-mpi divides a job's traces among its ranks. Each rank serializes the
 // state of its reports and sends it to rank 0, which merges them.
@@ -20,9 +21,9 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Plays both ranks of gpuprof-mpi in one thread. Run() computes the reports as
-// rank 0. The first Receive() runs rank 1 to its end, which queues its messages
-// for rank 0.
+// Simulates both ranks of gpuprof-mpi in one thread. Run() computes the reports
+// as rank 0. The first Receive() runs rank 1 to its end, which queues rank 1's
+// messages for rank 0.
 class TwoRanks final : public reader::Transport {
  public:
   explicit TwoRanks(StatsRequest request) : request_(std::move(request)) {

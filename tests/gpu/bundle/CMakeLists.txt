@@ -1,5 +1,7 @@
-# The native programs of the GPU bundle. They use only the CUDA driver API. They have no
-# RPATH, so they load the real driver unless the simulator is on LD_LIBRARY_PATH.
+# Builds the native programs of the GPU bundle, the folder of tests that is
+# copied to a machine with a GPU. They use only the CUDA driver API. They have
+# no RPATH, so they load the real driver unless the simulator is on
+# LD_LIBRARY_PATH.
 gpuprof_fetched_cupti_includes(13.0 includes)
 
 add_library(bundle_workloads SHARED workloads.cc)

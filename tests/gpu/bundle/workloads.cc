@@ -1,5 +1,6 @@
-// Implements workloads.h with the CUDA driver API and PTX, so that it needs no
-// nvcc.
+// Launches kernels, copies and graphs with known counts and durations, for the
+// checks that run on a real GPU; see workloads.h. It uses the CUDA driver API
+// and embedded PTX, so that it builds without nvcc.
 #include "gpu/bundle/workloads.h"
 
 #include <cuda.h>
@@ -24,8 +25,8 @@ constexpr char kPtxHead[] = R"(
 .visible .entry empty(.param .u64 unused) { ret; }
 )";
 
-// The PTX that follows the name of a kernel that spins for as many nanoseconds
-// as its argument says.
+// The PTX of a kernel that spins for `duration` nanoseconds, from its parameter
+// list on. SetUpGpu puts a kernel name in front of it.
 constexpr char kPtxSpin[] = R"((.param .u64 duration) {
   .reg .u64 %now, %end;
   .reg .pred %early;

@@ -39,7 +39,7 @@ def beside_torch_profiler(runner: Runner) -> None:
 
 
 def collectives(runner: Runner) -> None:
-    """Checks that torch.distributed's all-reduces are recorded once, with its numbers."""
+    """Checks that each all-reduce is recorded once, with PyTorch's sequence number."""
     with runner.check("the collectives of torch.distributed") as result:
         need_module("torch")
         job = runner.job("pytorch", "collectives")

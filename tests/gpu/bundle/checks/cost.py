@@ -36,7 +36,8 @@ def machine(runner: Runner) -> None:
 def measure(runner: Runner, job: str, tool: str) -> None:
     """Runs a job under one profiler, and stores its timings in runner.figures.
 
-    For each workload, the timings are its microseconds before, during and after profiling.
+    The timings of a workload are its microseconds per launch or training step: before,
+    during and after profiling.
 
     `job` is "driver" or "pytorch". `tool` is "none", "gpuprof.torch", or one of LEVELS or
     OTHER_PROFILERS.

@@ -223,7 +223,8 @@ class Runner:
 
         return {
             **kept,
-            # Last, so that the caller can put another CUDA runtime or CUPTI first.
+            # The bundle's library folder comes last, so that the caller can put another
+            # CUDA runtime or CUPTI first.
             "LD_LIBRARY_PATH": extended("LD_LIBRARY_PATH", PACKAGE / "lib"),
             "PYTHONPATH": str(PACKAGE.parent),
             "PYTHONUNBUFFERED": "1",

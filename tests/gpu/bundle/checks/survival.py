@@ -71,8 +71,8 @@ def graphs_in_a_second_window(runner: Runner) -> None:
     """Checks replays of a graph that was captured in an earlier recording window.
 
     A window is a period of recording, from start() to stop(). All kernels must be
-    recorded. Those of the second window may lack their scope only if the trace warns of
-    that loss. The job replays the graph in the scope "first", and then in "second".
+    recorded. The kernels of the second window may lack their scope only if the trace warns
+    about it. The job replays the graph in the scope "first", and then in "second".
     """
     with runner.check("graphs in a second window") as result:
         known = runner.job("driver", "graphs")
@@ -101,7 +101,8 @@ def with_pytorch(runner: Runner) -> None:
             trace = f"order-{order}.gpuprof"
             recorded = sum(row["count"] for row in runner.report("kernels", trace))
             (overview,) = runner.report("overview", trace)
-            # Either column tells the user that kernels are missing.
+            # A value in either column of the overview tells the user that kernels are
+            # missing.
             warning = overview["gpu_problem"] or overview["launches_without_work"]
             result.detail = (
                 f"of {known['launches']} kernels gpuprof has {recorded} and torch.profiler "

@@ -120,7 +120,7 @@ def order(where: str) -> None:
 def collectives() -> None:
     """Profiles all-reduces in a group of one rank, with NCCL or on the CPU with Gloo.
 
-    Prints their number, and the sequence number that PyTorch gave to the last.
+    Prints the count of all-reduces, and the sequence number that PyTorch gave the last one.
     """
     count = 5
     dist: Any = torch.distributed

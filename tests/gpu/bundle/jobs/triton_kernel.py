@@ -1,4 +1,4 @@
-"""The Triton kernel of frameworks.py.
+"""The Triton kernel that frameworks.py launches. It adds 1 to each of 1024 values.
 
 Triton resolves a kernel's names among its module's globals, so the imports must be at the
 top level of a separate module.
