@@ -1,3 +1,6 @@
+// Sorts GPU utilization, memory use, telemetry and counter samples into equal
+// time bins, and encodes the bins as JSON for the charts in the section "Over
+// time" of the HTML report.
 #include "output/html/time_series.h"
 
 #include <algorithm>

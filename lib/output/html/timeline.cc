@@ -1,3 +1,6 @@
+// Builds the data of the HTML report's timeline. Each slice (timeline event)
+// becomes an item in a row. When there are too many items, short ones that
+// start in the same time bucket are merged. The rows are then encoded as JSON.
 #include "output/html/timeline.h"
 
 #include <algorithm>
@@ -110,6 +113,7 @@ void Timeline::Append(Item item, Row& row) {
 
 void Timeline::ReduceTo(size_t max_items) {
   while (item_count_ > max_items && bucket_ns_ < kMaxBucketNs) {
+    // Starting at 125 ns, the doubling reaches round lengths such as 1 us.
     bucket_ns_ = std::max<int64_t>(2 * bucket_ns_, 125);
     item_count_ = 0;
     for (auto& [index, process] : processes_) {
@@ -165,7 +169,8 @@ json::Encoded Timeline::EncodeRow(
   add_column("duration",
              [](const Item& item) { return item.end_ns - item.start_ns; });
   add_column("count", [](const Item& item) { return item.count; });
-  // The percentage of a merged item that its slices cover, which is at least 1.
+  // For a merged item, max(1, 100 x sum of its slices' durations / its length).
+  // Zero for an item with only one slice.
   add_column("busy", [](const Item& item) -> int64_t {
     if (item.count == 1) return 0;
     const int64_t span_ns = std::max<int64_t>(item.end_ns - item.start_ns, 1);

@@ -1,3 +1,5 @@
+// Writes report tables as JSON, by row or by column, and as CSV that is safe to
+// open in a spreadsheet.
 #include "output/table/machine_readable.h"
 
 #include <string>

@@ -1,3 +1,6 @@
+// Chooses what the terminal and the HTML report show of a report table: the top
+// rows, with their ancestors if the table is a tree, and the columns that are
+// not empty.
 #include "output/table/visible_cells.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Prints the findings of `gpuprof advise` as numbered, word-wrapped paragraphs.
+// A finding is a problem that one rule found, with its potential saving, its
+// location and a remedy.
 #include "output/terminal/findings.h"
 
 #include <algorithm>

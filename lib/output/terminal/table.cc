@@ -1,3 +1,6 @@
+// Lays out report tables for a terminal: aligns the columns, shortens names to
+// the available width, and draws charts as sparklines (lines of block
+// characters).
 #include "output/terminal/table.h"
 
 #include <sys/ioctl.h>

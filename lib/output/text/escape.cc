@@ -1,3 +1,6 @@
+// Makes arbitrary names safe and short enough to display: escapes invalid UTF-8
+// and control characters, measures text in terminal columns, and abbreviates
+// C++ signatures.
 #include "output/text/escape.h"
 
 #include <algorithm>

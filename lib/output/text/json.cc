@@ -1,3 +1,6 @@
+// The parts of json::Writer and json::Object that call RapidJSON. They add what
+// RapidJSON lacks: escaping of invalid UTF-8, 128-bit integers, and the
+// shortest form of a double.
 #include "output/text/json.h"
 
 #include <charconv>

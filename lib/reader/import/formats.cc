@@ -1,3 +1,5 @@
+// The table of importers for other tools' file formats, and the detection of a
+// file's format from its name and its first bytes.
 #include "reader/import/formats.h"
 
 #include <memory>

@@ -1,3 +1,5 @@
+// The table of profiler formats that gpuprof recognizes but cannot read, each
+// with advice on how to get a readable file.
 #include "reader/import/unsupported_formats.h"
 
 #include <array>

@@ -1,3 +1,6 @@
+// Reads a plain, gzip or zstd file sequentially. All bytes are read through
+// zlib, which decompresses gzip and passes other files through unchanged. A
+// zstd file is then decompressed in a second stage.
 #include "reader/io/decompressing_input.h"
 
 #include <zlib.h>

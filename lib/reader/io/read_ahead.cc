@@ -1,3 +1,6 @@
+// Reads a text file in blocks or in lines. Two buffers alternate, so that a
+// background thread can read and decompress the next block while the caller
+// parses the current one.
 #include "reader/io/read_ahead.h"
 
 #include <algorithm>

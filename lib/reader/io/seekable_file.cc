@@ -1,3 +1,6 @@
+// Gives random access to a compressed file by decompressing it into a temporary
+// file. That file is unlinked as soon as it is complete, so it disappears when
+// its descriptor is closed.
 #include "reader/io/seekable_file.h"
 
 #include <unistd.h>

@@ -1,3 +1,6 @@
+// The non-template parts of Archive, which serializes analysis state between
+// the ranks of gpuprof-mpi (the MPI version of the tool): the buffering of
+// bytes into messages, and the transfer of names, strings and a few structs.
 #include "reader/job/archive.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Reads all traces of a job (the processes of one run) on a pool of threads.
+// The results are collected in a fixed order, so the output does not depend on
+// which thread finishes first.
 #include "reader/job/job.h"
 
 #include <algorithm>
@@ -58,8 +61,8 @@ class TaskQueue {
         threads_(std::min(CountThreads(request), tasks)),
         pool_(threads_) {}
 
-  // Several threads have one more task in reserve, which they start while the
-  // caller merges a result.
+  // With several threads, the queue holds one more task than there are threads.
+  // A thread can then start that task while the caller merges a result.
   [[nodiscard]] bool full() const {
     return running_.size() >= (threads_ > 1 ? threads_ + 1 : 1);
   }

@@ -1,3 +1,7 @@
+// Expands the user's paths into the trace files of one job, and groups the
+// files into tasks for ReadJob. A path may be a file, a folder, or a base name
+// such as run.gpuprof, which stands for its per-rank files and their rotated
+// parts. Traces that other runs left in the same place are skipped.
 #include "reader/job/job_files.h"
 
 #include <map>

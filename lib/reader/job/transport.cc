@@ -1,3 +1,7 @@
+// The protocol between the ranks of gpuprof-mpi, the MPI version of the tool.
+// Rank 0 sends each other rank a list of tasks (the files to read). That rank
+// analyzes them, and sends back each process's summary and the serialized state
+// of its visitors.
 #include "reader/job/transport.h"
 
 #include <memory>

@@ -1,5 +1,6 @@
-// Threads that run the tasks of a job's reading, in the order of submission. A
-// new thread for each of thousands of small traces would end before the
+// A fixed-size thread pool, on which ReadJob reads trace files. Tasks start in
+// the order of submission. The threads are reused because a job can have
+// thousands of small traces, and a new thread for each would end before the
 // operating system has moved it to a free core.
 #ifndef GPUPROF_LIB_READER_JOB_WORKER_POOL_H_
 #define GPUPROF_LIB_READER_JOB_WORKER_POOL_H_
@@ -27,7 +28,8 @@ class WorkerPool {
             [this](const std::stop_token& stop) { Work(stop); });
       }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-      // The user may start no more threads, as on a full login node.
+      // The limit on threads has been reached, as can happen on a busy login
+      // node. Continue with the threads that did start.
     }
   }
 

@@ -1,3 +1,5 @@
+// Decides whether a kernel or PyTorch operator communicates, by searching its
+// name for the names of communication libraries and of collectives.
 #include "reader/model/communication.h"
 
 #include <fnmatch.h>

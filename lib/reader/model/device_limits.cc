@@ -1,3 +1,5 @@
+// A table of the per-SM limits of NVIDIA GPUs by compute capability. It fills
+// in the limits that a trace lacks, so that reports can compute occupancy.
 #include "reader/model/device_limits.h"
 
 #include <cstdint>

@@ -1,3 +1,6 @@
+// Turns intervals, which have both a begin and an end time, into separate begin
+// and end events in time order. The begin is dispatched at once, and the end
+// waits in a map that is sorted by end time.
 #include "reader/model/interval_player.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Joins API calls with the GPU work that they launched, by correlation id. It
+// also drops the duplicates of a call that was recorded at several levels, and
+// classifies the work as compute, communication or a kind of copy.
 #include "reader/model/launch_table.h"
 
 #include "absl/algorithm/container.h"

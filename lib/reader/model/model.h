@@ -222,8 +222,8 @@ class Visitor {
   // Passes a kernel, copy, memset or whole graph.
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
   // Passes sums of events. If the option detail_ranks is set, the ranks that it
-  // does not list write such sums instead of single events. The sums cover the
-  // time between two writes of the trace (1 s by default), starting at
+  // does not list write such sums instead of individual events. The sums cover
+  // the time between two writes of the trace (1 s by default), starting at
   // `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
                         int64_t /*time_ns*/) {}

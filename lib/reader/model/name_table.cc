@@ -1,3 +1,7 @@
+// Interns the names of a job's kernels, API calls and scopes as integer ids.
+// Names are normalized first (demangled, or stripped of version suffixes and
+// serial numbers), and each new name is classified once, for example as
+// communication.
 #include "reader/model/name_table.h"
 
 #include <cstdlib>

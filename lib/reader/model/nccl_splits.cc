@@ -1,3 +1,6 @@
+// Computes each process's rank in the communicators that ncclCommSplit created,
+// and their sizes, by applying NCCL's rules for color and key to the recorded
+// calls of all processes.
 #include "reader/model/nccl_splits.h"
 
 #include <set>

@@ -1,3 +1,6 @@
+// Dispatches the records of one process to its visitors. An OpenOperators
+// visitor, which tracks each thread's open PyTorch operators, is put before the
+// other visitors.
 #include "reader/model/process_source.h"
 
 #include "reader/model/open_operators.h"

@@ -1,3 +1,6 @@
+// Scans .gpuprof files and groups their chunks by trace id, giving one sorted
+// list of chunks for each process. A chunk is a compressed block of a trace
+// that can be decoded on its own.
 #include "reader/native/catalog.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Checks a decompressed chunk (one block of a .gpuprof file) against the
+// format's size limits. It walks the protobuf wire format without building the
+// message, so a hostile file is rejected before it can cause large allocations.
 #include "reader/native/chunk_limits.h"
 
 #include <google/protobuf/io/coded_stream.h>

@@ -1,3 +1,5 @@
+// Loads one chunk (a self-contained block of a .gpuprof file): reads and
+// decompresses it, checks its size limits, and parses it as protobuf.
 #include "reader/native/chunk_loader.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Decodes two columnar tables of a .gpuprof file into structs: MPI and NCCL
+// operations (CommEvent), and the sums that a rank can record instead of
+// individual events (Total).
 #include "reader/native/comm_event_tables.h"
 
 namespace gpuprof::reader::native {

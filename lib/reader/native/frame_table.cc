@@ -1,3 +1,6 @@
+// Symbolizes the call stacks in one chunk (block) of a .gpuprof file. It turns
+// the addresses in the chunk's Frames table into functions and source lines,
+// and attaches those to the CPU samples, API calls and page faults.
 #include "reader/native/frame_table.h"
 
 #include <memory>

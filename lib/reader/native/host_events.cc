@@ -1,3 +1,7 @@
+// Decodes and validates a host chunk, a block of a .gpuprof file with the
+// events of the CPU threads. A stored event is a time delta and an index into
+// the chunk's list of event types. Each thread's events are decoded into a
+// PackedEvents.
 #include "reader/native/host_events.h"
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 //
 // A chunk is a self-contained block of a trace. A scope is a named interval
 // that nests on its thread, and a range is one that need not nest. Totals are
-// sums that a rank can record instead of single events.
+// sums that a rank can record instead of individual events.
 #ifndef GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
 #define GPUPROF_LIB_READER_NATIVE_HOST_EVENTS_H_
 

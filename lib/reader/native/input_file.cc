@@ -1,3 +1,4 @@
+// Opens a .gpuprof file and reads byte ranges of it with pread.
 #include "reader/native/input_file.h"
 
 #include <fcntl.h>

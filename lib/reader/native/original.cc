@@ -1,3 +1,7 @@
+// Converts between ProcessSummary and proto::Original, the message in which a
+// .gpuprof file written by `gpuprof export` keeps the summary of the trace that
+// it was made from. The schema calls the summary's intervals `stretches`, and
+// its warnings `caveats`.
 #include "reader/native/original.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// Reads one process's .gpuprof trace: loads its chunks (self-contained blocks)
+// as they are needed, passes their events to a Timeline for dispatch in time
+// order, and builds the summary of what is missing or damaged. Host chunks hold
+// the threads' events, and record chunks hold GPU activity, API calls and
+// samples.
 #include "reader/native/process_reader.h"
 
 #include <algorithm>

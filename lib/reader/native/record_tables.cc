@@ -1,3 +1,7 @@
+// Decodes the columnar tables of a record chunk, a block of a .gpuprof file
+// with GPU activity, API calls and samples. One template decodes the table of
+// every kind of record, driven by the GPUPROF_FIELD declarations of the
+// record's struct (common/format/fields.h).
 #include "reader/native/record_tables.h"
 
 #include <cmath>

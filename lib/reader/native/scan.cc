@@ -1,3 +1,6 @@
+// Lists the chunks (self-contained blocks) of a .gpuprof file by stepping from
+// one chunk header to the next. After damaged bytes, it resynchronizes by
+// searching for the signature that every header contains.
 #include "reader/native/scan.h"
 
 #include "absl/strings/match.h"

@@ -1,3 +1,6 @@
+// Decodes the telemetry in one chunk (block) of a .gpuprof file: the
+// description of each physical GPU, and the delta-encoded samples of metrics
+// such as utilization and power.
 #include "reader/native/telemetry_tables.h"
 
 namespace gpuprof::reader::native {

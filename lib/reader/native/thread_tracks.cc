@@ -1,3 +1,7 @@
+// Queues each thread's events from consecutive host chunks (blocks of a
+// .gpuprof file), and dispatches them up to a given time. Where chunks are
+// missing or recording stops, it synthesizes events, so that every scope (a
+// named interval on a thread) has one begin and one end.
 #include "reader/native/thread_tracks.h"
 
 #include <algorithm>

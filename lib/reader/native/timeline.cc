@@ -1,3 +1,7 @@
+// Merges the decoded chunks (blocks) of one process's .gpuprof trace into the
+// order in which visitors receive them. API calls, GPU work and samples go
+// through a k-way merge by start time. Before each such record, the earlier
+// thread events and ranges are dispatched.
 #include "reader/native/timeline.h"
 
 #include <algorithm>

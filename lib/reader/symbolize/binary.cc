@@ -1,3 +1,6 @@
+// Maps code addresses in one ELF file to function names, inlined functions and
+// source lines, using elfutils (libelf and libdw). It also reads a separate
+// debug file, if /usr/lib/debug has one for the build id.
 #include "reader/symbolize/binary.h"
 
 #include <dwarf.h>

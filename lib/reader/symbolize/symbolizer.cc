@@ -1,3 +1,6 @@
+// Turns the code addresses in a trace into functions and source lines. It
+// caches the open binaries and the results, and falls back to a placeholder
+// name and an offset if a binary or its debug information is missing.
 #include "reader/symbolize/symbolizer.h"
 
 #include "absl/strings/match.h"

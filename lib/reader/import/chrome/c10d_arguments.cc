@@ -1,3 +1,6 @@
+// Parses the input values, types and shapes that torch.profiler records for an
+// event of torch.distributed (whose C++ library is c10d), and computes the size
+// of the input tensors from them.
 #include "reader/import/chrome/c10d_arguments.h"
 
 #include <cmath>

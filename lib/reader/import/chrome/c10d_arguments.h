@@ -13,8 +13,9 @@
 
 namespace gpuprof::reader::chrome {
 
-// Whether an event is the operator that issues an operation, such as
-// "c10d::allreduce_", or Gloo's work on it, such as "gloo:all_reduce".
+// Whether `name` is that of an operator that issues a communication operation,
+// such as "c10d::allreduce_", or of the event in which the Gloo backend
+// executes one, such as "gloo:all_reduce".
 inline bool IsC10dName(absl::string_view name) {
   return absl::StartsWith(name, "c10d::") || absl::StartsWith(name, "gloo:");
 }
@@ -26,13 +27,16 @@ struct C10dArguments {
 
   // Returns the total size of the inputs, if all are tensors of a known type.
   [[nodiscard]] std::optional<uint64_t> Bytes() const;
-  // Returns the input at `index`, if it is a rank or a tag.
+  // Returns the input at `index` if it is a non-negative integer, such as a
+  // rank or a tag.
   [[nodiscard]] std::optional<uint32_t> NumberAt(size_t index) const;
 
-  // Each has one element for each input, or none if they were not recorded.
-  std::vector<std::string> values;  // Empty for a tensor.
+  // Each vector has one entry for each input of the operator, or is empty if
+  // the trace lacks that argument.
+  std::vector<std::string> values;  // As text. "" for a tensor.
   std::vector<std::string> types;
-  std::vector<double> elements;  // NaN if the input is a list of tensors.
+  // The number of elements in the input tensor. NaN for a list of tensors.
+  std::vector<double> elements;
 };
 
 }  // namespace gpuprof::reader::chrome

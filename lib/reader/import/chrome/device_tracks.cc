@@ -1,3 +1,7 @@
+// Recognizes the GPU tracks in Chrome traces of TensorFlow 1, rocprof and
+// Ascend by their process names, and converts their events into kernels and
+// copies. A track is the events with one pid and tid. Until this runs, those
+// events are stored as scopes (named intervals) of CPU threads.
 #include "reader/import/chrome/device_tracks.h"
 
 #include <optional>

@@ -1,3 +1,5 @@
+// Parses one JSON event of a Chrome-format trace into an Event: the standard
+// keys such as "ph" and "ts", and the members of "args" that gpuprof uses.
 #include "reader/import/chrome/event.h"
 
 #include "absl/strings/ascii.h"

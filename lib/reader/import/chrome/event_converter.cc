@@ -1,3 +1,7 @@
+// Converts the parsed events of a Chrome-format trace into the records of an
+// in_memory::Trace. Add() chooses the kind of record from an event's phase and
+// category. Finish() does the work that needs the whole file, such as naming
+// the threads and finding the processes of a merged trace.
 #include "reader/import/chrome/event_converter.h"
 
 #include <cmath>

@@ -1,3 +1,8 @@
+// Reconstructs the communication of torch.distributed's Gloo backend from a
+// trace of torch.profiler. Each "c10d::" operator, which issues an operation,
+// is paired with its "work": the "gloo:" event in which Gloo executes the
+// operation. The operations are then numbered, so that they can be matched
+// across ranks, and added to the trace with the waits inferred for them.
 #include "reader/import/chrome/gloo_operations.h"
 
 #include <algorithm>
@@ -19,7 +24,8 @@ using format::Collective;
 using format::CommEvent;
 using format::kNoId;
 
-// How one kind of operation appears in the trace.
+// How one kind of operation appears in the trace. A "message" in this file is a
+// point-to-point send or receive.
 struct GlooOperations::Pattern {
   static constexpr size_t kNone = SIZE_MAX;
 
@@ -119,8 +125,8 @@ void GlooOperations::AddOperationsForWork() {
 
 // Gloo starts its work in the order in which the operations were issued.
 void GlooOperations::PairWithWork(uint32_t members) {
-  // The operations that await work, by the name of that work, with the number
-  // of pieces that each still has.
+  // The operations that have not been paired yet, by the name of their work
+  // event. Each comes with the number of work events that it still expects.
   std::map<absl::string_view, std::deque<std::pair<Operation*, uint32_t>>>
       queues;
   auto next = operations_.begin();
@@ -175,7 +181,8 @@ void GlooOperations::SetMembers(const std::vector<uint32_t>& ranks,
       event.member = self - ranks.begin();
       event.members = ranks.size();
     }
-    // The inputs of these have a block for each member, and count with one.
+    // The input of these collectives has one block for each member, but
+    // CommEvent::bytes is the size of one block.
     if (event.collective == Collective::kReduceScatter ||
         event.collective == Collective::kScatter ||
         event.collective == Collective::kAllToAll) {
@@ -186,13 +193,19 @@ void GlooOperations::SetMembers(const std::vector<uint32_t>& ranks,
   }
 }
 
-// Collectives are counted within each step of the profiler, so that ranks agree
-// even if they have recorded different steps. Their communicator id is a hash
-// of all collectives of the step. If two ranks differ in those, as when one
-// began to record later in the step, none are matched. Messages may cross the
-// end of a step, so they are counted from the trace's first step.
+// Assigns the communicator ids and sequence numbers by which operations are
+// matched across ranks.
+//
+// Collectives are numbered within each profiler step, so that ranks agree even
+// if they have recorded different steps. The communicator id is a hash of the
+// kinds of all collectives in the step. So if two ranks have different
+// collectives in a step, as when one began to record later in the step, none of
+// that step's collectives are matched. Messages may cross the end of a step, so
+// they are numbered from the trace's first step.
 void GlooOperations::SetSequences(const in_memory::Trace& trace) {
-  std::map<int64_t, uint64_t> steps = {{INT64_MIN, 0}};  // Number + 1 by begin.
+  // Maps the begin time of each step to its step number + 1. The value 0 stands
+  // for the time before the first step.
+  std::map<int64_t, uint64_t> steps = {{INT64_MIN, 0}};
   for (const in_memory::Trace::HostEvent& event : trace.host) {
     if (event.kind == in_memory::Trace::HostEvent::kScope &&
         event.detail != kNoId) {
@@ -246,7 +259,8 @@ void GlooOperations::AddScopes(bool infer_waits, NameTable& names,
     trace.AddCall(name_of(name), tid, times.begin_ns, times.end_ns,
                   std::move(events));
   };
-  // The end and the events of each wait, by its thread and begin.
+  // Maps the thread and begin time of each wait to its end time and the
+  // completion events of the operations that it waited for.
   std::map<std::pair<uint32_t, int64_t>,
            std::pair<int64_t, std::vector<CommEvent>>>
       waits;

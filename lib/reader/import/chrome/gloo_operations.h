@@ -35,11 +35,12 @@ class GlooOperations {
   struct Pattern;
   struct Operation {
     const Pattern* pattern;
-    format::Span span;  // Of the operator.
+    format::Span span;  // The times of the "c10d::" operator.
     uint32_t tid;
     format::CommEvent event;
     std::optional<int64_t> done_ns;  // The end of Gloo's work, if recorded.
   };
+  // One "gloo:" event, in which Gloo executes an operation.
   struct Work {
     std::string name;  // Without "gloo:".
     format::Span span;
@@ -52,22 +53,32 @@ class GlooOperations {
                                     absl::string_view name);
   // Drops the operations of other backends.
   void KeepOnlyGloo();
-  // Stands in for the operators, if the trace has none.
+  // Creates an operation for each work event. Used if the trace has no "c10d::"
+  // operators.
   void AddOperationsForWork();
+  // Sets each operation's size and `done_ns` from its work events. `members` is
+  // the size of the process group, or 0 if it is unknown.
   void PairWithWork(uint32_t members);
   [[nodiscard]] size_t CountWorkerThreads() const;
-  // `ranks` are the world ranks of the group, or empty if they are unknown.
+  // Fills in each CommEvent's kind and its fields that depend on the process
+  // group. `ranks` are the world ranks of the group, or empty if they are
+  // unknown. `rank` is this process's world rank.
   void SetMembers(const std::vector<uint32_t>& ranks, uint32_t rank,
                   NameTable& names);
   void SetSequences(const in_memory::Trace& trace);
-  // Returns the gaps of each thread that issues operations.
+  // Returns, for each thread that issues operations, the intervals in which it
+  // may have been blocked (see thread_gaps.h).
   [[nodiscard]] std::map<uint32_t, ThreadGaps> FindGaps(
       const NameTable& names, const in_memory::Trace& trace) const;
+  // Adds a scope without duration where each operation is issued, and a scope
+  // "wait" where it completes. The waits have a duration only with
+  // `infer_waits`.
   void AddScopes(bool infer_waits, NameTable& names, in_memory::Trace& trace);
 
   std::vector<Operation> operations_;
   std::vector<Work> work_;
-  // The thread and start of the events that other backends put in an operator.
+  // The thread and start time of each event that marks the enclosing "c10d::"
+  // operator as belonging to another backend, such as NCCL.
   std::vector<std::pair<uint32_t, int64_t>> other_backends_;
   bool has_scopes_ = false;  // gpuprof's own export has the scopes already.
 };

@@ -1,3 +1,6 @@
+// Tokenizes JSON one block of the file at a time, tolerating invalid escapes
+// and recovering from malformed events. A value is returned as a view into the
+// block, and is copied only if it has escapes or spans two blocks.
 #include "reader/import/chrome/json_scanner.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Imports a JSON file in the Chrome Trace Event Format. This file parses the
+// top-level metadata, such as the rank and the device properties, and passes
+// each event to an EventConverter. It also joins the files that PyTorch writes
+// for consecutive recording periods (windows) of one process.
 #include "reader/import/chrome/json_trace.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Splits a Chrome trace that holds several ranks into one in_memory::Trace for
+// each process. Host records are assigned by their thread, and GPU work by the
+// API call that launched it.
 #include "reader/import/chrome/merged_file.h"
 
 #include <cstdlib>

@@ -1,3 +1,6 @@
+// Converts the arguments that PyTorch attaches to an NCCL kernel in a Chrome
+// trace into a CommEvent, gpuprof's description of one send, receive or
+// collective.
 #include "reader/import/chrome/nccl_arguments.h"
 
 #include <algorithm>
@@ -126,8 +129,9 @@ std::optional<CommEvent> NcclArguments::ToCommEvent(
                      .members = *members,
                      .communicator = groups.Add(group, group_ranks, *members),
                      .bytes = *elements * DtypeSize(type)};
-  // PyTorch numbers a rank's messages too, but not for each peer. A sequence
-  // number means nothing without the name of its group.
+  // Only collectives keep PyTorch's sequence number. Sends and receives have
+  // one too, but it is not counted per peer, so it cannot match a send to its
+  // receive. The number is also useless without the name of its process group.
   if (event.kind == CommEvent::Kind::kCollective && !group.empty()) {
     event.sequence = std::max<int64_t>(sequence.value_or(0), 0);
   }

@@ -32,8 +32,9 @@ struct NcclArguments {
   std::optional<uint64_t> elements_out;
   std::optional<uint32_t> members;  // The size of the process group.
   std::optional<uint32_t> peer;     // The destination, source or root rank.
-  std::optional<int64_t> sequence;  // Of a collective, within its group.
-  bool has_any = false;             // Whether any argument has been read.
+  // The sequence number of a collective within its process group.
+  std::optional<int64_t> sequence;
+  bool has_any = false;  // Whether any argument has been read.
 };
 
 }  // namespace gpuprof::reader::chrome

@@ -1,3 +1,6 @@
+// Finds the world ranks of each PyTorch process group in a Chrome trace. They
+// come from the list in an NCCL kernel's arguments, or else from the metadata
+// "pg_config", or else from the world size.
 #include "reader/import/chrome/process_groups.h"
 
 #include <functional>

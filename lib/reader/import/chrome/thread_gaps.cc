@@ -1,3 +1,8 @@
+// Infers when a thread in a trace of torch.profiler was blocked on an operation
+// of torch.distributed. The thread's time is cut into gaps at every begin and
+// end of a scope (a named interval, such as an operator). The wait is the
+// longest gap that ends at about the same time as the operation, and in which
+// the thread is not known to be busy.
 #include "reader/import/chrome/thread_gaps.h"
 
 #include <algorithm>
@@ -10,14 +15,16 @@
 namespace gpuprof::reader::chrome {
 namespace {
 
-// A blocked thread runs again within this time of the operation's end, or on a
-// busy machine within a quarter of the gap's length.
+// A gap can be a wait if it ends at most kWakeUpNs after the operation. To
+// allow for a busy machine, it also can if the two ends differ by at most the
+// gap's length / kGapToWakeUpRatio.
 constexpr int64_t kWakeUpNs = 1'000'000;
 constexpr int64_t kGapToWakeUpRatio = 4;
 // Gloo wakes the thread before it records the end of the operation. So the
 // search includes up to this many gaps that end before the operation does.
 constexpr ptrdiff_t kMaxEarlierGaps = 4096;
-// A shorter gap is the usual time between two operators.
+// A gap below this length is just the usual time between two operators. It
+// counts as a wait only inside a scope that is known to wait.
 constexpr int64_t kMinGapNs = 50'000;
 
 }  // namespace
@@ -41,8 +48,9 @@ ThreadGaps::ThreadGaps(
     const std::vector<const in_memory::Trace::HostEvent*>& scopes,
     const NameTable& names) {
   absl::flat_hash_map<NameId, Activity> activities;
-  // The open scopes by their index, and their indices by their end. Scopes need
-  // not nest, so the innermost is the one that began last.
+  // `open` maps the index in `scopes` of each open scope to its activity, and
+  // `ends` maps end times to those indices. Scopes need not nest, so the
+  // innermost is the one that began last.
   std::map<size_t, Activity> open;
   std::multimap<int64_t, size_t> ends;
   const auto add_gap = [&](int64_t time_ns) {
@@ -62,8 +70,9 @@ ThreadGaps::ThreadGaps(
     end_scopes_until(scope.begin_ns);
     const auto [known, added] = activities.try_emplace(scope.name);
     if (added) known->second = ActivityIn(scope.name, names);
-    // Gloo's scope of a message is on the issuing thread. It lasts until the
-    // wait ends, whatever the thread does in the meantime.
+    // Ignore Gloo's scope for a send or receive, which is on the issuing
+    // thread. That scope lasts until the wait ends, whatever the thread does in
+    // the meantime.
     if (!absl::StartsWith(names[scope.name], "gloo:")) open[i] = known->second;
     ends.emplace(scope.end_ns, i);
     add_gap(scope.begin_ns);

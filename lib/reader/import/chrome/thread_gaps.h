@@ -1,7 +1,8 @@
 // Infers when a thread of a torch.profiler trace was blocked on an operation of
-// torch.distributed. The trace has no event for that. It shows as a gap, an
-// interval in which no scope of the thread begins or ends, and which ends at
-// about the time at which the operation does.
+// torch.distributed. The trace has no event for such a wait. The wait shows as
+// a gap that ends at about the same time as the operation. A gap is an interval
+// in which no scope (a named interval, such as an operator) of the thread
+// begins or ends.
 #ifndef GPUPROF_LIB_READER_IMPORT_CHROME_THREAD_GAPS_H_
 #define GPUPROF_LIB_READER_IMPORT_CHROME_THREAD_GAPS_H_
 

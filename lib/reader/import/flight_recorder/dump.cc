@@ -1,3 +1,7 @@
+// Imports a dump of PyTorch's flight recorder, which lists one rank's latest
+// operations of torch.distributed. This file loads the pickle or JSON document,
+// and turns the operations that operations.h finds in it into the events of one
+// thread.
 #include "reader/import/flight_recorder/dump.h"
 
 #include <algorithm>
@@ -17,7 +21,8 @@ namespace {
 
 // A dump's containers nest five deep. Deeper ones in JSON are skipped.
 constexpr int kMaxJsonDepth = 8;
-// A dump's thread ids are not the kernel's, so all entries get this one.
+// The thread ids in a dump are not the operating system's, so all events are
+// put on one thread with this id.
 constexpr uint32_t kThread = 1;
 
 // NOLINTNEXTLINE(misc-no-recursion): `depth` is limited.
@@ -65,7 +70,8 @@ absl::StatusOr<Values> ReadDocument(const std::string& path) {
   chrome::JsonScanner json(WithoutByteOrderMark(bytes));
   Values values;
   values.root = ReadJsonValue(json, values, 0);
-  // The end of a dump matters most, so part of one would mislead.
+  // Reject a truncated dump. The newest entries matter most, and they come
+  // last.
   if (!json.ok()) return json.status();
   if (values.is_full()) {
     return absl::ResourceExhaustedError("the dump has too many values");
@@ -84,7 +90,8 @@ std::optional<uint32_t> RankOfFile(absl::string_view path) {
   return rank;
 }
 
-// The events refer to `operations`. All times lie within `span`.
+// Converts the operations to thread events, which hold pointers into
+// `operations`. All times lie within `span`.
 std::vector<ThreadEvent> EventsOf(const RankOperations& operations,
                                   const format::Span& span) {
   using Kind = ThreadEvent::Kind;
@@ -108,8 +115,9 @@ std::vector<ThreadEvent> EventsOf(const RankOperations& operations,
     add(Kind::kScopeEnd, now_ns);
   }
   if (!operations.current) return events;
-  // It must come last to stay open, even if another group's later operations
-  // have finished.
+  // The unfinished operation must be the last event, so that its scope stays
+  // open. Its time is moved forward if later operations of another process
+  // group have finished.
   now_ns = std::max(now_ns, operations.current->time_ns);
   const bool has_caller = operations.caller != format::kNoId;
   if (has_caller) add(Kind::kScopeBegin, now_ns, operations.caller);

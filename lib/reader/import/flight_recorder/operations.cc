@@ -1,3 +1,7 @@
+// Extracts one rank's operations from a parsed dump of PyTorch's flight
+// recorder. The dump's "pg_config" gives the members of each process group,
+// "entries" has one record for each recent operation, and "pg_status" gives the
+// progress of the groups that have no entries.
 #include "reader/import/flight_recorder/operations.h"
 
 #include <algorithm>
@@ -31,7 +35,8 @@ constexpr size_t kMaxDimensions = 16;
 constexpr size_t kMaxRankListBytes = size_t{64} << 20;  // Over all groups.
 constexpr int64_t kLatestTimeNs = int64_t{1} << 61;
 
-// Parts of the names of operations without underscores. The first match wins.
+// Substrings that identify a collective, in an operation's name from which the
+// underscores have been removed. The first match wins.
 constexpr std::pair<absl::string_view, Collective> kCollectives[] = {
     {"barrier", Collective::kBarrier},
     {"allreduce", Collective::kAllReduce},
@@ -57,15 +62,16 @@ Collective CollectiveNamed(absl::string_view name) {
   return Collective::kUnknown;
 }
 
-// An entry, with its place in its group's order.
+// One element of the dump's "entries": an operation and its sequence numbers in
+// its process group. A "message" is a point-to-point send or receive.
 struct Entry {
   Id record = Values::kNone;
   absl::string_view group;
   absl::string_view name;  // Such as "all_reduce" or "send 0->1".
   bool is_message = false;
   bool is_finished = false;
-  int64_t sequence = 0;  // Counts the group's collectives.
-  int64_t message_sequence = 0;
+  int64_t sequence = 0;          // PyTorch's collective_seq_id.
+  int64_t message_sequence = 0;  // PyTorch's p2p_seq_id.
 };
 
 class OperationReader {
@@ -102,7 +108,9 @@ class OperationReader {
         dump_.Integer(dump_.Field(record, key)).value_or(0), 0);
   }
 
-  // All members of a group give it the same name, which no other group has.
+  // Returns the process group called `name`, and creates it if it is new. Its
+  // communicator id is a hash of the name, which is the same on all members and
+  // unique in the job.
   Group& GroupNamed(absl::string_view name) {
     const auto [entry, is_new] = groups_.try_emplace(name);
     if (is_new) {
@@ -166,8 +174,9 @@ class OperationReader {
                                 Number(record, "seq_id")),
            .message_sequence = Number(record, "p2p_seq_id")});
     }
-    // The operations of a batch have no state of their own. They share their
-    // numbers with the entry "coalesced" that follows them.
+    // The operations of a coalesced batch have no completion state of their
+    // own. They take that of the entry "coalesced", which follows them and has
+    // the same sequence numbers.
     for (size_t i = entries.size(); i-- > 1;) {
       const Entry& next = entries[i];
       Entry& entry = entries[i - 1];
@@ -211,7 +220,8 @@ class OperationReader {
 
   [[nodiscard]] Operation ToOperation(const Entry& entry, CommEvent event) {
     const absl::string_view name = entry.name.substr(0, entry.name.find(' '));
-    // Like a call of NCCL, an entry does not show for how long the host waited.
+    // An entry does not show how long the host waited. The same is true of an
+    // NCCL call, so mark the event as NCCL's whatever the backend.
     event.nccl = true;
     if (entry.is_message) {
       // The name ends in "0->1" or "1<-0", which are ranks in the group.
@@ -224,7 +234,8 @@ class OperationReader {
       event.collective = CollectiveNamed(name);
       event.sequence = entry.sequence;
     }
-    // For these, the size of one rank's block is that of the output.
+    // CommEvent::bytes is the size of one rank's block. For a reduce-scatter or
+    // a scatter, that is the size of the output and not of the input.
     const std::optional<uint64_t> bytes =
         BytesOf(entry.record, event.collective == Collective::kReduceScatter ||
                                   event.collective == Collective::kScatter);
@@ -235,6 +246,8 @@ class OperationReader {
     return {names_.InternInDomain(format::kTorchDomain, name), last_ns_, event};
   }
 
+  // Returns the innermost Python frame outside PyTorch in the entry's stack, as
+  // "function at file.py:12", or kNoId if there is none.
   [[nodiscard]] NameId CallerOf(Id record) {
     for (const Id frame : dump_.List(dump_.Field(record, "frames"))) {
       const absl::string_view path =
@@ -264,10 +277,12 @@ class OperationReader {
     }
   }
 
-  // Takes the progress of the groups without entries from "pg_status". Its keys
-  // are not names, but count the rank's groups in the order of their creation.
-  // Names count the whole job's groups in that order, so the two can be paired
-  // if the dump lists the same groups under both.
+  // Reads from "pg_status" the last completed collective of each group that has
+  // no entries. The keys of "pg_status" are not group names, but indices that
+  // number this rank's groups in order of creation. A group's name is a number
+  // too, which counts the whole job's groups in the same order. So the nth
+  // index belongs to the nth name, provided that there are equally many of both
+  // and no entry contradicts the pairing.
   void ReadStatus(const std::vector<Entry>& entries) {
     std::map<int64_t, Id> by_index;
     const auto items =

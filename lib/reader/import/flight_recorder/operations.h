@@ -19,7 +19,7 @@ struct Operation {
   format::CommEvent event;
 };
 
-// What one rank's dump says.
+// The operations that one rank's dump lists, and how far that rank got.
 struct RankOperations {
   std::optional<uint32_t> world_size;
   std::vector<Operation> finished;  // In the order of their times.

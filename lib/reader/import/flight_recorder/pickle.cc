@@ -1,3 +1,6 @@
+// Reads Python's pickle format with a small stack machine. It implements only
+// the opcodes that build plain data (numbers, strings, lists, tuples and
+// dictionaries), so a file cannot make it execute code.
 #include "reader/import/flight_recorder/pickle.h"
 
 #include <utility>
@@ -44,8 +47,9 @@ enum class Opcode : uint8_t {
   kFrame = 0x95,
 };
 
-// GLOBAL, INST, OBJ, REDUCE, BUILD, PERSID, BINPERSID, NEWOBJ, EXT1, EXT2,
-// EXT4, NEWOBJ_EX and STACK_GLOBAL.
+// The opcodes that import, call or construct Python objects: GLOBAL, INST, OBJ,
+// REDUCE, BUILD, PERSID, BINPERSID, NEWOBJ, EXT1, EXT2, EXT4, NEWOBJ_EX and
+// STACK_GLOBAL.
 constexpr absl::string_view kOpcodesThatExecute =
     "cioRbPQ\x81\x82\x83\x84\x92\x93";
 
@@ -107,7 +111,8 @@ class Unpickler {
     stack_.push_back(values_.Add(std::move(value)));
   }
 
-  // The values below the newest mark are out of reach.
+  // Returns the number of values that an opcode may pop: those that were pushed
+  // after the latest MARK opcode.
   [[nodiscard]] size_t Reachable() const {
     return stack_.size() - (marks_.empty() ? 0 : marks_.back());
   }
@@ -145,6 +150,8 @@ class Unpickler {
     }
     container->items.insert(container->items.end(), items.begin(), items.end());
   }
+  // These two store and fetch a value in the memo, the table through which a
+  // pickle refers to a value more than once.
   void Remember(uint64_t key) { memo_[key] = Top(); }
   void Recall(uint64_t key) {
     const auto found = memo_.find(key);
@@ -235,7 +242,7 @@ class Unpickler {
   absl::Status status_;
   Values values_;
   std::vector<Id> stack_;
-  std::vector<size_t> marks_;  // Sizes of `stack_`.
+  std::vector<size_t> marks_;  // The size of `stack_` at each open MARK.
   absl::flat_hash_map<uint64_t, Id> memo_;
   size_t items_ = 0;  // The number of items in all containers.
 };

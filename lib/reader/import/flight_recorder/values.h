@@ -30,7 +30,8 @@ class Values {
   using Id = uint32_t;
   // Python's None. It also stands for a float, and for a key that is missing.
   static constexpr Id kNone = 0;
-  // A list or a tuple. A dictionary has its keys and values in turn.
+  // A list, tuple or dictionary. In a dictionary, `items` alternates between
+  // keys and values.
   struct Container {
     bool is_dict = false;
     std::vector<Id> items;
@@ -50,7 +51,7 @@ class Values {
     const auto* text = std::get_if<std::string>(&values_[id]);
     return text == nullptr ? absl::string_view() : *text;
   }
-  // Also parses a string, as which JSON dumps store some numbers.
+  // Also parses a string, because JSON dumps store some numbers as strings.
   [[nodiscard]] std::optional<int64_t> Integer(Id id) const {
     const auto* number = std::get_if<int64_t>(&values_[id]);
     return number != nullptr ? *number : ParseInteger(Text(id).substr(0, 64));

@@ -1,3 +1,7 @@
+// Repairs two defects of imported traces: scopes (named intervals on a thread)
+// that overlap without nesting, and records whose timestamps are far from all
+// others. A scope that cannot nest becomes a range, an interval outside the
+// tree of scopes.
 #include "reader/import/in_memory/repairs.h"
 
 #include <vector>

@@ -1,3 +1,7 @@
+// Turns an imported trace, whose records are in memory in any order, into a
+// ProcessSource. Reading that source sorts each table of records by time,
+// merges the tables, and dispatches the records to the visitors
+// (reader/model/model.h).
 #include "reader/import/in_memory/trace.h"
 
 #include <algorithm>

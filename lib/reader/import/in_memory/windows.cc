@@ -1,3 +1,5 @@
+// Finds imported traces that are consecutive recording periods (windows) of the
+// same process, and concatenates them so that reports see one process.
 #include "reader/import/in_memory/windows.h"
 
 #include <algorithm>

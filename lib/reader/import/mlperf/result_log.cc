@@ -1,3 +1,6 @@
+// Imports the ":::MLLOG" records of an MLPerf result log. A pair of keys
+// NAME_start and NAME_stop becomes a scope (a named interval), a numeric value
+// becomes a counter sample, and any other record a mark (a named instant).
 #include "reader/import/mlperf/result_log.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Imports the CSV output of Nsight Compute as the hardware counters of each
+// kernel launch. It reads both the details page, with a row per metric, and the
+// raw page, with a column per metric.
 #include "reader/import/ncu/table.h"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Normalizes the cells of Nsight Compute's CSV output: converts units to base
+// units, maps captions to metric names, and parses numbers with either a
+// decimal point or a decimal comma.
 #include "reader/import/ncu/values.h"
 
 #include <cmath>

@@ -30,7 +30,8 @@ class NumberParser {
   [[nodiscard]] std::optional<double> Parse(absl::string_view cell) const;
 
  private:
-  int votes_for_comma_ = 0;  // Less the votes for a point.
+  // Votes for a decimal comma minus votes for a decimal point.
+  int votes_for_comma_ = 0;
 };
 
 }  // namespace gpuprof::reader::ncu

@@ -1,3 +1,6 @@
+// Tells the user why a trace imported from Nsight Systems may be incomplete. It
+// reports the errors in the export's table DIAGNOSTIC_EVENT, and tables with
+// events that gpuprof does not read.
 #include "reader/import/nsys/diagnostics.h"
 
 #include <string>

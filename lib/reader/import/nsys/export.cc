@@ -1,3 +1,6 @@
+// The entry point of the Nsight Systems importer. It lists the processes in the
+// SQLite export, and creates for each a ProcessSource that streams its rows
+// through ProcessTables (process_tables.h).
 #include "reader/import/nsys/export.h"
 
 #include <memory>

@@ -1,3 +1,7 @@
+// Merges the sorted SQL queries for one process of an Nsight Systems export,
+// and calls each query's row handler in order of start time. Queries that are
+// sorted by correlation id are advanced on demand, to join API calls with their
+// GPU work.
 #include "reader/import/nsys/process_tables.h"
 
 #include <memory>

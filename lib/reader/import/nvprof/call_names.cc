@@ -1,3 +1,6 @@
+// Looks up the name of a CUDA runtime or driver function by its CUPTI callback
+// id. The build generates the table, cupti_call_names.inc, from CUPTI's
+// headers.
 #include "reader/import/nvprof/call_names.h"
 
 namespace gpuprof::reader::nvprof {

@@ -1,3 +1,6 @@
+// Imports the SQLite file that `nvprof -o` writes. It has one table for each
+// kind of CUPTI activity record, and the rows are loaded into an
+// in_memory::Trace.
 #include "reader/import/nvprof/database.h"
 
 #include <bit>

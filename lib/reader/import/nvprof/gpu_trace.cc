@@ -1,3 +1,5 @@
+// Imports the text output of `nvprof --print-gpu-trace`. This file finds the
+// tables among the other lines of the output, and makes one process of each.
 #include "reader/import/nvprof/gpu_trace.h"
 
 #include <memory>

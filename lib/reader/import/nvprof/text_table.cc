@@ -1,3 +1,6 @@
+// Parses a table that nvprof printed, as CSV or aligned with spaces: recognizes
+// the header, splits rows into cells, and converts times and sizes to
+// nanoseconds and bytes.
 #include "reader/import/nvprof/text_table.h"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Converts the rows of `nvprof --print-gpu-trace` into kernels, copies,
+// unified-memory events and API calls. The Name cell determines the kind of
+// record.
 #include "reader/import/nvprof/trace_builder.h"
 
 #include <array>
@@ -17,7 +20,9 @@ using format::CopyKind;
 using format::kNoId;
 using format::PageEventKind;
 
-// Provisional device ids start above any real one.
+// If nvprof truncated a device's name and with it the id, the device gets a
+// provisional id until AssignDeviceIds() runs. Provisional ids start above any
+// real id.
 constexpr uint32_t kFirstProvisional = 1U << 31;
 
 // Removes a trailing number between `open` and `close` from `text`, and returns

@@ -1,3 +1,6 @@
+// Lists the columns of `nvidia-smi --query-gpu`, `nvidia-smi dmon` and `dcgmi
+// dmon` that gpuprof knows. The code below the lists recognizes a log's header,
+// and converts each cell to the unit of its metric.
 #include "reader/import/smi/columns.h"
 
 #include <utility>

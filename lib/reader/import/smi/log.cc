@@ -1,3 +1,6 @@
+// Imports a log of nvidia-smi or dcgmi as GPU telemetry. LogParser parses the
+// lines. This file then gives each row a time and a duration, and reports what
+// was wrong with the log.
 #include "reader/import/smi/log.h"
 
 #include <algorithm>

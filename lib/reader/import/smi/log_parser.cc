@@ -1,3 +1,6 @@
+// Parses the lines of an nvidia-smi or dcgmi log into telemetry samples, one
+// for each row, and assigns each sample to a GPU. It also handles repeated
+// headers, malformed lines and the driver's messages about a lost GPU.
 #include "reader/import/smi/log_parser.h"
 
 #include <algorithm>

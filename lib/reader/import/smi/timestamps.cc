@@ -1,3 +1,6 @@
+// Parses the timestamps of an nvidia-smi or dcgmi log, including the forms into
+// which spreadsheets rewrite them. Ambiguities (day or month first, a missing
+// date, daylight saving time) are resolved by comparing consecutive rows.
 #include "reader/import/smi/timestamps.h"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Wraps SQLite's C API for the Nsight Systems and nvprof importers. The file is
+// treated as untrusted, and is opened read-only, after decompression if it
+// needs any.
 #include "reader/import/sqlite/database.h"
 
 #include <sqlite3.h>

@@ -1,3 +1,5 @@
+// Splits a line of CSV or of a space-aligned table into cells, and parses
+// numbers that may have a unit, thousands separators or a decimal comma.
 #include "reader/import/text/cells.h"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Helpers that the importers share: parsing of integers and of decimal numbers
+// without loss of precision, and conversion of other tools' copy kinds and
+// memory kinds to gpuprof's enums.
 #include "reader/import/text/parse.h"
 
 #include <charconv>

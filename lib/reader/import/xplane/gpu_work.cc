@@ -1,3 +1,6 @@
+// Converts the GPU events of XLA's profiler (JAX and TensorFlow) into kernels
+// and copies. Their launch dimensions and sizes are parsed from a details
+// string, such as "regs:38 grid:160,1,1".
 #include "reader/import/xplane/gpu_work.h"
 
 #include <array>

@@ -1,3 +1,6 @@
+// Imports the .xplane.pb files of the JAX and TensorFlow profilers, one plane
+// at a time. In XLA's terms, a plane is the host or one device, a line is one
+// of its threads or streams, and a stat is an attribute of an event or a plane.
 #include "reader/import/xplane/xspace.h"
 
 #include <google/protobuf/io/coded_stream.h>
