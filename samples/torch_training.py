@@ -64,6 +64,7 @@ def main() -> None:
     samples = Noise(20 * BATCH, arguments.load_ms)
     loader = DataLoader(samples, BATCH, num_workers=arguments.workers)
 
+    # As in torch.profiler's schedule: skip 3 steps, warm up for 2, and record 10.
     gpuprof.torch.start("training.gpuprof", wait=3, warmup=2, active=10, repeat=1)
     for images, labels in loader:
         loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))

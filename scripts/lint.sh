@@ -1,4 +1,6 @@
 #!/usr/bin/env bash
+# Runs the formatters and linters on the C, C++, JavaScript, Python and shell
+# sources.
 # lint.sh check [FILES]: fails on any finding. FILES limits clang-tidy, which is slow.
 # lint.sh format: reformats the sources in place.
 # Run it through ./dev, which installs the tools and builds first.

@@ -31,11 +31,11 @@ need_packages() {
 need_python() {
   [[ -x .deps/venv/bin/pip ]] && return
   need_packages python3 python3-venv ca-certificates
-  # Prefer the system's python3, because python3-venv was installed for that one.
+  # Prefer /usr/bin/python3, the interpreter that python3-venv belongs to.
   PATH=/usr/bin:$PATH python3 -m venv .deps/venv
 }
 
-# need_python_tool NAME VERSION
+# need_python_tool NAME VERSION: installs a command with pip, into .deps/venv.
 need_python_tool() {
   need_python
   [[ -x .deps/venv/bin/$1 ]] && return
@@ -90,6 +90,7 @@ need_conda() {
   micromamba create --quiet --yes --prefix "$PWD/.deps/$1" -c conda-forge "${@:2}"
 }
 
+# Installs the dependencies of the long-running tests of `./dev soak`.
 set_up_soak() {
   echo "The soak tests also take about 1 GB: Open MPI 5, MPICH 5 and a free-threaded Python."
   need_conda openmpi5 openmpi=5
@@ -201,7 +202,8 @@ set_up_labels() {
   for label in "${labels[@]}"; do "set_up_${label}_tests"; done
 }
 
-# set_up_sanitizers LABELS...
+# set_up_sanitizers LABELS...: like set_up_labels, and also installs Clang and
+# its sanitizer runtimes.
 set_up_sanitizers() {
   set_up_labels "$@"
   need_packages clang-22 libclang-rt-22-dev llvm-22

@@ -76,6 +76,8 @@ mkdir -p build/lint
 list_members >build/lint/members
 translate_commands >build/lint/compile_commands.json
 
+# unit_of maps a file to its unity unit. work maps each unit or file to check to
+# one of its files, which becomes the argument MEMBER of tidy().
 declare -A unit_of=() work=()
 if [[ $1 == --together ]]; then
   while IFS=$'\t' read -r unit file; do

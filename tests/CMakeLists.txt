@@ -130,8 +130,9 @@ on_simulator(cupti_test cupti-12.8 12.8 SLOW *)
 on_simulator(cupti_test cupti-13.0 13.0)
 on_simulator(cupti_test cupti-13.5 13.5 SLOW *)
 
-# Builds libgpuprof.so again from the oldest and the newest CUPTI headers, and tests each
-# build against the CUPTI at the other extreme. ./dev check skips this.
+# Builds libgpuprof.so again from the oldest and the newest CUPTI headers. The
+# build with the oldest headers is tested against the newest CUPTI, and vice
+# versa. ./dev check, which sets GPUPROF_PRECOMPILE_HEADERS, skips this.
 if(NOT GPUPROF_PRECOMPILE_HEADERS)
   foreach(version 12.1 13.5)
     gpuprof_fetched_cupti_includes(${version} includes)

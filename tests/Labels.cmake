@@ -23,9 +23,10 @@ function(gpuprof_add_gtests target prefix)
   endif()
 endfunction()
 
-# gpuprof_add_pytests(FILE PYTEST...) registers the pytest file as one CTest test, plus
-# one for its tests marked timed and one for those marked soak, if it has any. Within
-# each, conftest.py selects tests by all their marks.
+# gpuprof_add_pytests(FILE PYTEST...) registers up to three CTest tests for a
+# pytest file: one for its ordinary tests, one for those marked timed, and one
+# for those marked soak (long-running). PYTEST is the command that runs pytest.
+# At run time, conftest.py deselects the tests whose labels were not requested.
 function(gpuprof_add_pytests source)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)

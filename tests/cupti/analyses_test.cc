@@ -108,10 +108,10 @@ TEST_F(Analyses, MemoryIsAttributedToTheScopeThatAllocatedIt) {
   EXPECT_EQ(scopes.at("leak")["unfreed_bytes"], 300);
 }
 
-// The same pages move to GPU 1, are evicted, and move there twice more. A move
-// to a device where the pages have been before counts as repeated. Of the last
-// two moves only the first does, because the second is a prefetch (cause 1).
-// Row 0 is the direction to the GPU, and row 1 to the host.
+// The same pages migrate to GPU 1, are evicted, and migrate to GPU 1 twice
+// more. A migration to a device where the pages have been before counts as
+// repeated, unless it is a prefetch (cause 1), as the last one is. Row 0 of the
+// report is the direction to the GPU, and row 1 to the host.
 TEST_F(Analyses, APrefetchDoesNotCountAsThrashing) {
   Migrate(1, 0, 1);
   Migrate(2, 1, 0, /*cause=*/4);

@@ -56,8 +56,8 @@ TEST_F(Detail, StandardEnablesNothingThatCouldChangeScheduling) {
   // the trace.
   EXPECT_EQ(GetTracer()->RecordsCall("cudaEventQuery_v3020"),
             CudaVersion() < 12050);
-  // Values of CUpti_ActivityAttribute. gpuprof sets the first while it records.
-  // The second keeps its default, which is 1 from CUDA 13 on.
+  // Values of CUpti_ActivityAttribute. gpuprof sets kZeroedBuffers while it
+  // records. kPerThreadBuffers keeps its default, which is 1 from CUDA 13 on.
   constexpr uint32_t kZeroedBuffers = 5;
   constexpr uint32_t kPerThreadBuffers = 9;
   EXPECT_EQ(GetTracer()->Attribute(kZeroedBuffers), 1);
@@ -111,9 +111,9 @@ TEST_F(Detail, FullAddsAllCallsAllocationsAndSynchronization) {
   EXPECT_EQ(Warnings(kTrace, "memory"), "");
 }
 
-// The first window enables unified-memory records only at its managed
-// allocation. The second has them from its start, because the process has used
-// managed memory by then.
+// The first window enables unified-memory records only when the program
+// allocates managed memory. The second window enables them from its start,
+// because the process has used managed memory by then.
 TEST_F(Detail, StandardRecordsMigrationsAfterTheFirstManagedAllocation) {
   for (int window = 0; window < 2; ++window) {
     Start();

@@ -70,8 +70,9 @@ TEST_F(Failure, LaunchesWithoutKernelRecordsAreCounted) {
 TEST_F(Failure, EarlierReplaysOfALargeGraphDoNotHideMissingOnes) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   options_.flush_interval = 3600s;
-  // 0 silences nothing. It creates the variable before other threads read the
-  // environment. The later value 10 silences kernel records.
+  // Setting the variable to 0 suppresses no records, but creates it before
+  // other threads read the environment. The later value 10 suppresses kernel
+  // records.
   SetEnv("NVSIM_SILENT_KIND", "0");
   Start();
   const uint32_t graph = CaptureGraph(stream, /*kernels=*/100);
@@ -151,8 +152,8 @@ TEST_F(Failure, RecordsAreDiscardedIfOnlyTheirTimesCountCycles) {
   ExpectNoAdviceOnIdleTime();
 }
 
-// The simulated clock of CUDA 13 is 37 s ahead until CUDA is initialised, which
-// the first launch does. flush() makes gpuprof read the clock before that. A
+// The simulated clock of CUDA 13 is 37 s ahead until the first launch
+// initialises CUDA. flush() makes gpuprof read the clock before that launch. A
 // clock step is a jump of CUPTI's clock, as when the system time is set.
 TEST_F(Failure, AClockCorrectionAtCudaInitIsNotAClockStep) {
   Start();

@@ -298,9 +298,9 @@ TEST_F(Records, AClockStepIsCountedAndCorrected) {
   EXPECT_EQ(Overview(kTrace)["clock_steps"], 1);
 }
 
-// Unlike a scope, a Range may end on another thread. "stays" gets only the
-// first launch: the second is on another thread, and the third comes after its
-// end.
+// Unlike a scope, a Range may end on another thread. Only the first launch is
+// attributed to the range "stays": the second launch is on another thread, and
+// the third comes after the range has ended.
 TEST_F(Records, LaunchesAreAttributedToARangeOnlyIfItEndsOnItsThread) {
   Range stays("stays");
   Range moves("moves");

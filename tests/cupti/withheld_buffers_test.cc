@@ -5,9 +5,9 @@
 //
 // Work is "open" if it was launched and has not finished. A window is one
 // period of recording, from start() to stop(). A forced flush makes CUPTI
-// return all buffers, at the price of the times of unfinished work. The report
-// "hang" has a row for each stream with open work. LaunchStuck() launches the
-// kernel "stuck", which runs for an hour.
+// return all buffers, but unfinished work then never gets its timestamps. The
+// report "hang" has a row for each stream with open work. LaunchStuck()
+// launches the kernel "stuck", which runs for an hour.
 #include <chrono>
 #include <random>
 #include <thread>

@@ -69,7 +69,10 @@ def open_page(path="report.html", **options):
 
 
 def bottleneck_of(page):
-    """Returns the sentence on the bottleneck: below the headline, or else the headline."""
+    """Returns the report's sentence about the bottleneck.
+
+    The sentence is the element #bottleneck if the page has one, and otherwise the headline.
+    """
     return page.locator("h1, #bottleneck").last.inner_text()
 
 

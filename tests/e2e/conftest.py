@@ -29,10 +29,12 @@ BIN = BUILD / "bin"
 CUPTI_VERSIONS = ["12.1", "12.8", "13.0", "13.5"]
 # The build's -fsanitize= value, or empty.
 SANITIZE = os.environ.get("GPUPROF_TEST_SANITIZE")
-# Test labels, as pytest markers. A test without a dependency label counts as "core".
+# Test labels, as pytest markers. A test without a dependency label counts as "core". A
+# "timed" test depends on real times and runs alone. A "soak" test is long-running.
 DEPENDENCY_LABELS = {"mpi", "browser", "tools", "python"}
 SPEED_LABELS = {"slow", "timed", "soak"}
 
+# A marker that skips a test in a build with a sanitizer.
 unsanitized = pytest.mark.skipif(
     bool(SANITIZE),
     reason="a sanitizer changes how the library links and allocates",
@@ -94,7 +96,10 @@ def profile(*arguments, **options):
 
 
 def scope_counts(trace="run.gpuprof"):
-    """Returns {scope name: number of completed instances}."""
+    """Returns {scope name: number of completed instances}.
+
+    A scope is a named, timed block of code, such as an NVTX range.
+    """
     return column(by_name("scopes", trace), "count")
 
 

@@ -76,7 +76,7 @@ GENERATED = {
 
 
 class Block(NamedTuple):
-    """One block of output in a page, with the comment that describes it."""
+    """One `text` block in a page, with the fields of the comment that precedes it."""
 
     arguments: str
     unit: str

@@ -36,6 +36,7 @@ def runnable_lines(block):
 
 
 def write_script(path, text):
+    """Writes an executable bash script with the body `text`."""
     Path(path).write_text(f"#!/bin/bash\n{text}\n")
     Path(path).chmod(0o755)
 

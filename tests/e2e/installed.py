@@ -15,6 +15,7 @@ def pkg_config_path(prefix):
 
 
 def compiler_flags(env):
+    """Returns pkg-config's compiler and linker flags. `env` is from pkg_config_path()."""
     return run("pkg-config", "--cflags", "--libs", "gpuprof", env=env).stdout.split()
 
 

@@ -1,7 +1,9 @@
 """Runs the programs of planted_faults.py, and scores gpuprof's answers on them.
 
-The right rank and scope are those of the planted fault. The right gain of a change is
-measured, by running the changed program, on the program's own clock.
+Each program is a parallel job in which one rank is deliberately slow in one scope (the
+planted fault), or a clean job. The first finding of `gpuprof advise` must name that rank
+and scope. `gpuprof whatif` must predict the gain of a change, which is the run time that
+the change saves. The true gain is measured by running the changed program.
 
 As a script, it prints the scores of a range of seeds, and each wrong answer:
 
@@ -20,7 +22,9 @@ from conftest import BIN, BUILD, SOURCE, gpuprof, run
 from launchers import launch
 from planted_faults import generate
 
+# The largest accepted error of a predicted gain, as a fraction of the run time.
 MAX_GAIN_ERROR = 0.03
+# The most attempts per program to get a prediction within MAX_GAIN_ERROR.
 MAX_RUNS = 4
 
 
@@ -39,7 +43,7 @@ def execute(backend, programs):
 
 
 def run_time_ns(folder):
-    """Returns how long the program in `folder` ran, on its own clock."""
+    """Returns the run time of the program in `folder`, as its ranks measured it."""
     times = [path.read_text().split() for path in folder.glob("*.times")]
     return max(int(end) for _, end in times) - min(int(start) for start, _ in times)
 
@@ -76,17 +80,21 @@ def gain_error(before, after, flags):
 
 @dataclass
 class Score:
+    """The counts and errors of gpuprof's answers over a series of programs."""
+
     faulty: int = 0
     clean: int = 0
     repeated: int = 0  # Programs that ran more than once.
     missed: list = field(default_factory=list)  # Faulty programs with a wrong answer.
-    accused: list = field(default_factory=list)  # Clean programs with a culprit.
-    # For each program, as shares of its run time: the error of the predicted gain, and
-    # that of a replay with no change.
+    accused: list = field(default_factory=list)  # Clean programs with a blamed rank.
+    # One value per program, as a fraction of its run time. gain_errors has the error of the
+    # predicted gain. replay_errors has the error of the run time that `gpuprof whatif`
+    # predicts when it is given no change.
     gain_errors: list = field(default_factory=list)
     replay_errors: list = field(default_factory=list)
 
     def add(self, seed, backend, folder, max_ranks=16):
+        """Generates and runs the program of `seed` in `folder`, and scores the answers."""
         program = generate(seed, backend, max_ranks)
         flags, changed = choose_change(seed, program)
         # Another process can only slow a run down. So if the prediction misses, both
@@ -108,6 +116,7 @@ class Score:
         self.replay_errors.append(abs(same["predicted_ns"] / run_time_ns(before[0]) - 1))
 
     def add_findings(self, seed, program, found):
+        """Scores `found`, the findings of `gpuprof advise` for `program`."""
         about = f"seed {seed}, {program.pattern} on {program.size} ranks"
         if program.fault == "none":
             self.clean += 1

@@ -1,8 +1,11 @@
 """Generates parallel programs with one planted fault or none, from a seed.
 
+A planted fault is extra work on one rank, in one scope (a named, timed block). judge.py
+checks that gpuprof finds that rank and scope.
+
 A program is one script for each rank. tests/mpi/scripted.cc runs the scripts with MPI, and
-tests/programs/scripted_gloo.py with torch.distributed on Gloo. The work is sleep, so that
-sixteen ranks fit on two cores.
+tests/programs/scripted_gloo.py with torch.distributed on Gloo. A rank sleeps instead of
+computing, so that sixteen ranks fit on two cores.
 
 Each line of a script is OPERATION SCOPE TARGET AMOUNT:
 
@@ -19,13 +22,16 @@ import random
 from dataclasses import dataclass, replace
 
 SCOPES = "flux chemistry radiation particles stencil smooth assemble limiter".split()
-# The least work in a step, roughly. The work is sleep, so that many ranks fit on few cores.
-# A call of torch.distributed takes far more CPU time than one of MPI, and needs more room.
+# The base time in microseconds, by backend. Each of a step's three scopes works for 0.2 to
+# 0.7 times as long. Gloo's steps are longer because a torch.distributed call takes far more
+# CPU time than an MPI call.
 STEP_US = {"mpi": 24_000, "gloo": 120_000}
 
 
 @dataclass(frozen=True)
 class Line:
+    """One line of a rank's script. The module docstring explains the fields."""
+
     operation: str
     scope: str = "-"
     target: int = 0
@@ -34,11 +40,15 @@ class Line:
 
 @dataclass
 class Program:
+    """The scripts of all ranks, and the planted fault with its rank and scope."""
+
     pattern: str
-    # Indexed by rank, then by step, then by line. `splits` precede each rank's steps.
+    # steps[rank][step] is a list of Lines. splits[rank] has the colors of the "split" lines
+    # with which that rank's script begins.
     steps: list
     splits: list
-    # "none", "always", "sometimes", or "extra" for a scope that only one rank has.
+    # "none", "always" (the rank is slow in every step), "sometimes" (in 2 to 4 steps), or
+    # "extra" (in 2 to 4 steps, the rank runs a scope that no other rank has).
     fault: str = "none"
     rank: int | None = None
     scope: str | None = None
@@ -98,8 +108,9 @@ def exchange(rank, size, offsets, nbytes):
     ]
 
 
-# Each pattern takes a random generator, the number of ranks, three lines of work and a
-# message size. It returns a function from a rank and a step to that step's lines.
+# The next four functions are the communication patterns. Each takes a random generator, the
+# number of ranks, three "work" lines and a message size. It returns a function lines(rank,
+# step), which gives the script lines of that step.
 
 
 def halo(rng, size, work, nbytes):
@@ -153,12 +164,12 @@ def overlap(rng, size, work, nbytes):
 
 
 def plant(rng, program, scopes):
-    """Returns the program with a fault that adds 20% to 80% of the time of a clean step."""
+    """Returns the program with a fault that adds 20% to 80% to its run time."""
     fault = rng.choice(["always", "sometimes", "extra"])
     rank, scope = rng.randrange(program.size), rng.choice(scopes)
     count = len(program.steps[0])
     step_us = program.work_us(0, 0)
-    if program.pattern == "pipeline":  # A step also lasts while the pipeline fills.
+    if program.pattern == "pipeline":  # Filling the pipeline lengthens each step.
         pieces = sum(line.scope == scope for line in program.steps[0][0])
         step_us *= 1 + (program.size - 1) / pieces
     slow = (

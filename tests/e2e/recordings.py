@@ -28,9 +28,10 @@ def require_nonempty(names):
     return names
 
 
-# FILES maps each trace's path to its entry in expected.json. EXPECTED has the totals of
-# the Nsight Systems exports, and JSON_EXPECTED those of the PyTorch traces. Without the
-# recordings, a placeholder keeps the skipped tests visible.
+# FILES maps each trace's path to its entry in expected.json. EXPECTED has the totals of the
+# Nsight Systems exports, and JSON_EXPECTED those of the PyTorch traces. LONG_RECORDINGS
+# names the exports with over 1000 kernels. Without the recordings, a placeholder entry
+# makes pytest list the parametrized tests as skipped.
 if "GPUPROF_TEST_TRACES" not in os.environ:
     FILES = {}
     EXPECTED = LONG_RECORDINGS = JSON_EXPECTED = {"none": None}
@@ -78,6 +79,7 @@ def nsys_table(name, table):
 
 
 def pick(row, *keys):
+    """Returns a copy of the dictionary `row` with only the given keys."""
     return {key: row[key] for key in keys}
 
 

@@ -200,7 +200,7 @@ CASES = [
         400,
         [two_streams("copy", 1000, 1500)],
     ),
-    # The cost is the 3 ms copy, minus the 1 ms kernel that could hide part of it.
+    # The cost is the 3 ms copy, minus the 1 ms of it that could overlap with the kernel.
     (
         "copy-bound",
         two_streams("copy", 2000, 5000),

@@ -196,7 +196,8 @@ def test_critical_path_moves_to_the_backward_thread_and_back():
     t.kernel(2600, 2610, 2620)
     path = report("critical-path", t.save(), "--scope", "round")
     times = sum_us_by(path, "name", "total_ns")
-    # Each scope loses 2 us to its launch call. The changes of thread take 50 + 60 us.
+    # The 2 us launch call in each scope has its own row, and is not in the scope's time.
+    # The path takes 50 us to move to the backward thread, and 60 us to move back.
     assert (times["forward"], times["backward"], times["update"]) == (498, 1948, 438)
     assert times["(from one thread to another)"] == 110
 

@@ -113,8 +113,8 @@ def test_library_works_beside_another_protobuf_and_abseil(order, copies):
 def test_thread_locals_fit_the_static_tls_reserved_for_dlopen():
     """glibc reserves 512 bytes of static TLS for all libraries loaded with dlopen.
 
-    If gpuprof's thread-locals do not fit there, a scope costs twice as much. So gpuprof
-    takes at most a quarter.
+    If gpuprof's thread-locals do not fit there, recording a scope takes twice as long. So
+    gpuprof may use at most a quarter of those bytes.
     """
     segments = run("readelf", "-lW", BUILD / "lib" / "libgpuprof.so").stdout
     (size,) = (line.split()[5] for line in segments.splitlines() if " TLS " in line)

@@ -192,8 +192,8 @@ def test_step_marks_are_counted_in_each_rank():
 def amdahl_job(ranks, weak=False):
     """Saves a job with 800 us of serial work on rank 0, and returns its folder.
 
-    The ranks share 7200 us of parallel work. With `weak`, each has 900 us instead, and
-    then an exchange that grows with the number of ranks.
+    The ranks share 7200 us of parallel work. With `weak` (weak scaling), each rank has 900
+    us instead, followed by a scope "exchange" of 100 us x the number of ranks.
     """
     for rank in range(ranks):
         t = Timeline(rank)

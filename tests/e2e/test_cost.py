@@ -1,6 +1,7 @@
 """Tests the recording overhead that can be counted: instructions and bytes.
 
-The limits are the targets in docs/performance.md. Times are measured in bench/.
+The limits are the targets in docs/performance.md. Times are measured in bench/. A scope is
+a named, timed block of code.
 """
 
 import platform

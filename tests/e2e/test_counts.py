@@ -2,6 +2,9 @@
 
 The expected values follow from synthetic traces and from tests/programs/stepped_time.cc,
 whose fake clock advances by hours at a time.
+
+A scope is a named, timed block of code. Timeline (timeline.py) takes microseconds:
+kernel(launch, start, end) adds a launch call and its kernel.
 """
 
 import json

@@ -66,8 +66,8 @@ def perf_ring_buffer_allowed(locked):
     `locked` is RLIMIT_MEMLOCK in bytes. The sampler takes at most a quarter of it, and
     needs that quarter to be at least 516 KiB per core (PerfEvent::MaxRings). The kernel
     must allow perf events, and no seccomp filter may be active. The sampler uses perf
-    events only if the scheduler tick, the coarse clock's resolution, is longer than the
-    interval of 1 ms.
+    events only if the scheduler tick is longer than the sampling interval of 1 ms. The
+    resolution of CLOCK_MONOTONIC_COARSE is one tick.
     """
     paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
     return (

@@ -1,4 +1,4 @@
-"""The command output that the manual shows is what this build prints.
+"""Tests that the command output shown in the manual is what this build prints.
 
 A block is one such output in a page, with the command that produces it. doc_output.py
 describes the blocks, and regenerates them.

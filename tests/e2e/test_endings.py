@@ -3,6 +3,9 @@
 The job is tests/mpi/endings.cc, in which rank 1 goes wrong in the scope "refine". It links
 gpuprof, and runs either under plain mpirun or under `gpuprof run`. A "culprit" in the
 report "hang" is a rank at the root of the problem.
+
+first_finding() returns the top result of `gpuprof advise`, and cause() its (rule, rank,
+scope). A scope is a named, timed block of code.
 """
 
 import contextlib
@@ -31,7 +34,11 @@ FLUSH_OFTEN = {"GPUPROF_OUTPUT": "job", "GPUPROF_FLUSH_INTERVAL": "100ms"}
 
 @contextlib.contextmanager
 def job(mpi, how, ranks=3, under_run=False):
-    """Runs the job until the faulty step. Leaving the block terminates the launcher."""
+    """Starts the job, and yields its launcher process once the faulty step begins.
+
+    `how` is the argument of endings.cc that selects the fault. With `under_run`, the job
+    runs under `gpuprof run`. Leaving the block terminates the launcher.
+    """
     command = [*MPIRUN[mpi], "-n", str(ranks), BIN / f"endings_{mpi}", how]
     if under_run:
         command = [BIN / "gpuprof", "run", "-q", "--", *command]
@@ -55,6 +62,7 @@ def cause(trace="job"):
 
 
 def culprits(trace="job"):
+    """Returns the ranks that the report "hang" marks as culprits."""
     return sorted({row["rank"] for row in report("hang", trace) if row["culprit"]})
 
 
@@ -95,7 +103,8 @@ def test_rank_that_gives_up_is_named(how, rule, scope, ending):
 def test_delay_in_mpi_abort_is_not_time_in_mpi():
     with job("mpich", "abort") as launcher:
         launcher.wait()
-    # The ranks' time must end before the last all-reduce, which is open for the delay.
+    # gpuprof delays MPI_Abort, so that the other ranks can flush their traces. The run time
+    # that `advise` prints must exclude that delay, which is aborted["for_ns"].
     (rank,) = report("overview", "job", "--rank", 1)
     (aborted,) = report("hang", "job", "--rank", 1)
     (before_init,) = (
@@ -116,10 +125,12 @@ def test_delay_in_mpi_abort_is_not_time_in_mpi():
     ("how", "ranks", "blamed", "phrase"),
     [
         ("barrier", 3, [1], "a barrier met an all-reduce"),
-        # With two ranks there is no majority, but rank 1 departs from the earlier order.
+        # With two ranks no majority decides which call is wrong. Rank 1 is blamed because
+        # its call breaks the order of the earlier collectives.
         ("barrier", 2, [1], "rank 1 called MPI_Barrier in refine"),
         ("cycle", 3, [1, 2], "deadlock: rank 1 waits for rank 2 (MPI_Recv in refine"),
-        # This cycle passes through the all-reduce, which rank 2 has only joined.
+        # Rank 1 waits for a message from rank 0, which waits for rank 1 in the all-reduce.
+        # Rank 2 also waits in the all-reduce, but is not part of the cycle.
         ("receive", 3, [0, 1], "Ranks 0 and 1 are in a deadlock"),
         # Ranks 0 and 2 wait for rank 1 in MPI_Waitall, and rank 3 for all three.
         ("sleep", 4, [1], "Rank 1 never entered an all-reduce"),
@@ -190,7 +201,8 @@ def test_time_of_an_open_scope_runs_on_without_events():
             wait_until(
                 lambda: Path("run.gpuprof").exists() and Path("run.gpuprof").stat().st_size
             )
-            # Before the first minute is over, only heartbeats can show this.
+            # The hung program records no events, so the open time can grow this early only
+            # through heartbeats: chunks without events that gpuprof writes periodically.
             wait_until(lambda: open_ns() > 1.5e9)
         finally:
             program.kill()

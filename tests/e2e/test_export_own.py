@@ -44,7 +44,7 @@ JSON_REPORTS = (
 
 
 def results(trace, *flags, reports=None, without=("file",)):
-    """Returns each report's sorted rows, less the columns `without`, and the warnings."""
+    """Returns ({report: sorted rows}, warnings), leaving out the columns `without`."""
     result = gpuprof("stats", "-f", "json", "-r", reports or all_reports(), *flags, trace)
     tables = {
         name: sorted(
@@ -140,7 +140,7 @@ def test_nvtx_ranges_and_domains_round_trip():
 
 
 @pytest.mark.mpi
-# With --detail-ranks 0, the other ranks store only sums instead of single events.
+# With --detail-ranks 0, the other ranks store only sums instead of individual events.
 @pytest.mark.parametrize("detail", ["all", "0"])
 def test_mpi_job_round_trips_through_one_merged_file(detail):
     profile_job("openmpi", 4, BIN / "every_call_openmpi", flags=["--detail-ranks", detail])

@@ -1,7 +1,8 @@
 """Tests the reader of PyTorch's flight-recorder dumps, and the diagnosis from them.
 
 A dump lists one rank's latest operations of torch.distributed. Python's own pickle module
-writes the synthetic ones.
+writes the synthetic dumps. A culprit, in the report "hang" of `gpuprof stats`, is a rank at
+the root of the hang.
 """
 
 import json
@@ -13,10 +14,12 @@ import pytest
 from conftest import all_reports, findings, gpuprof, report, table, write
 from recordings import TRACES, needs_recordings
 
+# {process group name: its ranks}
 GROUPS = {"0": [0, 1, 2], "1": [0, 1], "2": [0, 1]}
 
 
 def entry(name, sequence, group="0", finished=False, elements=8):
+    """Returns the entry of one operation, whose number in its group is `sequence`."""
     return {
         "frames": [
             {"name": "all_reduce", "filename": "/lib/torch/c10d.py", "line": 1},
@@ -38,6 +41,7 @@ def entry(name, sequence, group="0", finished=False, elements=8):
 
 
 def dump(rank, entries):
+    """Returns a rank's dump. In each group, its last completed collective is 300."""
     groups = {name: ranks for name, ranks in GROUPS.items() if rank in ranks}
     return {
         "version": "2.10",
@@ -51,6 +55,7 @@ def dump(rank, entries):
 
 
 def save(*entries_by_rank, encode=pickle.dumps):
+    """Writes one dump per rank into the folder job, from a list of entries for each."""
     Path("job").mkdir()
     for rank, entries in enumerate(entries_by_rank):
         write(encode(dump(rank, entries)), f"job/trace_{rank}")
@@ -103,7 +108,8 @@ def test_mismatch_blames_the_minority(odd, phrase):
 
 
 def test_rank_that_has_finished_the_collective_is_not_blamed():
-    # Only the status of rank 1 shows that it took part. Rank 2 waits for rank 0.
+    # Rank 1 has no entries, so only its pg_status shows that it completed collective 300.
+    # Rank 2 waits for a message from rank 0.
     save([entry("all_reduce", 300, "1")], [], [entry("recv 2<-0", 300)])
     assert culprits() == [0]
 
@@ -119,6 +125,8 @@ def test_finished_operations_are_no_hang():
 
 
 class Executes:
+    """An object whose unpickling would create the folder "executed"."""
+
     def __reduce__(self):
         return (os.mkdir, ("executed",))
 

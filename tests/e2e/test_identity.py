@@ -141,8 +141,9 @@ def shared_gpu_export(*processes):
 @pytest.mark.parametrize(
     ("processes", "span", "busy", "in_gaps"),
     [
-        # In ms. The span is the time from the GPU's first to its last work, without the
-        # time between processes that follow each other. in_gaps is span - busy.
+        # All times are in ms. The span runs from the GPU's first work to its last, but
+        # excludes any time between one process's last kernel and a later process's first.
+        # in_gaps = span - busy.
         ([[(1, 11), (21, 31)], [(11, 21), (31, 41)]], 40, 40, 0),  # They take turns.
         ([[(1, 11), (31, 41)], [(6, 16), (36, 46)]], 45, 30, 15),  # They overlap.
         ([[(1, 11), (21, 31)], [(101, 111)]], 40, 30, 10),  # One follows the other.

@@ -6,9 +6,9 @@ compared with those from full detail and from a single reader.
 
 The helpers are in launchers.py. run_case(mpi, ranks, case) and profile_job() write traces
 to the folder "job". matrix() reads them as {(source rank, destination rank): (bytes,
-messages)}. In the case "ring", rank r sends 10 messages of 1000 x (r + 1) bytes to the
-next rank, each followed by an all-reduce. A totals-only rank, one that is not in
-GPUPROF_DETAIL_RANKS, stores sums instead of single events. gpuprof-mpi is the command
+messages)}. In the case "ring", rank r sends 10 messages of 1000 x (r + 1) bytes to the next
+rank, each followed by an all-reduce. A totals-only rank, one that is not in
+GPUPROF_DETAIL_RANKS, stores sums instead of individual events. gpuprof-mpi is the command
 that reads a job's traces in parallel. The report "waits" lists the time that ranks spent
 waiting for each other, by the late rank and its scope. In the report "hang", a rank is
 "awaited" if other ranks wait for it.
@@ -320,8 +320,8 @@ def test_killed_hung_job_shows_which_ranks_the_others_wait_for(mpi, detail):
     assert "Ranks 1-2 never reached it." in gpuprof("stats", "job").stdout
     assert next(iter(findings("job"))) == "hang"
     assert "1. hang" in gpuprof("advise", "job").stdout
-    # A finding's share is its cost over the ranks' time, even if the job has a little
-    # GPU work.
+    # A finding's share is its cost / the ranks' total time. Adding a trace with 1 us of GPU
+    # work must not make the GPU time the denominator.
     brief = Timeline()
     brief.kernel(0, 10, 11)
     assert findings("job", brief.save())["hang"]["share"] <= 1

@@ -1,4 +1,8 @@
-"""The folders of lib/ depend on each other in one direction."""
+"""Tests the layering of lib/, by reading the #include lines of its source files.
+
+Each folder is a layer, and may include headers only from itself and from the layers below
+it, as USES lists them.
+"""
 
 import graphlib
 import re

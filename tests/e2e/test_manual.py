@@ -1,4 +1,7 @@
-"""The manual has no broken link, and names every flag, report and option."""
+"""Tests that the manual has no broken link, and names every flag, report and option.
+
+The manual is README.md and the pages in docs/. A report is one table of `gpuprof stats`.
+"""
 
 import re
 

@@ -42,7 +42,7 @@ needs_prometheus = pytest.mark.skipif(not PROMTOOL, reason="there is no promtool
 
 
 def monitor(*flags, env=None, **options):
-    """Runs the monitor until it exits, without looking for recording programs."""
+    """Runs the monitor until it exits. It shows no programs, only the GPUs and host."""
     return gpuprof(
         "monitor", *FAST, "--no-programs", *flags, env=env or machine(), **options
     )

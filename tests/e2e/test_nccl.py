@@ -95,8 +95,8 @@ def test_calls_are_correlated_with_their_kernels():
         "ReduceScatter": (2, 128, 4, 4 * short),
         "SendRecv": (4, 4000, 4, 4 * short),
     }
-    # Algorithm bandwidth is size / time. On n ranks, bus bandwidth is that times 2 (n -
-    # 1) / n for an AllReduce, and times (n - 1) / n for an AllGather.
+    # Algorithm bandwidth (algbw) = size / time. On n ranks, bus bandwidth =
+    # algbw x 2 (n - 1) / n for an AllReduce, and algbw x (n - 1) / n for an AllGather.
     assert rows["AllReduce"]["best_busbw_bytes_per_s"] == pytest.approx(
         1.5 * MIB / short * 1e9
     )
@@ -116,7 +116,8 @@ def test_calls_are_correlated_with_their_kernels():
     }
     assert all(row["modelled"] == (row["bytes"] != 4000) for row in report("matrix", "job"))
     # In each of five AllReduces, which are in the scope "gradients", three ranks wait for
-    # rank 3. The ranks ran one after another, so what it did meanwhile means nothing.
+    # rank 3. The ranks were recorded one after another, so the scope that the report blames
+    # on rank 3 is meaningless, and is not checked.
     waits = report("waits", "job")
     assert set(table(waits, "kind", "rank", "call_scope")) == {("nccl", 3, "gradients")}
     assert sum(row["wait_ns"] for row in waits) == 5 * 3 * (long - short)

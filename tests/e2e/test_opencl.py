@@ -3,10 +3,10 @@
 The expected counts and sizes follow from the program opencl in tests/unchanged, which
 also prints the device's own time for one kernel.
 
-In each of eight rounds it uploads a buffer of BYTES, runs "add" and "twice", copies 1000
-bytes on the device and downloads the buffer. Then it uses an image of 512 bytes, maps
-2048 bytes, makes one read that fails, fills 4096 bytes and runs "add" again. With the
-argument "finish" it waits for that last work.
+In each of eight rounds the program uploads a buffer of BYTES, runs "add" and "twice",
+copies 1000 bytes on the device and downloads the buffer. Then it uses an image of 512
+bytes, maps 2048 bytes, makes one read that fails, fills 4096 bytes and runs "add" again.
+With the argument "finish" it waits for that last work.
 """
 
 import sys

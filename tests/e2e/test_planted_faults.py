@@ -1,7 +1,10 @@
-"""Tests root causes and `gpuprof whatif` on real MPI programs.
+"""Tests that gpuprof finds the root cause of a delay in real MPI programs.
 
-The programs of planted_faults.py have a known fault or none, and judge.py scores the
-answers. A predicted gain is compared with a second run that really has the change.
+The root cause is the rank and scope (named, timed block) in which the delay began.
+planted_faults.py generates programs with one deliberately slow rank, or none, and judge.py
+scores the answers of `gpuprof advise`. `gpuprof whatif` predicts the gain of a change,
+which is the run time saved. The prediction is compared with a second run that really has
+the change.
 """
 
 import re
@@ -27,7 +30,11 @@ def test_a_few_seeds():
 
 
 def first_finding(size, lines_of):
-    """Runs 20 steps of lines_of(rank), and returns the first finding."""
+    """Runs an MPI job of `size` ranks, and returns the first finding of `advise`.
+
+    The job has 20 steps. lines_of(rank) returns the script lines of a rank's step, in which
+    the amount of "work" is in microseconds (see planted_faults.py).
+    """
     steps = [[lines_of(rank)] * 20 for rank in range(size)]
     program = Program("given", steps, splits=[[]] * size)
     execute("mpi", {Path("given").absolute(): program})

@@ -3,8 +3,9 @@
 The bundle's checks have their own expected values. These tests verify that the checks
 pass on a working CUPTI, and fail on a broken or hung one.
 
-The bundle is a self-contained folder of checks to run on a machine with a GPU. It reports
-a passed check as "held".
+The bundle is a self-contained folder of checks to run on a machine with a GPU. It reports a
+passed check as "held". --rehearsal shortens the runs, runs PyTorch on the CPU, and skips
+the timing targets.
 """
 
 import collections

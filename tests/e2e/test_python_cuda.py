@@ -1,4 +1,9 @@
-"""Tests gpuprof.torch on a real GPU. See training.py for the expected values."""
+"""Tests gpuprof.torch, the PyTorch integration, on a real GPU.
+
+check_training() runs samples/torch_training.py on two ranks, and training.py has the
+expected values. STEPS are the recorded iterations. gpu_ops counts the kernels, copies and
+memsets that were launched inside a scope.
+"""
 
 import pytest
 import torch

@@ -3,6 +3,9 @@
 tests/programs/torch_distributed.py runs once, on three ranks with Gloo. The expected values
 follow from its source. Its folders "own_*" hold gpuprof's traces, and "kineto_*" those of
 torch.profiler for the same code.
+
+The parameter `profiler` is "own" or "kineto". In the SQLite export, the table "exchanges"
+has the communication events: sends, receives, collectives and completions.
 """
 
 import collections
@@ -18,12 +21,14 @@ from conftest import SOURCE, by_name, column, gpuprof, report, run
 pytestmark = pytest.mark.python
 
 RANKS = 3
+# How long rank 1 sleeps each time that it is late in the training loop.
 DELAY_NS = 150e6
 both_profilers = pytest.mark.parametrize("profiler", ["own", "kineto"])
 
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
+    """Runs torch_distributed.py, and returns the folder that holds its trace folders."""
     folder = tmp_path_factory.mktemp("job")
     for name in ["training", "operations", "two_groups"]:
         (folder / f"kineto_{name}").mkdir()
@@ -48,7 +53,11 @@ def exchanges(trace, kind):
 
 
 def matches(trace):
-    """Returns {(name, bytes): ranks} for the collectives with a common id and number."""
+    """Returns {(name, bytes): ranks that recorded it} for each collective.
+
+    Records belong to the same collective if they have the same communicator and sequence
+    number.
+    """
     groups = collections.defaultdict(list)
     for row in exchanges(trace, "collective"):
         groups[row["communicator"], row["sequence"]].append(row)
@@ -92,7 +101,9 @@ def test_ranks_that_begin_at_different_steps_agree(job):
     for i in range(4):
         assert found["all_reduce", 4 * (100 + i)] == list(range(min(i + 1, RANKS)))
         assert found["broadcast", 4 * (200 + i)] == ([0, 2] if i >= 2 else [0])
-    # Rank 1 has missed the first message, so its count must not be compared with rank 0's.
+    # Rank 1 started recording after the first message, so its sequence numbers differ from
+    # rank 0's. The two ranks must use different communicator ids, so that no messages are
+    # matched wrongly.
     sent = {row["communicator"] for row in exchanges(job / "late_starts", "send")}
     received = {row["communicator"] for row in exchanges(job / "late_starts", "received")}
     assert (len(sent), len(received), len(sent | received)) == (1, 1, 2)
@@ -113,7 +124,8 @@ def test_the_waits_of_ddp_are_charged_to_the_late_rank(job, profiler):
 
 def test_collectives_of_an_unknown_group_are_not_numbered(job):
     rows = exchanges(job / "kineto_two_groups", "collective")
-    # Only rank 1 belongs to a single group.
+    # A collective gets a sequence number only if its group is known. That holds only on
+    # rank 1, because ranks 0 and 2 belong to two groups.
     assert {row["rank"]: bool(row["sequence"]) for row in rows} == {
         0: False,
         1: True,
@@ -145,7 +157,11 @@ def test_exports_keep_the_operations_once(job, profiler):
 
 
 def write_trace(path, events, **members):
-    """`events` are (name, thread, begin, duration), in microseconds."""
+    """Writes a Chrome-format trace of PyTorch operators.
+
+    `events` are (name, thread, begin, duration), in microseconds. `members` are further
+    top-level JSON members.
+    """
     rows = [
         {
             "ph": "X",
@@ -164,10 +180,12 @@ def write_trace(path, events, **members):
 @pytest.mark.parametrize(
     ("later_events", "wait_us"),
     [
-        ([("aten::add", 1, 9050, 10)], 8900),  # The thread goes on when Gloo is done.
-        ([("aten::add", 1, 8950, 10)], 8850),  # It goes on before Gloo notes its end.
-        ([("aten::mm", 1, 100, 8950)], 0),  # It computes in the meantime.
-        ([("aten::add", 1, 50000, 10)], 0),  # It does something that is not recorded.
+        # Thread 1 issues an all-reduce until 100 us, and Gloo runs it until 9000 us. Each
+        # comment says what thread 1 does next.
+        ([("aten::add", 1, 9050, 10)], 8900),  # Resumes when Gloo is done.
+        ([("aten::add", 1, 8950, 10)], 8850),  # Resumes just before Gloo's event ends.
+        ([("aten::mm", 1, 100, 8950)], 0),  # Computes during the all-reduce.
+        ([("aten::add", 1, 50000, 10)], 0),  # Resumes much later, after unrecorded work.
     ],
 )
 def test_a_wait_is_inferred_from_a_gap_that_ends_with_the_work(later_events, wait_us):
@@ -178,7 +196,8 @@ def test_a_wait_is_inferred_from_a_gap_that_ends_with_the_work(later_events, wai
 
 
 def test_nccl_kernels_are_matched_by_their_sequence_numbers():
-    # Rank 1 lacks the first kernel. In the other one, rank 0 waits 700 us for it.
+    # A kernel is (sequence number, begin, duration). Rank 1's trace lacks collective 7. In
+    # collective 8, rank 0 waits 700 us for rank 1.
     for rank, kernels in enumerate([[(7, 0, 100), (8, 1000, 800)], [(8, 1700, 100)]]):
         arguments = {
             "Collective name": "allreduce",

@@ -1,4 +1,9 @@
-"""Tests the diagnosis of a real Gloo hang, from gpuprof's traces and PyTorch's dumps."""
+"""Tests the diagnosis of a real Gloo hang, from gpuprof's traces and PyTorch's dumps.
+
+In tests/programs/gloo_hang.py, rank 1 stops in the scope "save" while rank 0 times out in
+an all-reduce. The folder "job" gets gpuprof's traces, and "pickles" and "json" get the
+dumps of PyTorch's flight recorder. A culprit is the rank at the root of a hang.
+"""
 
 import os
 import signal

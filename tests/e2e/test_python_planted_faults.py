@@ -1,6 +1,10 @@
-"""Tests root causes and `gpuprof whatif` on real torch.distributed jobs, on Gloo.
+"""Tests that gpuprof finds the root cause of a delay in torch.distributed jobs on Gloo.
 
-test_planted_faults.py does the same with MPI, and explains the generated programs.
+The root cause is the rank and scope (named, timed block) in which the delay began. score()
+(judge.py) runs one generated program per seed, with one deliberately slow rank or none, and
+scores the answers of `gpuprof advise` and `gpuprof whatif`. test_planted_faults.py does the
+same with MPI.
+
 tests/programs/late_rank.py is a DDP training loop in which rank 1 is late on purpose.
 """
 
@@ -39,5 +43,5 @@ def test_the_late_rank_of_a_ddp_job_is_named_with_its_steps_and_scope():
         first = next(iter(findings(folder).values()))
         assert (first["rank"], first["scope"]) == (1, scope), first
         assert first["message"].startswith(start), first
-    # No wait of DDP is missed: rank 0 waits 40 ms in each of the ten steps.
+    # Rank 0 waits 40 ms in each of the ten steps, and the finding must count every wait.
     assert findings("always")["load-imbalance"]["count"] >= 10

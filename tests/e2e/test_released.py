@@ -37,10 +37,12 @@ def check_summed_critical_paths(trace, processes, table):
 
 
 def check_waits(current, expected):
-    """Compares with release 0.1's waits, which it charged to the rank that came last.
+    """Compares the current wait reports with those of release 0.1.
 
-    They now go to their root cause, so only each rank's own waiting can be compared. It
-    may have grown in collectives, where 0.1 missed waits for a rank that forwards data.
+    Release 0.1 attributed a wait to the rank that arrived last. The current reports
+    attribute it to the rank where the delay began, so only the time that each rank waited
+    is comparable. That time may be slightly larger in collectives, where 0.1 missed waits
+    for a rank that forwards data.
     """
     table = expected["waits-ranks"]
     for row, values in zip(current["waits-ranks"], table["rows"], strict=True):
@@ -50,7 +52,8 @@ def check_waits(current, expected):
         assert 1 <= row["collective_ns"] / before["collective_ns"] < 1.02
     total_ns = sum(row["wait_ns"] for row in current["waits-ranks"])
     assert sum(row["wait_ns"] for row in current["waits"]) == total_ns
-    # The program only calls MPI. 0.1 blamed rank 2 for being slow in one of the calls.
+    # The program only calls MPI, so only the finding "mpi-bound" remains. Its cost (column
+    # 2) excludes wait time, and so shrinks by the waits that 0.1 missed.
     (finding,) = current["findings"]
     (before,) = (row for row in expected["findings"]["rows"] if row[0] == finding["rule"])
     added_ns = total_ns - sum(
@@ -86,7 +89,7 @@ def test_released_trace_gives_the_same_reports(trace):
             rules = {row[table["columns"].index("rule")] for row in table["rows"]}
             rows = [row for row in rows if row["rule"] in rules]
         if name == "efficiency":
-            # It may also have more metrics.
+            # A later release may have more metrics.
             rows = [row for row in rows if row["metric"] in {r[0] for r in table["rows"]}]
         for row, values in zip(rows, table["rows"], strict=True):
             before = dict(zip(table["columns"], values))

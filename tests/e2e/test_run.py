@@ -332,7 +332,7 @@ def test_sigterm_finishes_the_trace_and_ends_the_program(how, target):
 
 
 def test_signal_to_the_process_group_is_delivered_once():
-    # On SIGRTMIN + 1, the program exits with the number of SIGRTMIN that it received.
+    # On SIGRTMIN + 1, the program exits with the number of SIGRTMIN signals that it got.
     process, pid = start(PROGRAM, "count-signals", start_new_session=True)
     # Real-time signals are queued, so a duplicate would be counted. The second signal
     # goes through gpuprof, and so arrives after any duplicate of the first.

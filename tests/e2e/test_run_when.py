@@ -12,7 +12,7 @@ calls start() and stop() around rounds 2 to 3 and round 6. profile() runs `gpupr
 run.gpuprof`, and report() returns the rows of one table of `gpuprof stats`.
 
 --steps FIRST:END selects the iterations from FIRST to END - 1, counted from 0. With
---capture, each period that --capture selects counts as one iteration.
+--capture, each captured period counts as one iteration.
 """
 
 import subprocess

@@ -1,5 +1,8 @@
 """Tests the report `scopes-ranks`, and the HTML page's heat map of ranks by steps.
 
+The report shows how evenly the time of each scope (a named, timed block) is spread over
+the ranks. A step is one iteration of the main loop.
+
 The expected values follow from synthetic traces (timeline.py, whose times are in
 microseconds, and tests/programs/built_solver.cc), or are times that a real MPI job
 measured itself.
@@ -14,6 +17,10 @@ from conftest import BIN, by_name, gpuprof, report, run, simulator, table
 from launchers import run_case
 from timeline import US, Timeline, stepped_job
 
+# Groups of the report's columns. TOTAL describes the time in a scope, WORK that time
+# without waiting, and GPU the GPU work that the scope launched. Each has the minimum, mean
+# and maximum over the ranks, the rank with the maximum, and maximum / mean. EXTRA has
+# maximum - mean of the work or the GPU work, its rank, and "host" or "GPU".
 TOTAL = ["min_ns", "mean_ns", "max_ns", "rank", "imbalance"]
 WORK = ["min_work_ns", "mean_work_ns", "max_work_ns", "work_rank", "work_imbalance"]
 GPU = ["min_gpu_ns", "mean_gpu_ns", "max_gpu_ns", "gpu_rank", "gpu_imbalance"]
@@ -64,10 +71,11 @@ def test_absent_scope_counts_as_zero_and_processes_of_a_rank_are_added():
 
 
 def gpu_job():
-    """Writes two ranks whose hosts do the same. Rank 1's kernel is the slower one.
+    """Writes a job of two ranks, in which rank 1's kernel "gemm" is the slower one.
 
-    Rank 0 waits for it in an NCCL kernel, so the scope's total time and total GPU time are
-    equal on both ranks. Only rank 0 waits for its GPU in the scope "log".
+    Rank 0 waits for rank 1 in an NCCL kernel, so the scope "forward" has the same total
+    time and total GPU time on both ranks. Only rank 0 waits for its GPU in the scope "log".
+    Returns the job's folder.
     """
     for rank, kernel_us in enumerate([200, 600]):
         t = Timeline(rank)
@@ -120,11 +128,12 @@ def test_real_job_has_the_totals_of_each_rank_read_alone(detail):
 
 
 def choose(page, menu, option):
+    """Selects `option` in one of the drop-down menus of the section "steps"."""
     page.locator(f"#steps select[aria-label={menu}]").select_option(label=option)
 
 
 def cell_text(page, row, column):
-    """Moves the heat map's cursor from the top left cell, and returns its readout."""
+    """Moves the heat map's cursor to a cell by keyboard, and returns its description."""
     page.locator("#steps .heat-map").evaluate(
         """(frame, keys) => keys.forEach(
             key => frame.dispatchEvent(new KeyboardEvent('keydown', {key})))""",
@@ -162,7 +171,7 @@ def test_heat_map_shows_a_rank_that_is_always_slow_and_one_that_is_slow_at_times
             "Most often above it: rank 4, in 30 of 30 columns."
         )
         assert cell_text(page, 0, 7) == "rank 0, step 7: 1.10 ms"
-        # The same x is the same step in the chart and in the map.
+        # The chart of step times and the heat map must show the same step at the same x.
         page.locator("#steps .heat-map").scroll_into_view_if_needed()
         grid = page.locator("#steps .heat-map g").bounding_box()
         x = grid["x"] + grid["width"] * 15.5 / 30

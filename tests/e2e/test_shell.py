@@ -47,8 +47,8 @@ def after_tab(shell, typed):
     ) as process:
         try:
             script = f"source <({BIN}/gpuprof completion {shell})"
-            # The prompt is computed, so that the echo of this line does not match
-            # "ready2".
+            # The shell computes the prompt "ready2", so that the terminal's echo of the
+            # typed line cannot match it.
             type_until(f"{set_up}{script}; PS1=ready$((1+1))\n", "ready2")
             return type_until(f"gpuprof {typed}\t\n", "got <(.*)>")[1]
         finally:
