@@ -1,5 +1,6 @@
 // Measures how many CUPTI records gpuprof's threads decode and write per second
-// of their CPU time. The records come from the simulator, in shuffled order.
+// of their CPU time. The records come from nvsim, the simulated CUPTI of the
+// tests, in shuffled order.
 #include <random>
 #include <string>
 #include <vector>
@@ -20,7 +21,8 @@ void CuptiRecords(benchmark::State& state) {
   std::mt19937 random(1);
   Recording recording(state);
   recording.options.gpu = true;
-  // Avoid periodic flushes, which would run the simulator on the drain thread.
+  // Avoid periodic flushes, which would run the simulator on gpuprof's
+  // background thread.
   recording.options.flush_interval = std::chrono::hours(1);
   // Some of gpuprof's threads outlive a repetition.
   const double earlier_ns = ProfilerThreadsCpuNs();

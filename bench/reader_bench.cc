@@ -53,11 +53,13 @@ Cost StatsOfScopes(benchmark::State& state, int64_t scopes) {
   return cost;
 }
 
+// Measures `gpuprof stats` on gpuprof's own traces of 10^7 and 10^8 scopes.
 void OwnFormat(benchmark::State& state) {
   constexpr int64_t kScopes = 10'000'000;
   for ([[maybe_unused]] auto once : state) {
     const Cost brief = StatsOfScopes(state, kScopes);
     const Cost longer = StatsOfScopes(state, 10 * kScopes);
+    // 1e8 / kScopes = 1e9 ns per second / (10 x kScopes) scopes.
     state.counters["ns_a_scope"] = longer.seconds * 1e8 / kScopes;
     state.counters["cpu_ns_a_scope"] = longer.cpu_seconds * 1e8 / kScopes;
     state.counters["peak_mb"] = longer.peak_mb;
@@ -65,6 +67,8 @@ void OwnFormat(benchmark::State& state) {
   }
 }
 
+// Compares the time to read a gzipped PyTorch trace with the time that gzip
+// takes just to decompress it. A counter "x_gzip" is a multiple of gzip's time.
 void PyTorch(benchmark::State& state) {
   const std::string trace = LargePyTorchTrace(state);
   for ([[maybe_unused]] auto once : state) {
@@ -126,6 +130,7 @@ void WriteRepeated(const std::string& trace, const std::string& path,
   out << ']';
 }
 
+// Measures the time and peak memory for a 2 GB PyTorch trace.
 void TwoGigabytes(benchmark::State& state) {
   const std::string trace = LargePyTorchTrace(state);
   for ([[maybe_unused]] auto once : state) {
@@ -139,6 +144,7 @@ void TwoGigabytes(benchmark::State& state) {
   }
 }
 
+// Measures the speedup from reading eight trace files in parallel.
 void EightFiles(benchmark::State& state) {
   const std::string trace = LargePyTorchTrace(state);
   for ([[maybe_unused]] auto once : state) {

@@ -65,6 +65,7 @@ void Quiet(benchmark::State& state) {
   recording.ExpectCount("scopes", state.iterations());
 }
 
+// Reports the bytes of trace file per scope, for the workload of workload.h.
 void TraceSize(benchmark::State& state) {
   Recording recording(state);
   recording.Start();
@@ -112,6 +113,8 @@ double ResidentMiB() {
   return resident * static_cast<double>(sysconf(_SC_PAGESIZE)) / (1 << 20);
 }
 
+// Reports how much resident memory recording adds after 10^8 and 10^9 scopes,
+// and after stop().
 void Memory(benchmark::State& state) {
   Recording recording(state);
   const double before = ResidentMiB();
@@ -133,7 +136,8 @@ void Memory(benchmark::State& state) {
 }
 
 // Reports the longest time between the last scope in the trace and a SIGKILL,
-// in flush intervals.
+// as a multiple of the flush interval (how often pending events are written).
+// Each scope carries its own start time as its number.
 void LossAtAKill(benchmark::State& state) {
   constexpr auto kInterval = 100ms;
   std::mt19937 random(1);

@@ -1,4 +1,6 @@
-// Implements the benchmarks' temporary recording; see recording.h.
+// Records a benchmark into a temporary trace file, and reads that file back
+// with gpuprof's own reports to check that no event was dropped. Also reads the
+// CPU time of gpuprof's background threads from /proc.
 #include "recording.h"
 
 #include <unistd.h>

@@ -37,8 +37,8 @@ class Recording {
   benchmark::State& state_;
 };
 
-// Returns the CPU time used so far by those threads of gpuprof that still
-// exist.
+// Returns the CPU time that gpuprof's background threads have used so far.
+// Threads that have exited are not counted.
 double ProfilerThreadsCpuNs();
 
 }  // namespace gpuprof::bench

@@ -1,5 +1,7 @@
-// Measures what each macro costs the calling thread, through libgpuprof.so and
-// with the drain thread writing a file. floor.h explains the baseline.
+// Measures what each GPUPROF_* macro costs the calling thread, through
+// libgpuprof.so and while gpuprof's background thread (the drain thread) writes
+// a file. The baseline, called the floor, is two reads of the cycle counter;
+// see floor.h.
 #include <algorithm>
 #include <barrier>
 #include <string>

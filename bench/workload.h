@@ -30,6 +30,7 @@ void RunWorkload(int64_t scopes, bool shuffled, Spend spend) {
   for (int64_t outer = 0; outer < scopes; outer += 5) {
     GPUPROF_SCOPE_DYNAMIC(name(outer));
     for (int inner = 1; inner < 5; ++inner) {
+      // 200 ns x 250^u, with u uniform in [0, 1).
       const double ns =
           200 * std::pow(250, static_cast<double>(random()) / 0x1p32);
       GPUPROF_SCOPE_DYNAMIC(name(outer + inner));

@@ -1,3 +1,6 @@
+# Builds everything under lib/: libgpuprof.so, which records inside the user's
+# process, the small libraries that `gpuprof run` preloads, and the commands
+# gpuprof and gpuprof-mpi.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
@@ -48,10 +51,12 @@ gpuprof_part(recorder record/recorder/*.cc USES gpuprof_common gpuprof_own_stack
 add_library(gpuprof_own_stack STATIC record/preload/own_stack.c)
 target_include_directories(gpuprof_own_stack PRIVATE .)
 set_target_properties(gpuprof_own_stack PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
-# Each side of a scope then lies within one cache line.
+# Compiler options for the code that runs at every event. With this alignment,
+# the functions that begin and end a scope each fit in one cache line.
 set(fast_path -falign-functions=64)
-# TLS descriptors are nearly as fast as initial-exec, and cannot make dlopen fail.
-# Before glibc 2.40 they may clobber vector registers, so only these files have them.
+# TLS descriptors are nearly as fast as initial-exec, and cannot make dlopen
+# fail. Before glibc 2.40 they may clobber vector registers, so only the files
+# below use them.
 include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-mtls-dialect=gnu2 GPUPROF_HAVE_TLS_DESCRIPTORS)
 if(GPUPROF_HAVE_TLS_DESCRIPTORS)
@@ -62,7 +67,8 @@ set_source_files_properties(
   record/recorder/comm_events.cc record/recorder/producer.cc
   record/recorder/pushed_scopes.cc record/recorder/slow_path.cc
   PROPERTIES COMPILE_OPTIONS "${fast_path}" SKIP_PRECOMPILE_HEADERS ON)
-# Also in a program's debug build, where the drain thread must still keep up.
+# Optimize the recorder even in a program's debug build, because its background
+# thread must still keep up with the program's events.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES -O)
   target_compile_options(gpuprof_recorder PRIVATE -O2)
 endif()
@@ -80,7 +86,7 @@ target_compile_definitions(gpuprof_session PRIVATE ${gpuprof_source_definitions}
 target_link_libraries(gpuprof_session PUBLIC gpuprof_recorder gpuprof_cupti_support gpuprof_telemetry)
 gpuprof_compile_by_folder(gpuprof_session)
 
-# The same wrappers, once for each MPI.
+# Compile the MPI wrappers once for each MPI ABI that cmake/Mpi.cmake found.
 foreach(abi IN LISTS gpuprof_mpi_abis)
   set(sources collectives communicator communicator_calls completions init_finalize library
               point_to_point requests window_calls wrappers)
@@ -133,7 +139,9 @@ target_include_directories(gpuprof PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_compile_features(gpuprof INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_17>)
 add_library(gpuprof::gpuprof ALIAS gpuprof)
 
-# These go into any process, so they must not need a sanitizer's runtime either.
+# gpuprof_plain_c(TARGET) sets the options of a C library that is preloaded.
+# Such a library may be loaded into any process, so it must not depend on a
+# sanitizer's runtime.
 function(gpuprof_plain_c name)
   target_include_directories(${name} PRIVATE .)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
@@ -143,6 +151,8 @@ function(gpuprof_plain_c name)
   set_target_properties(${name} PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
 endfunction()
 
+# libgpuprof_mpi.so, which intercepts MPI calls and forwards them to the
+# wrappers in libgpuprof.so.
 add_library(gpuprof_mpi_front SHARED record/preload/libraries.c record/preload/mpi.c
   record/preload/exit_hooks.c record/preload/hooks.c record/preload/signals.c)
 gpuprof_plain_c(gpuprof_mpi_front)
@@ -152,8 +162,10 @@ target_link_libraries(gpuprof_mpi_front PRIVATE Threads::Threads)
 set_target_properties(gpuprof_mpi_front PROPERTIES
   OUTPUT_NAME gpuprof_mpi EXPORT_NAME mpi_front VERSION ${PROJECT_VERSION} SOVERSION 0)
 
-# As an option it stands before MPI's library in any order of linking, and stays
-# although a Fortran program names none of its functions.
+# gpuprof::mpi, the target that MPI programs link. It passes libgpuprof_mpi.so
+# as a link option, so that the library precedes MPI's own whatever the link
+# order. --no-as-needed keeps the library in a Fortran program, which refers to
+# none of its functions directly.
 add_library(gpuprof_mpi INTERFACE)
 target_link_libraries(gpuprof_mpi INTERFACE gpuprof_mpi_front gpuprof)
 set(front "$<TARGET_FILE:$<TARGET_NAME:gpuprof_mpi_front>>")
@@ -192,8 +204,9 @@ target_include_directories(gpuprof_reader SYSTEM PRIVATE
   ${GPUPROF_ZSTD_INCLUDE_DIR} ${GPUPROF_IBERTY_INCLUDE_DIR} ${GPUPROF_DW_INCLUDE_DIR})
 
 gpuprof_part(analysis analysis/*.cc USES gpuprof_reader)
-# Sums over threads and processes have 128 bits. Those of one thread have 64, which only
-# a forged file exceeds, and that must not be undefined.
+# Sums over threads and processes have 128 bits, but the sums of one thread have
+# 64. Only a forged trace overflows 64 bits, and -fwrapv keeps that overflow
+# from being undefined behavior.
 target_compile_options(gpuprof_analysis PRIVATE -fwrapv)
 gpuprof_part(output output/*.cc EXCEPT "(html|export)/.*" USES gpuprof_analysis)
 target_include_directories(gpuprof_output SYSTEM PUBLIC ${GPUPROF_RAPIDJSON_INCLUDE_DIR})
@@ -201,7 +214,7 @@ target_include_directories(gpuprof_output SYSTEM PUBLIC ${GPUPROF_RAPIDJSON_INCL
 set_source_files_properties(output/text/json.cc PROPERTIES
   COMPILE_OPTIONS -fno-sanitize=pointer-overflow SKIP_PRECOMPILE_HEADERS ON)
 
-# The page and the exports.
+# The HTML report (the "page") and the export formats.
 file(GLOB embedded CONFIGURE_DEPENDS output/html/page/* output/export/schema.sql)
 # A page is a single file and cannot import modules, so esbuild bundles them. It also
 # escapes any "</script", and adds no eval, which the page's security policy forbids.
@@ -286,7 +299,7 @@ gpuprof_compile_by_folder(gpuprof_cli)
 add_dependencies(gpuprof_cli gpuprof_os gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)
 
-# A wheel could not carry the MPI that it links.
+# gpuprof-mpi links an MPI library, which a wheel cannot bundle.
 if(MPI_CXX_FOUND AND NOT SKBUILD)
   add_executable(gpuprof_mpi_cli tools/cli/mpi/main.cc)
   target_link_libraries(gpuprof_mpi_cli PRIVATE gpuprof_stats_command MPI::MPI_CXX)

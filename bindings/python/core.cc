@@ -96,8 +96,9 @@ void AddScope(nb::module_& module) {
       });
 }
 
-// The public functions for single events. GPUPROF_DETAIL_WANTED() is false
-// while nothing consumes events, and the arguments are then not converted.
+// The public functions for counters, marks, steps and thread names.
+// GPUPROF_DETAIL_WANTED() is false while nothing consumes events, and the
+// arguments are then not converted.
 void AddEvents(nb::module_& module) {
   module.def(
       "counter",

@@ -1,3 +1,7 @@
+// Implements `with gpuprof.scope(...)`: __enter__ begins a timed block through
+// gpuprof's C API, and __exit__ ends it. One scope object may be entered
+// several times at once, so each __exit__ is matched to its __enter__ by Python
+// frame or by thread.
 #include "scope.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Implements `gpuprof advise`. Adds every rule (one check) to a pass over the
+// traces, estimates the time that fixing each finding would save, drops the
+// minor findings and sorts the rest. Also writes the summary of the job that
+// heads the findings.
 #include "analysis/advice/advice.h"
 
 #include <utility>
@@ -34,7 +38,7 @@ class JobOverview final : public Analyzer {
     parent_scopes_ = host_.enclosing();
     // One RankLoad per GPU, each with the process's total time in steps
     // (iterations of the main loop). There is none for a rank that stores only
-    // totals instead of single events.
+    // totals instead of individual events.
     const std::vector<RankLoad> loads = rank_loads_.Get();
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;
@@ -169,8 +173,10 @@ Row SavingOf(const Finding& finding, const Cell& share,
   return {NearestInt(*fraction * static_cast<double>(run_ns)), share};
 }
 
-// Sorts by the saving. `leading` and `loose` name the rules that are
-// exceptions.
+// Sorts the findings by saving, largest first, with two exceptions. Findings of
+// the rules named in `leading` come first. Findings of the rules named in
+// `loose`, whose savings are only loose upper bounds, come after the first
+// finding that names a rank.
 void SortFindings(const std::vector<Cell>& leading,
                   const std::vector<Cell>& loose, Table& table) {
   table.SortBy("cost_ns");
@@ -221,7 +227,8 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
   }
   // The names of the rules whose findings go to the top, whatever their cost.
   std::vector<Cell> leading;
-  std::vector<Cell> loose;  // Those of the rules with Finding::is_loose_bound.
+  // The names of the rules whose findings have Finding::is_loose_bound.
+  std::vector<Cell> loose;
   for (const auto& [kind, rule] : rules) {
     // Missing GPU work would look like idle time, and without the CUDA calls
     // its cause cannot be found. So skip the rules that explain idle time.

@@ -1,3 +1,7 @@
+// Classifies a job as compute-, communication-, copy- or host-bound for the
+// HTML report. Splits the GPUs' time or, without GPU work, the MPI ranks' time
+// into parts, and names the kind with the most time. A job with neither is
+// described by its telemetry, hardware counters, CPU samples or scopes.
 #include "analysis/advice/bottleneck.h"
 
 #include <algorithm>
@@ -73,8 +77,9 @@ struct JobTotals final : Analyzer {
   const PhysicalGpus& telemetry;
   JobBusyTimes times;
   size_t gpus = 0;
-  WideInt idle_in_mpi_ns = 0;   // GPU idle time while the host was in MPI.
-  int64_t longest_span_ns = 0;  // Of any GPU, from its first work to its last.
+  WideInt idle_in_mpi_ns = 0;  // GPU idle time while the host was in MPI.
+  // The longest time of any GPU from its first work to its last.
+  int64_t longest_span_ns = 0;
   int64_t longest_recording_ns = 0;
   bool is_gpu_work_missing = false;
 };
@@ -106,7 +111,7 @@ void SetHeadline(absl::string_view subject,
 
 // Splits the GPUs' time, from each one's first work to its last. "Exposed"
 // communication and copies are those that no compute kernel overlaps. Idle time
-// is put down to the host, unless the host was in MPI.
+// is attributed to the host, unless the host was in MPI.
 Bottleneck FromGpuTimes(const JobTotals& job) {
   const JobBusyTimes& times = job.times;
   const WideInt other_ns = times.busy_ns - times.compute_ns -

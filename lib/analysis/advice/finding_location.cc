@@ -1,3 +1,8 @@
+// Chooses the location in the program that a finding of `gpuprof advise` names.
+// The finding's cost is recorded per site (a scope, a PyTorch operator and a
+// CUDA call). This file sums the cost by site, by site name with the numbers
+// masked, and by enclosing scope, and picks the most specific of these that
+// holds enough of the cost.
 #include "analysis/advice/finding_location.h"
 
 #include <map>

@@ -1,3 +1,6 @@
+// Adapts the remedies of `gpuprof advise` to the profiled program. Detects from
+// the trace whether the program uses CUDA graphs, torch.compile, pinned memory
+// or OpenCL, and replaces a rule's default remedy where it would not apply.
 #include "analysis/advice/remedies.h"
 
 #include <utility>

@@ -1,3 +1,8 @@
+// Extracts the MPI, NCCL and torch.distributed calls of one process, and passes
+// them to subscribers. A trace stores each call as a scope (a named, timed
+// block) with communication events inside, so CommCalls follows each thread's
+// stack of open scopes. A totals-only rank stores sums instead of individual
+// calls, which OnTotals() handles.
 #include "analysis/communication/calls.h"
 
 #include <algorithm>
@@ -121,7 +126,8 @@ void CommCalls::OnScopeEnd(Thread& thread, const ThreadEvent& event) {
 
 void CommCalls::OnCommEvent(uint32_t tid, Thread& thread,
                             const CommEvent& event, int64_t time_ns) {
-  // kReached only repeats an earlier collective, for EndStates.
+  // A kReached event only repeats an earlier collective, to show the hang
+  // analysis (EndStates) how far the rank got.
   if (event.kind == CommEvent::Kind::kReached) return;
   if (event.kind != CommEvent::Kind::kPolls) {
     if (thread.depth_in_call == 0) return;

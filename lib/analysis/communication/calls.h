@@ -20,7 +20,8 @@
 #include "reader/model/scope_stack.h"
 
 namespace gpuprof {
-// Outside the namespace analysis, where kMpi and kNccl name reports.
+// Declared outside the namespace `analysis`, where kMpi and kNccl are already
+// the names of reports.
 enum class CommLibrary : uint8_t { kMpi, kNccl, kTorch };
 }  // namespace gpuprof
 
@@ -35,7 +36,8 @@ struct CallSite {
   format::NameId scope = format::kNoId;  // The innermost enclosing scope.
 };
 
-// Returns the library of which the scope `name` is a call, if any.
+// Returns the library if the scope `name` is a call of MPI, NCCL or
+// torch.distributed, and nullopt otherwise.
 std::optional<CommLibrary> LibraryOf(const reader::NameTable& names,
                                      format::NameId name);
 
@@ -71,7 +73,8 @@ struct Transfer {
   CallSite site;
   uint64_t count = 1;
   uint64_t bytes = 0;
-  // The total duration. Set only if each transfer had a call to itself.
+  // The total duration. Set only if each transfer was the only transfer of its
+  // call.
   std::optional<int64_t> ns;
 };
 

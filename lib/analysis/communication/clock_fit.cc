@@ -1,3 +1,8 @@
+// Fits the offset and drift of one host's clock against another's. Each message
+// bounds the offset from one side, which clips a convex polygon of feasible
+// (offset, drift) pairs. The fit picks one point of that polygon, and starts a
+// new line segment whenever the polygon would become empty. clock_fit.h
+// explains the method.
 #include "analysis/communication/clock_fit.h"
 
 #include <algorithm>
@@ -14,6 +19,8 @@ constexpr long double kMaxDrift = 1e-3L;
 // Half the width of the initial polygon. It is over 11 days, yet small enough
 // to keep the vertices exact to a fraction of a nanosecond.
 constexpr long double kMaxOffsetNs = 1e15L;
+// The most direct estimates of the offset that are kept for one line, and the
+// fewest from which a drift is fitted.
 constexpr size_t kMaxEstimates = 128;
 constexpr size_t kMinEstimatesForDrift = 8;
 

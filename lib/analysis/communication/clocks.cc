@@ -1,3 +1,8 @@
+// Synchronizes the clocks of a job's hosts from the recorded MPI messages and
+// collectives. Each of those gives a happens-before relation (an Edge) between
+// two clocks. The clocks are arranged in a spanning tree, each is fitted
+// against its parent (clock_fit.h), and the fits are composed to refer to the
+// clock of the lowest rank.
 #include "analysis/communication/clocks.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// Sums each process's time in MPI, OpenMP, GPU API calls and GPU work, as input
+// for the parallel efficiency metrics (pop.h). Only the "region" counts: the
+// time between MPI_Init and MPI_Finalize, narrowed by --from, --to and --scope.
+// The region becomes known only as the trace is read, so intervals that arrive
+// early are deferred.
 #include "analysis/communication/job_times.h"
 
 #include <algorithm>

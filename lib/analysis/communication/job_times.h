@@ -4,7 +4,7 @@
 // inside the scope that --scope names.
 //
 // A totals-only rank records sums over about a second, called totals, instead
-// of single events. They give its time in MPI, but not by thread.
+// of individual events. They give its time in MPI, but not by thread.
 #ifndef GPUPROF_LIB_ANALYSIS_COMMUNICATION_JOB_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_COMMUNICATION_JOB_TIMES_H_
 
@@ -131,7 +131,8 @@ class JobTimes final : public JobTracker {
   [[nodiscard]] int64_t ThreadSum(Activity activity) const;
 
   const ProcessContext& context_;
-  // When the last MPI call returned, and when the last that never did began.
+  // The latest return of an MPI call, and the latest start of an MPI call that
+  // never returned.
   int64_t last_return_ns_ = INT64_MIN;
   int64_t last_open_call_ns_ = INT64_MIN;
   // The name given with --scope, or empty.

@@ -1,3 +1,8 @@
+// Matches sends with receives, and the ranks' calls of each collective, for
+// MPI, NCCL and torch.distributed. Each operation of a rank becomes an
+// Endpoint, keyed by communicator, sequence number, sender, receiver and tag.
+// An external sort by that key then makes the endpoints of one operation
+// adjacent.
 #include "analysis/communication/message_matcher.h"
 
 #include <utility>

@@ -104,8 +104,8 @@ inline int64_t EndpointShift(const ProcessContext& context) {
 
 // Collects the endpoints of all ranks. Get it with
 // context.Use<MessageMatcher>(), as JobGraph does. It collects none for a
-// process that has no rank or that recorded sums instead of single calls, or if
-// Filter::match_messages is off.
+// process that has no rank or that recorded sums instead of individual calls,
+// or if Filter::match_messages is off.
 class MessageMatcher final : public JobTracker {
  public:
   struct Rank {
@@ -141,7 +141,8 @@ class MessageMatcher final : public JobTracker {
  private:
   void OnCall(const CommCall& call);
   void OnNccl(const NcclOperation& operation);
-  // Returns an endpoint with what all calls of the operation have in common.
+  // Returns an endpoint with the times, stream and scope of the operation's
+  // kernel. The caller fills in the fields that identify the operation.
   [[nodiscard]] Endpoint MakeKernelEndpoint(const NcclOperation& operation);
   void AddNcclMessage(const format::CommEvent& event,
                       const NcclOperation& operation);

@@ -1,3 +1,7 @@
+// Pairs NCCL calls with the kernels that they launched. Each thread's calls are
+// collected up to the outermost ncclGroupEnd, and then reported as one
+// operation per GPU. For an NCCL kernel without a recorded call, the kind of
+// operation is guessed from the kernel's name unless the trace gives details.
 #include "analysis/communication/nccl_operations.h"
 
 #include <algorithm>

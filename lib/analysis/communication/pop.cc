@@ -1,3 +1,6 @@
+// Computes the parallel efficiency metrics of POP (Performance Optimisation and
+// Productivity) for MPI, OpenMP and GPUs, from the times of each process. pop.h
+// gives the formulas.
 #include "analysis/communication/pop.h"
 
 #include <algorithm>

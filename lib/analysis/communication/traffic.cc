@@ -1,3 +1,7 @@
+// Builds the communication matrix: the transfers and bytes between each pair of
+// ranks or hosts. A rank's similar transfers are summed into "flows" while the
+// traces are read, and the flows are expanded into cells at the end.
+//
 // The messages inside a collective are not recorded, so they are modelled.
 // Collectives whose result goes to all members are modelled as a ring, and so
 // are NCCL's broadcast and reduce. In the others, each rank sends directly to

@@ -1,3 +1,7 @@
+// Implements `gpuprof diff`. Reads the "before" and "after" runs, averages the
+// time of each scope, kernel, copy and call on each side, and tests whether the
+// difference exceeds the noise (estimate.h). Then applies --fail-above (gate.h)
+// and builds the table.
 #include "analysis/compare/diff.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// The statistics of `gpuprof diff`: arithmetic on values with a variance, and
+// Welch's t-test at 99% confidence of whether two such values differ.
 #include "analysis/compare/estimate.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// The regression check of `gpuprof diff --fail-above`, called the gate. A row
+// of the diff fails if it slowed down by more than the limit and by more than
+// its statistical noise. Rows that are small, belong to start-up or only wait
+// longer are exempt; see RowFilter.
 #include "analysis/compare/gate.h"
 
 #include <algorithm>

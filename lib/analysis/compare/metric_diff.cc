@@ -1,3 +1,6 @@
+// Builds the table of `gpuprof diff` that compares each kernel's hardware
+// counters (metrics), as means per launch, between the "before" and "after"
+// runs.
 #include "analysis/compare/metric_diff.h"
 
 #include <cmath>

@@ -1,3 +1,6 @@
+// Reads one run for `gpuprof scaling`. Counts its ranks, GPUs and threads, and
+// finds the self time (the time without child scopes) of each scope, kernel,
+// copy and MPI call on the thread or GPU where that time is largest.
 #include "analysis/compare/run_size.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Reads one run for `gpuprof diff`. Runs reports of `gpuprof stats`, such as
+// `scopes` and `kernels`, and converts each row of their tables to a count and
+// a total time with its variance.
 #include "analysis/compare/run_times.h"
 
 #include <algorithm>

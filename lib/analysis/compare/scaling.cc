@@ -1,3 +1,6 @@
+// Implements `gpuprof scaling`. Averages the runs of each size (number of
+// ranks, GPUs or threads), computes speedup and efficiency, fits Amdahl's law,
+// and lists the scopes, kernels, copies and calls that do not scale.
 #include "analysis/compare/scaling.h"
 
 #include <algorithm>

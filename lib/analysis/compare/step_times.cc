@@ -1,3 +1,5 @@
+// An internal report for `gpuprof diff`, which summarizes the durations of all
+// finished steps (iterations of the main loop) of a job in one row.
 #include "analysis/compare/step_times.h"
 
 #include "analysis/trackers/step_tracker.h"

@@ -1,3 +1,7 @@
+// Two internal reports for `gpuprof diff`: how long each scope, call and kernel
+// waited for other ranks or for a GPU, and the time from MPI_Init to
+// MPI_Finalize. The regression check uses them to distinguish a row that does
+// more work from a row that only waits longer.
 #include "analysis/compare/waiting_times.h"
 
 #include <map>

@@ -1,3 +1,7 @@
+// Finds the root cause of a job that crashed, hung or was killed. Weighs the
+// verdicts from how the processes ended (failures.h) against those from what
+// the ranks were waiting for (mismatch.h, hangs.h), and reports the cause that
+// came first.
 #include "analysis/endings/diagnosis.h"
 
 #include <csignal>
@@ -34,6 +38,8 @@ std::optional<Verdict> VerdictOnWaits(const EndStates& job,
   return hangs.FindHang();
 }
 
+// Returns the verdict on the ranks. `outcome` says how they ended. `cause` is a
+// hang, mismatch or lost rank that explains the outcome, and takes precedence.
 std::optional<Verdict> VerdictOnRanks(const EndStates& job,
                                       const WaitGraph& graph) {
   const HangFinder hangs(job, graph);
@@ -63,7 +69,9 @@ std::optional<Verdict> VerdictOnRanks(const EndStates& job,
   return cause;
 }
 
-// Other processes matter if one crashed, or if they are the whole job.
+// Returns a verdict on the processes that are not communicating ranks, such as
+// data loaders. There is a verdict only if such a process failed, or if the job
+// has no ranks and all its processes were terminated.
 std::optional<Verdict> VerdictOnOthers(const EndStates& job) {
   const std::vector<const EndState*> failed = FirstFailures(job.others());
   if (!failed.empty()) return FailureVerdict(job, failed);

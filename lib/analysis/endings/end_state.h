@@ -19,14 +19,14 @@ namespace gpuprof::analysis {
 // What a thread was last doing.
 struct ThreadEnd {
   enum class State : uint8_t {
-    kWorking,  // It was outside MPI, NCCL and torch.distributed.
+    kWorking,  // The thread was outside MPI, NCCL and torch.distributed.
     kInCall,
-    kPolling,  // It was polling `call` without success.
-    // An exception ended its last wait of torch.distributed, as after a timeout
-    // or a peer's death.
+    kPolling,  // The thread was polling `call` without success.
+    // An exception ended the thread's last wait of torch.distributed, as after
+    // a timeout or a peer's death.
     kWaitFailed,
-    // It had begun a collective that does not block it, and may have been
-    // waiting for that in a call that is not recorded.
+    // The thread had begun a nonblocking collective, and may have been waiting
+    // for the collective in a call that is not recorded.
     kHasBegun,
   };
 
@@ -39,14 +39,16 @@ struct ThreadEnd {
   State state = State::kWorking;
   format::NameId call = format::kNoId;
   format::NameId scope = format::kNoId;
-  // When it was known to be in this state. The two are equal if that is not
-  // known, as for a thread whose calls were only summed.
+  // The interval in which the thread is known to have been in this state. The
+  // two times are equal if the interval is unknown, as on a rank that records
+  // sums instead of individual calls.
   int64_t since_ns = 0;
   int64_t until_ns = 0;
-  // The longest that it had waited before in this call and scope. Short waits
-  // count as 0.
+  // The thread's "usual" wait: the process's longest earlier wait in this call
+  // and scope. Waits under 100 ms count as 0.
   int64_t usual_ns = 0;
-  std::vector<format::CommEvent> awaits;  // The operations that it waits for.
+  // The operations that the thread waits for.
+  std::vector<format::CommEvent> awaits;
 };
 
 // A collective that a rank has entered.
@@ -54,7 +56,8 @@ struct EnteredCollective {
   void Serialize(auto& archive) { archive(event, call, scope); }
 
   format::CommEvent event;
-  format::NameId call = format::kNoId;  // Not known if calls were only summed.
+  // kNoId on a rank that records sums instead of individual calls.
+  format::NameId call = format::kNoId;
   format::NameId scope = format::kNoId;
 };
 
@@ -64,7 +67,7 @@ struct CollectiveProgress {
   static constexpr size_t kKept = 16;
 
   void Serialize(auto& archive) { archive(recent, next, latest_ns, completed); }
-  // The last collective that it entered.
+  // The last collective that the rank entered.
   [[nodiscard]] const EnteredCollective& latest() const {
     return recent[(next + recent.size() - 1) % recent.size()];
   }
@@ -72,26 +75,29 @@ struct CollectiveProgress {
     return recent.empty() ? 0 : latest().event.sequence;
   }
 
-  // A ring of the last kKept collectives, which is never empty. The next one
-  // goes to the index `next`.
+  // A ring buffer of the last kKept collectives, which is never empty. `next`
+  // is the index to write next.
   std::vector<EnteredCollective> recent;
   size_t next = 0;
-  int64_t latest_ns = 0;  // When it entered latest().
+  int64_t latest_ns = 0;  // When the rank entered latest().
   // The number of the last synchronizing collective that this rank completed.
   // Such a collective acts as a barrier, so every member must have entered it.
   uint64_t completed = 0;
 };
 
+// How one process ended, and what it was doing then. An "ending" is the trace's
+// record of a fatal signal, _exit, exec or MPI_Abort.
 struct EndState {
   enum class Fate : uint8_t {
-    kClosed,    // The recording ended with exit() or stop().
-    kEnded,     // See `ending`.
-    kSilent,    // The trace just stops, as after SIGKILL.
-    kRunning,   // The process is alive on this host.
-    kRecent,    // It is on another host, and wrote its trace moments ago.
+    kClosed,   // The recording ended with exit() or stop().
+    kEnded,    // See `ending`.
+    kSilent,   // The trace just stops, as after SIGKILL.
+    kRunning,  // The process is alive on this host.
+    // The process is on another host, and wrote its trace moments ago.
+    kRecent,
     kSnapshot,  // The trace is a copy that was saved while the process ran.
-    // The trace is a dump of PyTorch's flight recorder. That lists operations,
-    // but does not say how long they had been unfinished.
+    // The trace is a dump of PyTorch's flight recorder. A dump lists
+    // operations, but does not say how long they had been unfinished.
     kDump,
   };
 
@@ -116,9 +122,10 @@ struct EndState {
   int64_t recorded_ns = 0;
   bool uses_mpi = false;
   bool finalized = false;  // MPI_Finalize returned.
-  // The threads that communicated. It is empty if the process is not a rank.
+  // The threads that communicated. Empty if the process is not a rank.
   std::vector<ThreadEnd> threads;
-  // The threads' last waits, if they completed nothing; see failed_waits.h.
+  // Each thread's last wait of torch.distributed, if that wait completed no
+  // operation and so may have failed; see failed_waits.h.
   std::vector<ThreadEnd> fruitless_waits;
   std::vector<ThreadEnd> begun;  // One entry in state kHasBegun per collective.
   std::map<uint64_t, CollectiveProgress> progress;  // By communicator id.

@@ -1,3 +1,8 @@
+// Collects the state of each process at the end of its trace, for the diagnosis
+// of hangs and crashes. While a trace is read, EndStates follows the pending
+// requests, the latest collectives of each communicator and the longest waits.
+// EndProcess() then notes how the process ended, and what each thread was
+// waiting for.
 #include "analysis/endings/end_states.h"
 
 #include <algorithm>
@@ -19,10 +24,12 @@ using reader::ThreadEvent;
 constexpr size_t kMaxAwaited = 64;  // Operations listed per thread.
 // A thread that is still polling records its polls more often than this.
 constexpr int64_t kMaxPollGapNs = 500'000'000;
-// A shorter wait is no reason to doubt that a later one is a hang.
+// A hang is recognized by comparison with the longest earlier wait at the same
+// call site, the "usual" wait. Waits shorter than this are not remembered.
 constexpr int64_t kMinUsualWaitNs = 100'000'000;
 
-// A shorter wait that completed nothing was not ended by a timeout.
+// A wait of torch.distributed that completed nothing can have timed out only if
+// it lasted at least this long.
 constexpr int64_t kMinTimedOutNs = 1'000'000'000;
 
 bool CompletesRequest(const CommEvent& event) {
@@ -76,7 +83,7 @@ void EndStates::RecordProgress(const CommEvent& collective,
   if (collective.sequence > progress.sequence()) {
     const int64_t wall_ns = WallTime(time_ns);
     // The wait for a collective that does not block the host is not recorded.
-    // It was at most the time until the next one.
+    // It was at most the time until the next collective.
     if (!progress.recent.empty() &&
         (collective.nccl || collective.request != 0)) {
       RecordWait({progress.latest().call, progress.latest().scope},
@@ -124,7 +131,8 @@ void EndStates::OnTorchWait(const CommCall& call) {
   }
   const auto [entry, is_first] = failed_waits_.try_emplace(call.tid);
   entry->second.is_last = true;
-  // After a timeout, the thread's further operations fail at once.
+  // After a timeout, the thread's further operations fail at once. Keep the
+  // wait that timed out instead of these shorter waits.
   const int64_t earlier_ns = entry->second.state.for_ns();
   if (!is_first && earlier_ns >= kMinTimedOutNs &&
       earlier_ns > call.end_ns - call.begin_ns) {
@@ -183,9 +191,9 @@ void EndStates::OnThreadEvents(uint32_t tid,
   // CommCalls knows the scopes of a process that communicates.
   if (!process.communicates) return TrackScopes(tid, events);
   if (!process.totals_only && process.recorded_by_gpuprof) return;
-  // A totals-only rank records sums instead of single calls, and a dump of the
-  // flight recorder may lack the finished ones. Both report their progress in
-  // kReached events.
+  // A totals-only rank records sums instead of individual calls, and a dump of
+  // PyTorch's flight recorder may lack the finished calls. Both report their
+  // progress in kReached events.
   for (const ThreadEvent& event : events) {
     if (event.kind == ThreadEvent::Kind::kCommEvent &&
         event.comm_event->kind == CommEvent::Kind::kReached) {
@@ -244,7 +252,8 @@ ThreadEnd EndStates::MakeThread(uint32_t tid,
 }
 
 void EndStates::AddBegunCollectives() {
-  // The host has been held up, if at all, since its last call.
+  // If the host is blocked on a collective, that wait began no earlier than the
+  // end of its last recorded call.
   const int64_t since_ns =
       last_call_ns_ ? WallTime(*last_call_ns_) : state_.end_ns;
   const auto add = [&](const CommEvent& event, const CallSite& site) {
@@ -262,7 +271,8 @@ void EndStates::AddBegunCollectives() {
     const EnteredCollective& latest = progress.latest();
     if (latest.event.nccl) add(latest.event, {latest.call, latest.scope});
   }
-  // PyTorch also waits in C++, where it is not seen.
+  // PyTorch also waits in C++, where waits are not recorded. So unless a thread
+  // is in a recorded wait, any pending collective may be blocking the process.
   const bool is_blocked = absl::c_any_of(
       state_.threads,
       [](const ThreadEnd& thread) { return !thread.awaits.empty(); });
@@ -279,7 +289,8 @@ void EndStates::SetFate(
     const std::map<uint32_t, CommCalls::FinalState>& threads) {
   using Fate = EndState::Fate;
   state_.ending = summary.ending;
-  // Format 1.0 has no ending, but shows the call of MPI_Abort.
+  // Trace format 1.0 does not record how a process ended, but does show an open
+  // call of MPI_Abort.
   for (const auto& [id, thread] : threads) {
     if (!state_.ending && thread.call &&
         context_.names()[thread.call->site.call] == "MPI_Abort") {
@@ -342,7 +353,7 @@ void EndStates::EndProcess(const reader::ProcessSummary& summary) {
     }
   }
   if (state_.threads.empty()) state_.threads.emplace_back();
-  // A dump says itself which operations are unfinished.
+  // A flight recorder dump lists its unfinished operations explicitly.
   if (state_.fate != EndState::Fate::kDump) AddBegunCollectives();
   ranks_.push_back(std::move(state_));
 }
@@ -350,7 +361,7 @@ void EndStates::EndProcess(const reader::ProcessSummary& summary) {
 void EndStates::AddRanksWithoutCalls() {
   std::set<uint32_t> known;
   for (const EndState& rank : ranks_) known.insert(rank.rank());
-  // A rank's helper processes inherit its number, but start later.
+  // A rank's helper processes inherit its rank number, but start later.
   absl::c_stable_sort(others_, [](const EndState& a, const EndState& b) {
     return a.process.start_ns < b.process.start_ns;
   });

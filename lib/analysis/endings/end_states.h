@@ -1,5 +1,6 @@
-// The tracker that finds the EndState of each process of a job. The `hang`
-// report and the rule on endings pass it to Diagnose() once the job is read.
+// Collects the EndState of each process of a job: how the process ended, and
+// what its threads were waiting for. The `hang` report and the advice on
+// crashes and hangs (rules/endings.cc) pass the result to Diagnose().
 #ifndef GPUPROF_LIB_ANALYSIS_ENDINGS_END_STATES_H_
 #define GPUPROF_LIB_ANALYSIS_ENDINGS_END_STATES_H_
 
@@ -24,7 +25,7 @@ class EndStates final : public JobTracker {
   // Further calls do nothing.
   void Complete();
   // The processes that have a rank and have communicated. In a job that did not
-  // end normally, also the first process of each rank that never did.
+  // end normally, also the first process of each rank that never communicated.
   [[nodiscard]] const std::vector<EndState>& ranks() const { return ranks_; }
   // All other processes, such as data loaders or a serial program.
   [[nodiscard]] const std::vector<EndState>& others() const { return others_; }
@@ -64,12 +65,14 @@ class EndStates final : public JobTracker {
   };
 
   void OnCall(const CommCall& call);
+  // Handles a finished wait of torch.distributed, which may have failed.
   void OnTorchWait(const CommCall& call);
   void TrackRequest(const format::CommEvent& event, const CommCall& call);
   // Notes that this rank entered `collective` and, if `has_returned`, that its
   // call returned.
   void RecordProgress(const format::CommEvent& collective, const CallSite& site,
                       int64_t time_ns, bool has_returned);
+  // Updates the longest wait at `site`, which UsualWait() returns.
   void RecordWait(const CallSite& site, int64_t ns);
   void TrackScopes(uint32_t tid, absl::Span<const reader::ThreadEvent> events);
 
@@ -81,6 +84,8 @@ class EndStates final : public JobTracker {
   [[nodiscard]] ThreadEnd MakeThread(uint32_t tid,
                                      const CommCalls::FinalState& state,
                                      int64_t end_ns) const;
+  // Moves the first process of each rank that never communicated from `others_`
+  // to `ranks_`.
   void AddRanksWithoutCalls();
   // These fill in parts of `state_`.
   void AddBegunCollectives();

@@ -1,3 +1,7 @@
+// Decides whether a wait of torch.distributed that completed no operation
+// really failed, as after a timeout or a peer's death. The wait failed if it
+// was only for messages, if another member never entered the collective or
+// entered a different one, or if it lasted as long as a timeout.
 #include "analysis/endings/failed_waits.h"
 
 #include <functional>
@@ -11,10 +15,13 @@ namespace {
 
 using format::CommEvent;
 
+// A wait that completed nothing and lasted this long is taken to have timed
+// out.
 constexpr int64_t kMinTimeoutNs = 10'000'000'000;
 
-// Whether `rank` is a member that has not entered the collective, or that has
-// entered a different one in its place.
+// Whether `rank` keeps the collective from completing: the rank is a member,
+// and either has not entered the collective or has entered a different one with
+// the same sequence number.
 bool Prevents(const Membership& membership, const EndState& rank,
               const CommEvent& collective) {
   const auto progress = rank.progress.find(collective.communicator);
@@ -36,7 +43,7 @@ bool Prevents(const Membership& membership, const EndState& rank,
 
 void ConfirmFailedWaits(const Membership& membership,
                         std::vector<EndState>& ranks) {
-  // The answers so far, by communicator and sequence number.
+  // Caches cannot_succeed(), by communicator and sequence number.
   std::map<std::pair<uint64_t, uint64_t>, bool> is_prevented;
   const auto cannot_succeed = [&](const CommEvent& event) {
     if (event.kind != CommEvent::Kind::kCollective) return false;
@@ -51,13 +58,14 @@ void ConfirmFailedWaits(const Membership& membership,
   };
   for (EndState& rank : ranks) {
     for (ThreadEnd& wait : std::exchange(rank.fruitless_waits, {})) {
-      // A wait for a message always completes it if it succeeds.
+      // A successful wait for a message always records the completion, so a
+      // wait for messages that completed nothing has failed.
       const bool has_only_messages =
           absl::c_none_of(wait.awaits, [](const CommEvent& event) {
             return event.kind == CommEvent::Kind::kCollective;
           });
       if (absl::c_any_of(wait.awaits, cannot_succeed)) {
-        // The other requests may have finished unseen.
+        // The other requests may have finished without a record.
         std::erase_if(wait.awaits, std::not_fn(cannot_succeed));
       } else if (!has_only_messages && wait.for_ns() < kMinTimeoutNs) {
         continue;

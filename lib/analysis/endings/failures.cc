@@ -1,3 +1,6 @@
+// Finds the process of a job that crashed, aborted or was terminated first, and
+// writes the verdict (the explanation for the user). It works from each trace's
+// "ending": the record of a fatal signal, _exit, exec or MPI_Abort.
 #include "analysis/endings/failures.h"
 
 #include <algorithm>
@@ -15,12 +18,14 @@ namespace {
 using format::Ending;
 using Fate = EndState::Fate;
 
-// Endings that are closer than this may be out of order, because the clocks of
-// hosts differ.
+// Two endings closer in time than this may appear in the wrong order, because
+// the hosts' clocks differ.
 constexpr int64_t kClockSlackNs = 100'000'000;
 // A launcher sends its signal to all ranks within this time.
 constexpr int64_t kSignalSpreadNs = 500'000'000;
 
+// Whether the process crashed, called MPI_Abort, or is a rank that called _exit
+// with an error before MPI_Finalize returned.
 bool HasFailed(const EndState& state) {
   if (!state.ending) return false;
   const Ending& ending = *state.ending;
@@ -29,7 +34,7 @@ bool HasFailed(const EndState& state) {
           !state.threads.empty() && !state.finalized);
 }
 
-// Returns the state with the earliest ending among those that `accept` takes.
+// Returns the state with the earliest ending for which `accept` returns true.
 const EndState* Earliest(absl::Span<const EndState> states,
                          bool (*accept)(const EndState&)) {
   const EndState* first = nullptr;
@@ -128,7 +133,9 @@ bool WasTerminated(const EndState& state) {
 std::vector<const EndState*> FirstFailures(absl::Span<const EndState> states) {
   const EndState* first = Earliest(states, HasFailed);
   const EndState* terminated = Earliest(states, WasTerminated);
-  // A data loader or a pool's worker is terminated as a matter of course.
+  // A failure that follows the termination of a rank is only a consequence. The
+  // termination of other processes is ignored, because data loaders and pool
+  // workers are routinely terminated.
   if (first == nullptr ||
       (terminated != nullptr && !terminated->threads.empty() &&
        terminated->ending.value().time_ns + kClockSlackNs <
@@ -174,7 +181,8 @@ Verdict FailureVerdict(const EndStates& job,
   for (const EndState* state : failed) {
     if (state->threads.empty()) continue;
     if (state != &first) later.insert(state->rank());
-    // A later one may only have reacted to the first.
+    // A rank that failed later in another scope may only have reacted to the
+    // first failure, and so is not blamed.
     if (state->ending_scope == first.ending_scope) {
       verdict.culprits.insert(state->rank());
     }
@@ -193,7 +201,7 @@ std::optional<Verdict> InterruptionVerdict(const EndStates& job,
   std::map<Fate, size_t> counts;
   int64_t recorded_ns = 0;
   for (const EndState& state : states) {
-    // Format 1.0 does not say what cut a recording short.
+    // Trace format 1.0 does not say what cut a recording short.
     const bool is_unknown =
         state.ending && state.ending->kind == Ending::Kind::kUnknown;
     ++counts[state.finalized || is_unknown ? Fate::kClosed : state.fate];

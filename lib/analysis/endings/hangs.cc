@@ -1,3 +1,8 @@
+// Diagnoses a hang from the graph of which rank waits for which (wait_graph.h).
+// Finds the ranks that are stuck in an unusually long wait, and follows their
+// waits to the cause: a deadlock, or a rank that died, exited or never entered
+// the operation. A "blocker" is a rank that a wait depends on, and an "ending"
+// is a trace's record of a fatal signal, _exit, exec or MPI_Abort.
 #include "analysis/endings/hangs.h"
 
 #include <algorithm>
@@ -16,16 +21,20 @@ namespace {
 using Fate = EndState::Fate;
 using ThreadState = ThreadEnd::State;
 
+// A shorter wait never counts as stuck.
 constexpr int64_t kMinStuckNs = 500'000'000;
-// With no rank to blame, the operation may just be large.
+// If every rank has entered an operation, the operation may just be large. It
+// counts as stalled only after this long.
 constexpr int64_t kMinStalledNs = 5'000'000'000;
 // The margin for comparing the times of two ranks.
 constexpr int64_t kMarginNs = 250'000'000;
-// An exiting process may close its connections this long before its trace.
+// An exiting process may close its connections this long before its trace ends.
 constexpr int64_t kMaxExitNs = 2'000'000'000;
-// With the default flush interval, a live rank writes well within this time,
-// plus a share of the time for which it has been idle.
+// With the default flush interval, a live rank writes to its trace well within
+// this time. An idle rank writes less often, so FellSilent() adds 1/32 of the
+// wait's length.
 constexpr int64_t kMaxSilenceNs = 3'000'000'000;
+// The most waits of a deadlock's cycle that its message lists.
 constexpr size_t kMaxListedLinks = 8;
 
 // Whether the process ended of its own accord, or stopped recording.
@@ -37,7 +46,8 @@ bool HasExited(const EndState& rank) {
                            rank.ending->kind == Kind::kExec)));
 }
 
-// Whether `blocker` wrote nothing during `wait`, which a live rank would have.
+// Whether the trace of `blocker` stopped before or during `wait`, although a
+// live rank would have kept writing.
 bool FellSilent(const EndState& blocker, const WaitGraph::Wait& wait) {
   if (blocker.fate != Fate::kSilent || wait.rank->fate == Fate::kSilent) {
     return false;
@@ -50,6 +60,7 @@ bool FellSilent(const EndState& blocker, const WaitGraph::Wait& wait) {
          kMaxSilenceNs + thread.for_ns() / 32;
 }
 
+// Whether `blocker` exited before `wait` ended, and so explains the wait.
 bool ExitedDuring(const EndState& blocker, const WaitGraph::Wait& wait) {
   const ThreadEnd& thread = *wait.thread;
   // A long wait that failed while the blocker was alive has timed out.
@@ -59,7 +70,8 @@ bool ExitedDuring(const EndState& blocker, const WaitGraph::Wait& wait) {
   return HasExited(blocker) && blocker.end_ns < thread.until_ns + grace_ns;
 }
 
-// The thread that communicated last, which is the one to look at.
+// Returns the thread that communicated last, which represents the rank in
+// messages.
 const ThreadEnd& LeadingThread(const EndState& rank) {
   return *absl::c_max_element(rank.threads, [](const auto& a, const auto& b) {
     return std::pair(a.for_ns() > 0, a.since_ns) <
@@ -102,8 +114,8 @@ int64_t HangFinder::TimeBeforeEnding(const ThreadEnd& thread) const {
 bool HangFinder::IsStuck(const EndState& rank, const ThreadEnd& thread) const {
   if (rank.fate == Fate::kDump) return true;
   const int64_t ns = TimeBeforeEnding(thread);
-  // A wait that failed before any rank had ended has timed out, however usual
-  // its length was.
+  // A wait that failed before any rank had ended has timed out, even if earlier
+  // waits were as long.
   const bool timed_out = thread.state == ThreadState::kWaitFailed &&
                          thread.until_ns + kMarginNs < first_ending_ns_;
   return ns >= kMinStuckNs && (timed_out || ns / 2 >= thread.usual_ns);
@@ -111,7 +123,8 @@ bool HangFinder::IsStuck(const EndState& rank, const ThreadEnd& thread) const {
 
 bool HangFinder::IsQuiet(const EndState& rank) const {
   const ThreadEnd& thread = LeadingThread(rank);
-  // A totals-only rank does not say when it last communicated.
+  // for_ns() is zero for a rank that records sums instead of individual calls,
+  // because the time of its last call is unknown.
   return rank.fate == Fate::kDump || thread.for_ns() == 0 || rank.finalized ||
          TimeBeforeEnding(thread) >= kMarginNs;
 }
@@ -124,7 +137,8 @@ RankSet HangFinder::BlockersWhere(
     bool (*is_gone)(const EndState&, const WaitGraph::Wait&)) const {
   RankSet gone;
   for (const WaitGraph::Target& target : graph_.targets()) {
-    // A wait with a known end is better evidence than one in a silent trace.
+    // Prefer a wait with a known end to a wait in a trace that just stops, and
+    // then the longest wait.
     const auto weight = [](const WaitGraph::Wait& wait) {
       return std::pair(wait.rank->fate != Fate::kSilent, wait.thread->for_ns());
     };
@@ -218,7 +232,8 @@ std::optional<Verdict> HangFinder::FindEarlyExit() const {
 
 Verdict HangFinder::DeadlockVerdict(const RankSet& deadlocked) const {
   const std::vector<WaitGraph::Link> cycle = graph_.CycleIn(deadlocked);
-  // A collective that other ranks have entered too is not where one strayed.
+  // Prefer to point to a wait for a message. A collective, which other ranks
+  // have entered too, is unlikely to be where the program went wrong.
   const auto message = absl::c_find_if(cycle, [](const WaitGraph::Link& link) {
     return link.wait.event->kind != format::CommEvent::Kind::kCollective;
   });
@@ -252,8 +267,8 @@ Verdict HangFinder::DeadlockVerdict(const RankSet& deadlocked) const {
 
 Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
   Verdict verdict = Blame(Verdict::Kind::kAbsent, absent);
-  // The operation that the first culprit holds up. Prefer one for which a rank
-  // is stuck, and then a collective.
+  // Find a wait that the first culprit holds up. Prefer the wait of a stuck
+  // rank, and then a wait for a collective.
   const WaitGraph::Wait* held_up = nullptr;
   for (const WaitGraph::Target& target : graph_.targets()) {
     if (!target.blockers.contains(verdict.rank.value())) continue;
@@ -269,7 +284,8 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
     text += " holds up the other ranks.";
   } else if (const format::CommEvent& event = *held_up->event;
              event.kind == format::CommEvent::Kind::kCollective) {
-    // The name of a blocking call says more than these kinds do.
+    // For these vague kinds of collective, the name of the blocking call is
+    // more informative.
     const bool use_name = event.request == 0 &&
                           held_up->thread->call != format::kNoId &&
                           (event.collective == format::Collective::kUnknown ||
@@ -309,8 +325,9 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
 std::optional<Verdict> HangFinder::FindHang() const {
   if (stuck_.empty()) return std::nullopt;
   const WaitGraph::Roots roots = graph_.RootsOf(stuck_);
-  // A rank that has only begun a collective need not be waiting for it. If the
-  // others in its cycle are blocked, it is the one that could go on.
+  // A rank that has only begun a nonblocking collective need not be waiting for
+  // it. If the other ranks of the cycle are blocked, that rank could still
+  // proceed, so it is blamed instead of a deadlock being reported.
   RankSet unblocked;
   bool all_quiet = true;
   for (const uint32_t rank : roots.deadlocked) {

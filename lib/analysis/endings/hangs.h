@@ -1,5 +1,5 @@
-// The verdicts that follow from what the ranks were waiting for: a hang, or a
-// rank that was gone when others needed it.
+// Explains a job from what its ranks were waiting for when their traces ended:
+// a hang, or a rank that had died or exited when others needed it.
 //
 // A healthy job also has waiting ranks at any moment. So a wait counts as stuck
 // only if it had lasted at least half a second when the first rank ended, and
@@ -25,11 +25,14 @@ class HangFinder {
   // The sum over the stuck ranks of how long they waited.
   [[nodiscard]] WideInt waited_ns() const { return waited_ns_; }
 
-  // A rank whose trace stops without an ending while others wait for it.
+  // Finds a rank whose trace just stops, as after SIGKILL, while other ranks
+  // wait for it.
   [[nodiscard]] std::optional<Verdict> FindVanishedRank() const;
-  // A rank that exited before an operation in which others wait for it.
+  // Finds a rank that exited instead of entering an operation in which other
+  // ranks wait for it.
   [[nodiscard]] std::optional<Verdict> FindEarlyExit() const;
-  // A deadlock, a rank that never came, or an operation that does not finish.
+  // Finds a deadlock, a rank that never entered an operation, or an operation
+  // that all ranks entered but that does not finish.
   [[nodiscard]] std::optional<Verdict> FindHang() const;
 
  private:
@@ -37,10 +40,13 @@ class HangFinder {
   [[nodiscard]] int64_t TimeBeforeEnding(const ThreadEnd& thread) const;
   [[nodiscard]] bool IsStuck(const EndState& rank,
                              const ThreadEnd& thread) const;
-  // Whether the rank had not communicated for a while.
+  // Whether the rank had made no progress in communication for at least 250 ms.
+  // Also true if that is unknown.
   [[nodiscard]] bool IsQuiet(const EndState& rank) const;
-  // Returns the blockers for which `is_gone(blocker, wait)` holds, where `wait`
-  // is the longest wait for them that failed or was unusually long.
+  // Returns the blockers (the ranks that others wait for) for which
+  // `is_gone(blocker, wait)` holds, where `wait` is the longest wait for an
+  // operation that the blocker holds up. That wait must have failed or been
+  // unusually long, unless the blocker recorded how it ended.
   [[nodiscard]] RankSet BlockersWhere(
       bool (*is_gone)(const EndState&, const WaitGraph::Wait&)) const;
   // Makes a verdict that blames `culprits`, and names the first with its scope.
@@ -50,6 +56,8 @@ class HangFinder {
 
   const EndStates& job_;
   const WaitGraph& graph_;
+  // The time of the first fatal signal, _exit, exec or MPI_Abort of a rank that
+  // had not finalized.
   int64_t first_ending_ns_ = INT64_MAX;
   RankSet stuck_;
   WideInt waited_ns_ = 0;

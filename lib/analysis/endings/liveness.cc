@@ -1,3 +1,6 @@
+// Decides whether the process behind an unfinished trace is still running. A
+// process of this host is looked up in /proc. A process of another host counts
+// as probably running if its trace ends close to the current time.
 #include "analysis/endings/liveness.h"
 
 #include <sys/utsname.h>
@@ -53,14 +56,15 @@ EndState::Fate FateOfUnfinishedTrace(const format::Process& process,
   if (!process.recorded_by_gpuprof) return EndState::Fate::kSilent;
   utsname system = {};
   if (uname(&system) == 0 && process.host == system.nodename) {
-    // A process that started after the trace has only reused the id.
+    // A process that started after the trace has only reused the pid.
     const std::optional<int64_t> started_ns = StartOfLiveProcess(process.pid);
     return started_ns && *started_ns <= start_ns + kNsPerSecond
                ? EndState::Fate::kRunning
                : EndState::Fate::kSilent;
   }
-  // A rank without events writes its trace after each 1/64 of the time for
-  // which it has had none, and at least once a minute.
+  // An idle rank writes to its trace at intervals of (idle time) / 64, and at
+  // least once a minute. The trace's length bounds the idle time, and 10 s are
+  // added as a margin.
   const int64_t allowed_ns =
       10 * kNsPerSecond +
       std::clamp<int64_t>((end_ns - start_ns) / 64, 0, 60 * kNsPerSecond);

@@ -1,3 +1,8 @@
+// Finds a collective that the members of a communicator called differently.
+// Groups the ranks' most recent collectives by communicator and sequence
+// number, and compares their kind, root and size. The ranks in the minority are
+// blamed or, on a tie, the ranks that departed from their earlier order of
+// collectives.
 #include "analysis/endings/mismatch.h"
 
 #include <map>
@@ -77,8 +82,9 @@ std::vector<Variant> VariantsOf(const CallsByRank& calls, bool with_arguments) {
   return variants;
 }
 
-// Whether the variant keeps to its rank's earlier order: the last time that the
-// preceding collective was called, the same one followed it.
+// Whether the variant repeats the earlier order of its lowest rank: the
+// previous occurrence of the preceding collective was followed by this same
+// collective.
 bool KeepsEarlierOrder(const WaitGraph& graph, const Variant& variant) {
   const CommEvent& event = variant.first->event;
   std::map<uint64_t, std::pair<Signature, format::NameId>> history;

@@ -1,3 +1,5 @@
+// Formats ranks, collectives, awaited operations and signals as English
+// phrases, for the messages about crashes and hangs.
 #include "analysis/endings/phrases.h"
 
 #include <vector>

@@ -1,4 +1,5 @@
-// The phrases from which the messages about endings and hangs are built.
+// Formats ranks, collectives, awaited operations and signals as English
+// phrases, for the messages about crashes and hangs.
 #ifndef GPUPROF_LIB_ANALYSIS_ENDINGS_PHRASES_H_
 #define GPUPROF_LIB_ANALYSIS_ENDINGS_PHRASES_H_
 

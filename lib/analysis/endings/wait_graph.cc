@@ -1,3 +1,8 @@
+// Builds the wait-for graph of a job at the end of its traces, finds the
+// deadlocks in it, and describes the waits in sentences. Edges lead from a rank
+// to the "targets" that it waits for (a collective, or messages), and from a
+// target to its "blockers", the ranks that have yet to do their part. A rank is
+// "stale" if it ran on after its trace ended.
 #include "analysis/endings/wait_graph.h"
 
 #include <algorithm>
@@ -132,8 +137,9 @@ void WaitGraph::AddWaits(const std::vector<Wait>& waits) {
     return Channel(wait.event->communicator, sends ? own : peer,
                    sends ? peer : own, wait.event->tag);
   };
-  // The numbers of pending sends and of pending receives. A call such as
-  // MPI_Waitall lists those that have matched until it returns.
+  // The numbers of pending sends and of pending receives on each channel. Until
+  // it returns, a call such as MPI_Waitall also lists requests that have
+  // already matched, so sends and receives that pair up are skipped below.
   std::map<Channel, std::pair<size_t, size_t>> counts;
   for (const Wait& wait : waits) {
     if (wait.event->kind == CommEvent::Kind::kSend) {
@@ -232,8 +238,9 @@ WaitGraph::Roots WaitGraph::RootsOf(const RankSet& waiting) const {
     leaves.insert(node);
     roots.leaves.insert(node - NodeOf(0));
   }
-  // A cycle from which a leaf can be reached is no proof of a deadlock. Some of
-  // the listed operations may have finished, and the leaf may release the rest.
+  // A cycle from which a leaf (a rank that waits for no other) can be reached
+  // is no proof of a deadlock. Some of the listed operations may have finished,
+  // and the leaf may release the rest.
   for (const uint64_t node : Closure(reversed, leaves)) nodes.erase(node);
   KeepCycles(edges_, nodes);
   for (const uint64_t node : nodes) {
@@ -275,7 +282,8 @@ std::string WaitGraph::CollectiveSentence(const Target& target) const {
   // The ranks in each state, by what they called.
   std::map<std::pair<State, std::string>, RankSet> groups;
   for (const auto& [rank, thread, event] : target.waits) {
-    // Unless a member is behind, nothing shows that it has not finished.
+    // A nonblocking collective that every traced member has entered may well
+    // have finished, so it is not mentioned.
     if (thread->state == State::kHasBegun && behind.empty()) continue;
     const bool is_named = thread->state == State::kInCall &&
                           event->request == 0 && thread->call != format::kNoId;

@@ -1,7 +1,8 @@
-// Who was waiting for whom when a job's traces ended. A rank waits for targets:
-// a collective, the messages of one peer, or a message from any rank. A target
-// is held up by its blockers, the ranks that have yet to do their part. Putting
-// targets between the ranks keeps the graph linear in the size of a collective.
+// The wait-for graph of a job at the end of its traces, from which hangs are
+// diagnosed. A rank waits for targets: a collective, the messages of one peer,
+// or a message from any rank. A target is held up by its blockers, the ranks
+// that have yet to do their part. Putting targets between the ranks keeps the
+// graph linear in the size of a collective.
 #ifndef GPUPROF_LIB_ANALYSIS_ENDINGS_WAIT_GRAPH_H_
 #define GPUPROF_LIB_ANALYSIS_ENDINGS_WAIT_GRAPH_H_
 
@@ -31,15 +32,16 @@ class WaitGraph {
     Kind kind = Kind::kCollective;
     std::vector<Wait> waits;  // Never empty.
     // For a collective, the members that have not entered it. A blocker may be
-    // stale, or have no trace.
+    // stale (see stale()), or have no trace.
     RankSet blockers;
   };
   // Where the chains of waits from some ranks end.
   struct Roots {
-    RankSet leaves;      // They are awaited, and wait for no other rank.
-    RankSet deadlocked;  // They wait for each other, and for no leaf.
+    RankSet leaves;      // Awaited ranks that wait for no other rank.
+    RankSet deadlocked;  // Ranks that wait for each other, and for no leaf.
   };
-  // In a cycle, `wait` is held up by the rank of the next link.
+  // One edge of a cycle: `wait` is held up by `blocker`, the rank of the next
+  // link.
   struct Link {
     Wait wait;
     uint32_t blocker;
@@ -57,6 +59,7 @@ class WaitGraph {
   // The blockers that have a trace and are not stale.
   [[nodiscard]] RankSet Awaited() const;
 
+  // Follows the waits of the ranks in `waiting` to their ends.
   [[nodiscard]] Roots RootsOf(const RankSet& waiting) const;
   // Returns a cycle among `deadlocked`, a result of RootsOf.
   [[nodiscard]] std::vector<Link> CycleIn(const RankSet& deadlocked) const;
@@ -76,13 +79,15 @@ class WaitGraph {
   void AddWaits(const std::vector<Wait>& waits);
   // Adds `target` with its blockers. `peer` counts only for Kind::kPeer.
   void AddTarget(Target target, uint32_t peer);
+  // Returns the members that have not entered `collective`.
   [[nodiscard]] RankSet MissingFrom(const format::CommEvent& collective);
   [[nodiscard]] bool Blocks(uint32_t rank) const {
     return StateOf(rank) != nullptr && !stale_.contains(rank);
   }
   [[nodiscard]] std::string CollectiveSentence(const Target& target) const;
 
-  // A node is a target's index, or a rank after all targets.
+  // Node i < targets_.size() is target i. The ranks' nodes follow; see
+  // NodeOf().
   using Edges = std::map<uint64_t, std::vector<uint64_t>>;
   [[nodiscard]] uint64_t NodeOf(uint32_t rank) const {
     return targets_.size() + rank;
@@ -95,6 +100,8 @@ class WaitGraph {
   RankSet stale_;
   std::vector<Target> targets_;
   Edges edges_;  // A target without blockers has no edge, to it or from it.
+  // How many members MissingFrom() has visited. A limit on this bounds its
+  // work.
   uint64_t members_seen_ = 0;
 };
 

@@ -1,3 +1,7 @@
+// Runs a set of analyzers over all traces of a job in one reading. Creates an
+// instance of each analyzer for every process, has the reader dispatch that
+// process's events to the instances, and merges them into those of the first
+// process. The job is read again if its processes turn out to share a GPU.
 #include "analysis/framework/analysis_pass.h"
 
 #include "analysis/trackers/shared_gpus.h"

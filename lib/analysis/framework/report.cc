@@ -1,3 +1,5 @@
+// Support code for the reports of `gpuprof stats`. ProcessReport collects the
+// rows of each process, and merges them into one table sorted by rank.
 #include "analysis/framework/report.h"
 
 #include "absl/algorithm/container.h"

@@ -62,8 +62,9 @@ struct Finding {
   // GPU, rank or thread. `run_ns` is the run time that it is a share of.
   std::optional<int64_t> saving_ns;
   std::optional<int64_t> run_ns;
-  // No real fix can reach the saving, as for a pipeline that never has to fill.
-  // The finding is then listed after the first that names a rank.
+  // Whether the saving is only an upper bound that no real fix can reach, such
+  // as the time that a pipeline needs to fill. The finding is then listed after
+  // the first finding that names a rank.
   bool is_loose_bound = false;
 };
 

@@ -1,3 +1,6 @@
+// Runs the reports of `gpuprof stats`. Looks the reports up by name, computes
+// them in one pass over the traces, and then filters their tables and adds
+// notes about records that the traces lack.
 #include "analysis/framework/stats.h"
 
 #include <utility>

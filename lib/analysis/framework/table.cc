@@ -1,3 +1,5 @@
+// Sorting, filtering and cell lookup for Table, the format-independent result
+// of a report.
 #include "analysis/framework/table.h"
 
 #include <cmath>

@@ -1,3 +1,8 @@
+// Measures load imbalance between a job's ranks. For each period (a step, or
+// the time between two collectives of all ranks), it compares each rank's work
+// in the chosen places (scopes, functions or kernels) with the median of the
+// other ranks, its peers. It also builds the plans with which replay.h predicts
+// the run time of a balanced job. A lane is a host thread or a GPU stream.
 #include "analysis/graph/balance.h"
 
 #include <algorithm>
@@ -8,12 +13,13 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Returns the index into Excess::peers_ns_by_ratio.
+// Returns the histogram bucket in Excess::peers_ns_by_ratio: floor(log2(excess
+// / peers' work)) + 16, clamped to [0, 31].
 int RatioClass(double excess_ns, double peers_ns) {
   return std::clamp(std::ilogb((excess_ns + 1) / (peers_ns + 1)), -16, 15) + 16;
 }
 
-// Reads all lanes in step, one period at a time.
+// Reads all lanes side by side, one period at a time.
 class PeriodScanner {
  public:
   PeriodScanner(const JobGraph& graph, const PlaceSet& places)
@@ -57,7 +63,7 @@ class PeriodScanner {
     bool is_stream;
     bool has_ended = false;
   };
-  // One value for each process, for host threads and for GPU streams.
+  // Indexed by [0 for host threads, 1 for GPU streams][process].
   using Times = std::array<std::vector<double>, 2>;
 
   // Sums the work of all periods up to `period`, and returns the next period.
@@ -84,6 +90,8 @@ class PeriodScanner {
     return next;
   }
 
+  // Adds each process's excess in the period just read to the result, and the
+  // period's scale factors to both plans.
   void Compare(uint32_t period) {
     std::vector<PeriodPlan::Entry> balanced(count_, {period});
     std::vector<PeriodPlan::Entry> levelled = balanced;
@@ -122,11 +130,11 @@ class PeriodScanner {
 
   const JobGraph& graph_;
   const PlaceSet& places_;
-  size_t count_;  // Of processes.
+  size_t count_;  // The number of processes.
   uint32_t first_period_ = 0;
   uint32_t last_period_ = UINT32_MAX;
   std::vector<OpenLane> lanes_;
-  // The current period's work in `places_`, and anywhere.
+  // The current period's work time in `places_`, and in all places.
   Times inside_ns_;
   Times total_ns_;
   Imbalance result_;
@@ -153,6 +161,8 @@ double PeerComparison::ExcessOf(size_t process,
 }
 
 bool Excess::is_steady() const {
+  // Sum the peers' work in the periods whose ratio is at least about a third of
+  // the mean ratio.
   const auto* const first =
       peers_ns_by_ratio.begin() + RatioClass(positive_ns / 3, peers_total_ns);
   return std::accumulate(first, peers_ns_by_ratio.end(), 0.0) >=

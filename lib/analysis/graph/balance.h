@@ -1,5 +1,8 @@
-// Compares the ranks' times in some places, period by period (lanes.h), and
-// makes the plans (replay.h) that would even those times out.
+// Measures load imbalance. Compares the time that each rank spends in chosen
+// places (scopes, functions or kernels) with that of the other ranks, its
+// peers. The comparison is made per period: a step, or the time between two
+// collectives of all ranks (lanes.h). The result includes plans that even out
+// those times in a replay of the job (replay.h).
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_BALANCE_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_BALANCE_H_
 
@@ -19,13 +22,15 @@ class PeerComparison {
   explicit PeerComparison(std::vector<double> values);
 
   [[nodiscard]] const std::vector<double>& values() const { return values_; }
-  // Returns the process's time in some places minus its peers'. If most peers
-  // never enter the places, they do other work instead. The excess is then
-  // limited to that in `totals`, the processes' times in all places.
+  // Returns the process's excess: its time in the chosen places - PeerMedian().
+  // If that median is zero, most peers do other work instead. The result is
+  // then the excess in `totals`, the times in all places, clamped to [0, the
+  // process's time in the chosen places].
   [[nodiscard]] double ExcessOf(size_t process,
                                 const PeerComparison& totals) const;
 
-  // Of an even number of peers, it takes the lower of the middle two.
+  // Returns the median of the other processes' values. With an even number of
+  // peers, it is the lower of the middle two.
   [[nodiscard]] double PeerMedian(size_t process) const {
     return values_[process] <= low_ ? high_ : low_;
   }
@@ -44,26 +49,29 @@ struct Excess {
   // Adds a period in which the peers worked for `peers_ns` in all places.
   void Add(uint32_t period, double ns, double peers_ns);
   // Whether the process is slow throughout, and not only now and then. Periods
-  // differ in length, so it compares excess / peers' work. That ratio must be
-  // at least a third of its mean for most of the peers' work.
+  // differ in length, so the test uses each period's ratio excess / peers'
+  // work. The periods in which that ratio is at least about a third of its mean
+  // must hold 60% of the peers' work.
   [[nodiscard]] bool is_steady() const;
-  // The number of periods of equal excess that would give the same two sums. It
-  // ignores the many periods in which the excess is only noise.
+  // The effective number of periods in which the process was late,
+  //   sum(e)^2 / sum(e^2)
+  // over the positive excesses e. The many periods in which the excess is only
+  // noise hardly count.
   [[nodiscard]] double late_periods() const {
     return positive_ns > 0 ? positive_ns * positive_ns / squares : 0;
   }
-  // The excess of each of those periods.
+  // The typical excess of a late period: sum(e^2) / sum(e).
   [[nodiscard]] double typical_ns() const {
     return positive_ns > 0 ? squares / positive_ns : 0;
   }
 
-  // The peers' work in all periods, and by the power of two of excess / peers'
-  // work.
+  // The peers' work in all periods, and a histogram of that work. A period's
+  // bucket follows from log2(excess / peers' work).
   double peers_total_ns = 0;
   std::array<float, 32> peers_ns_by_ratio = {};
-  double net_ns = 0;       // The sum over all periods.
-  double positive_ns = 0;  // The sum over the periods with a positive excess.
-  double squares = 0;      // The sum of the squares of those.
+  double net_ns = 0;       // The sum of the excesses of all periods.
+  double positive_ns = 0;  // The sum of the positive excesses.
+  double squares = 0;      // The sum of the squared positive excesses.
   double own_ns = 0;       // The process's time in the places.
   uint64_t periods = 0;
   uint64_t steps = 0;  // The periods that are steps.
@@ -85,8 +93,8 @@ struct Imbalance {
   std::shared_ptr<PeriodPlan> levelled;
 };
 
-// Host threads and GPU streams are compared separately. `graph` must be
-// connected.
+// Compares the processes' times in `places`, separately for host threads and
+// for GPU streams. JobGraph::Connect() must have been called.
 Imbalance MeasureImbalance(const JobGraph& graph, const PlaceSet& places);
 
 }  // namespace gpuprof::analysis

@@ -1,3 +1,9 @@
+// Attributes each wait of one rank for another to its root causes. In one
+// forward sweep over the job's dependency graph, it keeps the recent history of
+// each lane (host thread or GPU stream). At a wait, it compares the time that
+// the waiting rank and the late rank spent in each label (scope, operator or
+// kernel name) since the two last met, that is, synchronized. delays.h
+// describes the method.
 #include "analysis/graph/delays.h"
 
 #include <algorithm>
@@ -16,7 +22,8 @@ constexpr double kMinRelativeCause = 0.05;
 // How many of its latest collectives a process remembers.
 constexpr size_t kMaxMeetings = 16;
 
-// Sums of weights, by a small integer key.
+// Sums of weights by a small integer key. This is a sparse set, so Clear()
+// takes constant time.
 class Weights {
  public:
   void Add(uint32_t key, double weight) {
@@ -113,16 +120,17 @@ class DelayFinder final : public SweepObserver {
     uint32_t delay = 0;
     float fraction = 0;
   };
-  // An interval of a lane. Until `ready_ns` it waited, either for the lane
-  // `source_lane` of the same process or, if that is kNoId, because of
-  // `causes`. From then on it was in `label`.
+  // An interval in a lane's history. From `begin_ns` to `ready_ns` the lane
+  // waited: for `source_lane` of the same process or, if that is kNoId, for
+  // another rank because of `causes`. From `ready_ns` to `end_ns` the lane was
+  // in `label`.
   struct Entry {
     int64_t begin_ns = 0;
     int64_t end_ns = 0;
     int64_t ready_ns = 0;
     NameId label = kNoId;
     uint32_t source_lane = kNoId;
-    std::array<Share, 3> causes;  // The largest.
+    std::array<Share, 3> causes;  // The three largest causes.
   };
   // When a process left a collective.
   struct Meeting {
@@ -221,8 +229,9 @@ class DelayFinder final : public SweepObserver {
   }
 
   // Follows the chain of work that led to `point` back to `since_ns`, and adds
-  // its time in each label x `sign` to `labels_`. Returns its time in waits for
-  // other ranks. For a positive sign, adds their causes to `passed_on_`.
+  // sign x (the chain's time in each label) to `labels_`. Returns the time that
+  // the chain spent waiting for other ranks. If `sign` is positive, also adds
+  // the causes of those waits to `passed_on_`.
   double AddPath(LanePoint point, int64_t since_ns, double sign) {
     double waited_ns = 0;
     const Entry* entry = EntryBefore(point.lane, point.time_ns);
@@ -263,7 +272,8 @@ class DelayFinder final : public SweepObserver {
     return entry->second;
   }
 
-  // Returns how much of the time since `since_ns` the lane has forgotten.
+  // Returns how much of the time since `since_ns` has been dropped from the
+  // lane's history.
   [[nodiscard]] int64_t Forgotten(uint32_t lane, int64_t since_ns) const {
     const std::vector<Entry>& history = histories_[lane];
     return history.size() < history_length_
@@ -305,7 +315,8 @@ class DelayFinder final : public SweepObserver {
       causes_.push_back(
           {ns, DelayOf(late, key - 1, wait.last.source_site), false});
     }
-    // If nothing that was recorded explains the wait, it has no scope.
+    // If nothing that was recorded explains the wait, blame the late rank
+    // without a label.
     if (causes_.empty()) {
       causes_.push_back(
           {1, DelayOf(late, kNoId, wait.last.source_site), false});
@@ -356,15 +367,15 @@ class DelayFinder final : public SweepObserver {
   std::vector<std::vector<Entry>> histories_;  // By lane.
   std::vector<int64_t> barriers_ns_;  // By lane: when its last barrier began.
   std::vector<std::vector<Meeting>> meetings_;  // By process.
-  // When one of two processes last waited for the other. Since::waiting_ns is
-  // on the clock of the first in the key.
+  // For each pair of processes, when either last waited for the other.
+  // Since::waiting_ns is on the clock of the key's first process.
   absl::flat_hash_map<std::pair<uint32_t, uint32_t>, Since> last_waits_;
   std::vector<std::vector<int64_t>> work_ns_;  // By process and place.
   absl::flat_hash_map<std::tuple<uint32_t, NameId, NameId, NameId>, uint32_t>
       delay_ids_;
   // The state of the wait that is being charged.
-  Weights labels_;
-  Weights passed_on_;
+  Weights labels_;     // By label: the late rank's time - the waiting rank's.
+  Weights passed_on_;  // By delay: the late rank's own waits that it caused.
   std::vector<Cause> causes_;
   JobDelays result_;
 };

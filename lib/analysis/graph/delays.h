@@ -2,8 +2,8 @@
 // analysis of Böhme, Geimer, Arnold, Voigtlaender and Wolf, "Identifying the
 // root causes of wait states in large-scale parallel applications" (2016).
 //
-// When rank W waits for rank L, their times since they last met are compared,
-// scope by scope. The wait is divided in proportion among:
+// When rank W waits for rank L, their times since they last synchronized are
+// compared, scope by scope. The wait is divided in proportion among:
 //
 // - each scope in which L spent more time than W. These are direct causes.
 // - the causes of L's own waits in that time, as far as L waited longer than W.
@@ -26,7 +26,8 @@
 
 namespace gpuprof::analysis {
 
-// A place in which a process lost time, and what that cost the others.
+// A scope, operator or kernel in which a process lost time, and the waiting
+// that this caused on other ranks.
 struct Delay {
   struct Cost {
     Cost& operator+=(const Cost& other) {
@@ -43,15 +44,17 @@ struct Delay {
 
   uint32_t process = 0;                  // An index into JobGraph::processes().
   format::NameId label = format::kNoId;  // See Place::label.
-  CallSite late_for;
+  CallSite late_for;  // The call that the process reached late.
   std::array<Cost, kRemoteWaitKinds> costs;  // By the kind of wait.
 };
 
 struct JobDelays {
   struct Process {
     std::array<WideInt, kRemoteWaitKinds> waited_ns = {};
-    // Its work by Place::label, and the time of its threads in other intervals.
+    // The process's work time by Place::label.
     absl::flat_hash_map<format::NameId, int64_t> work_ns;
+    // The time that its host threads spent working, and in calls that
+    // communicate or block.
     int64_t host_work_ns = 0;
     int64_t host_blocked_ns = 0;
   };
@@ -60,7 +63,7 @@ struct JobDelays {
   std::vector<Process> processes;
 };
 
-// `graph` must be connected.
+// Runs the delay analysis. JobGraph::Connect() must have been called.
 JobDelays FindDelays(JobGraph& graph);
 
 }  // namespace gpuprof::analysis

@@ -1,3 +1,10 @@
+// Finds why a job's ranks wait, and predicts what each fix would save. The
+// delay analysis (delays.h) yields proposals: sets of labels (scope, operator
+// or kernel names) in which the work may be uneven. Each proposal is tested by
+// replaying the job with a change, called a scenario (replay.h).
+//
+// A rank's excess is its time beyond the median of the other ranks. To level a
+// rank is to remove its excess, and to balance is to give every rank the mean.
 #include "analysis/graph/diagnosis.h"
 
 #include <algorithm>
@@ -10,11 +17,13 @@ namespace gpuprof::analysis {
 namespace {
 
 using format::NameId;
+// Labels, each with a weight in nanoseconds.
 using Labels = std::vector<std::pair<NameId, double>>;
 
-// These are shares of the run's time. A rank is named only if removing its
-// excess saves kMinCulpritSaving. If it was late only once, the operating
-// system may have held it up, so that takes kMinSingleSaving.
+// Thresholds, as shares of the run time. A cause below kMinProposal is not
+// tested. A rank is blamed only if removing its excess saves kMinCulpritSaving.
+// A rank that was late only once may have been held up by the operating system,
+// so blaming it requires kMinSingleSaving.
 constexpr double kMinProposal = 0.01;
 constexpr double kMinCulpritSaving = 0.05;
 constexpr double kMinSingleSaving = 0.1;
@@ -34,7 +43,8 @@ bool HasLabel(const Labels& labels, NameId label) {
          labels.end();
 }
 
-// Sorts the labels, and drops the lightest.
+// Sorts the labels by weight, and keeps the heaviest that together hold
+// kLabelCoverage of the total.
 Labels Heaviest(Labels labels) {
   std::ranges::stable_sort(labels, std::greater<>(),
                            &Labels::value_type::second);
@@ -110,8 +120,9 @@ class Diagnoser {
     return Add({.plans = suspects_levelled_, .ignored_waits = kind});
   }
 
-  // Returns the least time that a process waited for a CPU during its own work.
-  // The rest of its wait for a CPU may have been inside communication calls.
+  // Returns a lower bound on the time that a process waited for a CPU during
+  // its own work: its total wait for a CPU - its time in communication and
+  // other blocking calls.
   [[nodiscard]] double PreemptedNs(uint32_t process) const {
     const JobDelays::Process& sums = delays_.processes[process];
     const auto blocked_ns = static_cast<double>(sums.host_blocked_ns);
@@ -122,9 +133,10 @@ class Diagnoser {
         0.0);
   }
 
-  // A rank that has lost its CPU inside a call looks like a slow transfer. So
-  // the scenario has an ideal network, and work without the time it was
-  // preempted.
+  // Adds a scenario in which every rank of `groups` has its own core, so that
+  // their work excludes the time for which they were preempted. Preemption
+  // inside a communication call looks like a slow transfer, so the scenario
+  // also has an ideal network.
   std::optional<size_t> AddOwnCores(const std::vector<SharedCores>& groups) {
     if (groups.empty()) return std::nullopt;
     Scenario scenario = {.host_factors = std::vector<double>(count_, 1),
@@ -208,7 +220,8 @@ class Diagnoser {
         propose(std::move(by_process[process]));
       }
     }
-    // If a different rank is late each time, none has an excess over the run.
+    // If a different rank is late each time, no rank has an excess over the
+    // run.
     propose(std::move(by_cost));
     return proposals;
   }
@@ -266,8 +279,8 @@ class Diagnoser {
            2 * work.levelled_saving_ns >= all_levelled_ns;
   }
 
-  // Sums the waits that `work` caused, and adds it to `kept`. Of the work
-  // without a culprit, only that with the largest saving is kept.
+  // Sums the waits that `work` caused, and adds `work` to `kept`. Of the
+  // entries without a culprit, only the entry with the largest saving is kept.
   void Keep(UnevenWork work, std::vector<UnevenWork>& kept) const {
     const absl::flat_hash_set<uint32_t> culprits(work.culprits.begin(),
                                                  work.culprits.end());
@@ -302,7 +315,7 @@ class Diagnoser {
 
   JobGraph& graph_;
   const JobDelays& delays_;
-  size_t count_;  // Of processes.
+  size_t count_;  // The number of processes.
   double run_ns_;
   std::vector<Scenario> scenarios_;
   std::vector<Proposal> proposals_;

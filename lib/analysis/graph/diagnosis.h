@@ -1,7 +1,7 @@
 // Decides why a job's ranks wait, and what each fix would save. The delay
-// analysis (delays.h) proposes ranks and scopes. Each proposal is then tested
-// by replaying the job without it (replay.h), and a rank is named only if that
-// makes the job clearly shorter.
+// analysis (delays.h) proposes ranks and scopes as causes. Each proposal is
+// tested by replaying the job without that delay (replay.h), and a rank is
+// blamed only if the replayed job is clearly shorter.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_DIAGNOSIS_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_DIAGNOSIS_H_
 
@@ -17,14 +17,15 @@ namespace gpuprof::analysis {
 
 // Work that takes longer on some ranks than on others, so that the others wait.
 struct UnevenWork {
-  // The places (Place::label), each with its weight, largest first.
+  // The names of the scopes, operators or kernels (Place::label), each with its
+  // weight, largest first.
   std::vector<std::pair<format::NameId, double>> labels;
   // The processes that are to blame, worst first. It is empty if the evidence
   // singles out none, as when a different rank is late in each step.
   std::vector<uint32_t> culprits;
-  Excess excess;  // That of the first culprit.
-  // The waits that it caused, whether most were in NCCL kernels, and the call
-  // for which the ranks were most often late.
+  Excess excess;  // How much longer the first culprit took than its peers.
+  // The waits that this work caused, whether most of their time was in NCCL
+  // kernels, and the call at which lateness cost the most time.
   Delay::Cost cost;
   bool is_in_nccl = false;
   format::NameId late_for = format::kNoId;
@@ -40,17 +41,19 @@ struct JobDiagnosis {
   // complete.
   std::optional<int64_t> network_saving_ns;
   // The time saved if no receive waited for its sender, and no send for its
-  // receiver, beyond what levelling the slow ranks saves.
+  // receiver, beyond what speeding up the slow ranks to match their peers
+  // saves.
   int64_t late_sender_saving_ns = 0;
   int64_t late_receiver_saving_ns = 0;
   std::vector<SharedCores> shared_cores;
   int64_t own_cores_saving_ns = 0;  // If each of those ranks had its own core.
 };
 
-// Get it with context.Use<JobAnalysis>(), and call its methods once all
-// processes have been merged. Each result is computed on first use. It handles
-// no events, and is a Visitor only so that the reports and rules can share it
-// that way.
+// Shares a job's dependency graph, delays and diagnosis among the reports and
+// rules, and computes each on first use. Get it with
+// context.Use<JobAnalysis>(), and call its methods once all processes have been
+// merged. It handles no events, and is a Visitor only because Use() requires
+// one.
 class JobAnalysis final : public reader::Visitor {
  public:
   explicit JobAnalysis(ProcessContext& context)
@@ -64,7 +67,8 @@ class JobAnalysis final : public reader::Visitor {
   const JobDelays& delays();
   const JobDiagnosis& diagnosis();
 
-  // Say how the waits were found, and why some or all of them are unknown.
+  // Notes() says how the waits were found, and Warnings() why some or all of
+  // them are unknown.
   std::vector<std::string> Notes();
   std::vector<std::string> Warnings();
 

@@ -1,3 +1,7 @@
+// Assembles a job's dependency graph. Collects the lanes (host threads and GPU
+// streams) of each process while the traces are read. Connect() then numbers
+// the lanes over the whole job, synchronizes the ranks' clocks, and links the
+// lanes of different ranks by their matched messages and collectives.
 #include "analysis/graph/job_graph.h"
 
 #include <algorithm>
@@ -101,12 +105,14 @@ void JobGraph::AddLateStart(uint32_t process) {
   const int64_t late_ns = JobTime(process, lanes.begin_ns) - begin_ns_;
   if (late_ns <= 0 || !lanes.main_lane || !lanes.has_true_start) return;
   Lane* first = &lanes.lanes[*lanes.main_lane];
-  // A rank that starts recording late may keep the others waiting, and is to
-  // blame for that. When a rank returns from MPI_Init is not its doing.
+  // A rank that starts recording late may keep the others waiting, so that time
+  // counts as its work. A rank does not control when MPI_Init returns, so a
+  // late return counts as blocked time.
   const format::NameId name =
       lanes.saw_init ? names_.InternInDomain(format::kMpiDomain, "MPI_Init")
                      : names_.Intern(kBeforeRecording);
-  // If it was recording for most of that time, it was outside any scope.
+  // If the rank was already recording for most of the delay, attribute the
+  // delay to place 0, which stands for time outside any scope.
   uint32_t place = 0;
   if (lanes.saw_init || 2 * lanes.eventless_ns < late_ns) {
     place = lanes.places.size();

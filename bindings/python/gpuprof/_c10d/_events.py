@@ -1,4 +1,8 @@
-"""The communication events that describe an operation in the trace."""
+"""Defines the communication events that describe a torch.distributed operation.
+
+An event, such as a send, a collective or a completion, is stored in the trace inside a
+scope (a named, timed block). The analysis matches the events of different ranks.
+"""
 
 from __future__ import annotations
 

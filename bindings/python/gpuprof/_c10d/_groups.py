@@ -1,6 +1,8 @@
-"""Gives each process group an id, and numbers its operations as its other members do.
+"""Assigns ids to process groups, and sequence numbers to their operations.
 
-The members must agree without communicating, whenever each of them begins to record.
+The analysis matches the ranks' parts of a torch.distributed operation by communicator id
+and sequence number. All members of a group must therefore compute the same values, without
+communicating, even if they begin to record at different times.
 """
 
 from __future__ import annotations
@@ -21,12 +23,13 @@ _generations: collections.Counter[tuple[str, tuple[int, ...]]] = collections.Cou
 
 
 def _hash(*parts: object) -> int:
+    """Returns a non-zero 64-bit id that is the same in every process."""
     digest = hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()
     return int.from_bytes(digest, "little") | 1
 
 
 class Identity:
-    """Who belongs to a group. It does not change while the group exists."""
+    """A group's name, id and member ranks, which do not change while the group exists."""
 
     def __init__(self, group: Any) -> None:
         self.name: str = group.group_name
@@ -38,7 +41,10 @@ class Identity:
 
 
 class History:
-    """What PyTorch's flight recorder remembers. It is read once, on demand."""
+    """Each group's count of earlier collectives, read on demand and then cached.
+
+    The counts come from PyTorch's flight recorder, a ring buffer of recent operations.
+    """
 
     def __init__(self) -> None:
         self._counts: dict[str, dict[str, int]] = {}  # By backend and group.
@@ -73,12 +79,14 @@ def _counter_of(backend: Any) -> int | None:
 class Numbering:
     """Numbers the operations of one backend of a group. A number is 0 if it is unknown.
 
-    NCCL's backend counts the collectives itself. Gloo's counter includes this rank's
-    messages, so for any other backend the count continues that of the flight recorder.
+    NCCL's backend counts the collectives itself. Gloo's counter also counts this rank's
+    sends and receives, and so differs between ranks. Backends other than NCCL therefore
+    continue from the flight recorder's count of collectives (see History).
 
-    What PyTorch has not counted, such as the messages between two ranks, is counted from
-    the creation of this object. The communicator id then includes how far the group had
-    got, so that ranks that began to count at different places match nothing.
+    Operations that PyTorch does not count, such as the messages between two ranks, are
+    counted from the creation of this object. The group's operation count at that time is
+    hashed into the communicator id. Ranks that began counting at different points thus get
+    different ids, and their operations stay unmatched instead of being matched wrongly.
     """
 
     def __init__(
@@ -96,7 +104,8 @@ class Numbering:
         self._is_nccl = name == "nccl"
         self._messages: collections.Counter[tuple[bool, int, int]] = collections.Counter()
         self._collectives: int | None = 0
-        # The last monitored barrier: the collectives before it, and its place in a row.
+        # For the last monitored barrier: the number of collectives before it, and the
+        # number of monitored barriers since the last collective.
         self._barriers: tuple[int | None, int] = (None, 0)
         counter = _counter_of(backend)
         if self._is_nccl:
@@ -120,10 +129,11 @@ class Numbering:
         return self._collectives
 
     def next_monitored_barrier(self) -> tuple[int, int]:
-        """Returns a communicator id and a number.
+        """Returns the communicator id and the sequence number of a monitored_barrier().
 
-        The flight recorder does not count these barriers. They are numbered by the
-        collective before them, with another communicator for each further one in a row.
+        The flight recorder does not count these barriers. A barrier's number is therefore
+        (number of the preceding collective) + 1. Consecutive barriers share that number,
+        so the first, the second and so on each get a different communicator id.
         """
         after, count = self._barriers
         count = count + 1 if after == self._collectives else 1

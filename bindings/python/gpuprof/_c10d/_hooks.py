@@ -117,9 +117,10 @@ def _detach_all() -> None:
 
 @atexit.register
 def _detach_at_exit() -> None:
-    """Destroying a group that has Python hooks after the interpreter would crash.
+    """Removes the hooks at exit, and leaks any group whose hooks cannot be removed.
 
-    A group whose hooks cannot be removed is therefore never destroyed.
+    Destroying a group that has Python hooks would crash after the interpreter has shut
+    down.
     """
     _detach_all()
     for group in list(_hooked_groups):
@@ -127,7 +128,7 @@ def _detach_at_exit() -> None:
 
 
 def _wrap(undo: contextlib.ExitStack, owner: Any, name: str, observer: _Observer) -> None:
-    """Makes `observer` see the calls of `owner.name`, if this PyTorch has that."""
+    """Makes `observer` see the calls of `owner.name`, if that function exists."""
     original = getattr(owner, name, None)
     if original is None:
         return
@@ -146,7 +147,8 @@ def _wrap(undo: contextlib.ExitStack, owner: Any, name: str, observer: _Observer
             complete(finish, result)
             return result
         finally:
-            # A traceback keeps this frame, and must not keep a wait open.
+            # A traceback keeps this frame alive. Drop `finish`, so that the "wait" scope
+            # that it holds ends now.
             del finish
             _call.is_message = _call.is_even = False
 

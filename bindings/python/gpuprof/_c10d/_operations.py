@@ -1,4 +1,8 @@
-"""Turns the operations of one process group into scopes and communication events."""
+"""Records the collectives, sends and receives of one torch.distributed process group.
+
+Each operation becomes a short scope (a named, timed block) that holds a communication
+event (_events.py). _hooks.py calls GroupRecorder from PyTorch's hooks.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ from ._events import NONE, Collective, Event, Kind, name_id, record
 from ._groups import History, Identity, Numbering
 from ._requests import Requests, Wait
 
-# The scope's name and the pattern, by the name of PyTorch's HookOpName.
+# Maps the name of PyTorch's HookOpName to the scope's name and the kind of collective.
 _COLLECTIVES = {
     "BARRIER": ("barrier", Collective.BARRIER),
     "BROADCAST": ("broadcast", Collective.BROADCAST),
@@ -36,7 +40,7 @@ _CPU = torch.device("cpu")
 
 
 class CallState(threading.local):
-    """What a thread's current call has, and PyTorch does not pass to the hooks."""
+    """Facts about a thread's current call that PyTorch does not pass to the hooks."""
 
     is_message = False  # The call is a send or a receive, which is already recorded.
     is_even = False  # The call is an all-to-all without split sizes.
@@ -65,7 +69,7 @@ class GroupRecorder:
         self.threads: set[int] = set()
 
     def restart(self, history: History) -> None:
-        """Numbers the operations of a group that may have had unrecorded ones."""
+        """Resets the sequence numbering, because the group may have run unrecorded."""
         self._numberings.clear()
         self._by_device_type.clear()
         group: Any = self._group()
@@ -75,7 +79,7 @@ class GroupRecorder:
     def _find_numbering(
         self, device: torch.device, history: History | None = None
     ) -> tuple[Identity, Numbering, Any]:
-        """Also returns the backend that serves `device`."""
+        """Returns the group's identity, and the numbering and backend for `device`."""
         group: Any = self._group()
         backend = group._get_backend(device)
         if self._identity is None:
@@ -107,7 +111,8 @@ class GroupRecorder:
         operation = arguments.name.name
         inputs, outputs = arguments.input_tensors, arguments.output_tensors
         if operation in ("SEND", "RECV"):
-            # C++ code has issued it. Without its tag, no later message can be numbered.
+            # C++ code issued this message, so its tag is unknown. Messages are numbered per
+            # tag, so no later message can be numbered.
             self._find_numbering((inputs or outputs)[0].device)[1].counts_messages = False
         elif operation in _COLLECTIVES:
             self._record_collective(arguments, *_COLLECTIVES[operation], inputs, outputs)
@@ -124,7 +129,7 @@ class GroupRecorder:
         device = tensors[0].device if tensors else arguments.device or _CPU
         identity, numbering, backend = self._find_numbering(device)
         members = len(identity.ranks)
-        # A buffer that has a block for each member counts with one block.
+        # If a buffer has one block for each member, record the size of a single block.
         receives_block = collective in (Collective.REDUCE_SCATTER, Collective.SCATTER)
         size = _bytes(outputs if receives_block else inputs)
         if collective is Collective.UNEVEN and self._call.is_even:
@@ -158,7 +163,7 @@ class GroupRecorder:
     ) -> Callable[[Any], None] | None:
         """Records a send or a receive. `member` is the peer, or None for any.
 
-        Returns the function to call with its Work, or None if the peer does not exist.
+        Returns a callback for the operation's Work, or None if the peer or tag is invalid.
         """
         identity, numbering, _ = self._find_numbering(tensors[0].device)
         if tag < 0 or not (member is None or 0 <= member < len(identity.ranks)):

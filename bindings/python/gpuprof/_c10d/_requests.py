@@ -1,6 +1,7 @@
-"""Tracks the operations that have been issued, and records the waits that complete them.
+"""Tracks pending torch.distributed operations, and records the waits that complete them.
 
-An operation in progress is a request, as in MPI. PyTorch represents it by a Work.
+An operation in progress is called a request, as in MPI. PyTorch represents it by a Work.
+To complete a request means to record its completion event, inside a scope named "wait".
 """
 
 from __future__ import annotations
@@ -17,12 +18,14 @@ import torch
 from .. import _core
 from ._events import Event, Kind, name_id
 
-# With more collectives than this in progress, the finished ones are completed even if the
-# program may still wait for them. That bounds the memory that their Works hold.
+# With more pending collectives than this, finished collectives are recorded as completed
+# even if the program may still wait for them. This bounds the memory that their Works hold.
 _MAX_COLLECTIVES = 256
 
 
 class _Collective:
+    """A collective that has been issued, and whose completion is not yet recorded."""
+
     __slots__ = ("backward", "request", "thread", "work")
 
     def __init__(self, request: int, work: Any) -> None:
@@ -40,7 +43,7 @@ class _Collective:
         return self._references() > _UNHELD_REFERENCES
 
     def has_result(self) -> bool:
-        """Whether its future is done. Gloo marks the Work as completed only afterwards.
+        """Whether the Work's future is done. Gloo marks the Work as completed only later.
 
         DDP waits for the future, so its wait can end before is_completed() is true.
         """
@@ -50,11 +53,12 @@ class _Collective:
             return False
 
 
+# The reference count of a Work that only its _Collective refers to.
 _UNHELD_REFERENCES = _Collective(0, object())._references()
 
 
 class Wait:
-    """An open scope "wait". It is also ended by its destruction, as after an exception."""
+    """An open scope named "wait". The destructor also ends it, as after an exception."""
 
     __slots__ = ("_scope", "_thread")
 
@@ -73,7 +77,7 @@ class Wait:
 
 
 class Region:
-    """C++ code that waits for collectives without calling Work.wait() through Python.
+    """A stretch of C++ code that waits for collectives without Python's Work.wait().
 
     The thread counts as waiting from the time at which one of its collectives is in
     progress, until it issues another or leaves the region.
@@ -98,7 +102,7 @@ class Requests:
         self._numbers = itertools.count()
         self._collectives: dict[int, _Collective] = {}  # By id(work).
         # A message's Work must not be kept alive, because Gloo finishes it only in wait().
-        # The value makes the event that completes the message.
+        # Each value is a function that returns the message's completion event.
         self._messages: weakref.WeakKeyDictionary[Any, Callable[[Any], Event]] = (
             weakref.WeakKeyDictionary()
         )
@@ -107,6 +111,7 @@ class Requests:
         self._hooked_backward = -1
 
     def new_number(self) -> int:
+        """Returns a request id from 1 to 2**32 - 2. Zero means "no request"."""
         return next(self._numbers) % 0xFFFFFFFE + 1
 
     def clear(self) -> None:
@@ -139,7 +144,7 @@ class Requests:
         self._messages[work] = complete
 
     def begin_wait(self, work: Any) -> Wait | None:
-        """Returns None if `work` is not a request that is in progress."""
+        """Begins a "wait" scope for `work`. Returns None unless `work` is pending."""
         if id(work) not in self._collectives and work not in self._messages:
             return None
         if (region := self._thread.region()) is not None:
@@ -147,14 +152,14 @@ class Requests:
         return Wait()
 
     def end_wait(self, wait: Wait, work: Any) -> None:
-        """Call this only if Work.wait() has succeeded."""
+        """Ends `wait` and completes `work`. Call it only if Work.wait() has succeeded."""
         if collective := self._collectives.pop(id(work), None):
             wait.end([Event(Kind.COMPLETED, request=collective.request)])
         elif complete := self._messages.pop(work, None):
             wait.end([complete(work)])
 
     def begin_region(self, waits_at_once: bool) -> Region | None:
-        """Returns None inside another region.
+        """Begins a Region on this thread. Returns None inside another region.
 
         With `waits_at_once`, the region waits for collectives that were issued before it.
         """
@@ -208,8 +213,9 @@ class Requests:
     def _begin_end_of_backward(self) -> None:
         """Runs after a backward pass, before the callback in which DDP waits.
 
-        DDP queues that callback after it has issued its last all-reduce, and so after this
-        one. A callback that is queued now runs after both.
+        DDP queues its callback only after it has issued its last all-reduce, so this
+        method runs first. The callback queued here runs after DDP's, so the region between
+        the two covers DDP's wait.
         """
         if all(collective.is_held() for collective in self._collectives.copy().values()):
             return

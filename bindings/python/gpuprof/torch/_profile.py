@@ -73,7 +73,8 @@ class Profile(_recording.Profile):
     def __enter__(self) -> Profile:
         self._owner = (os.getpid(), threading.get_ident())
         self._undo_hooks = _hooks.install(self._loop)
-        # Messages must be counted between the windows too.
+        # Keep the torch.distributed hooks installed between the windows too, because the
+        # sequence numbers of messages must count every message.
         if self._distributed:
             _c10d.acquire(self)
             self._undo_hooks.callback(_c10d.release, self)
