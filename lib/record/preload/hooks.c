@@ -1,3 +1,7 @@
+// Stores and runs the two hooks that libgpuprof.so registers with the preloaded
+// library: one saves the trace before a signal, _exit or exec ends the process,
+// and the other resumes recording if the process goes on. Part of
+// libgpuprof_preload.so and libgpuprof_mpi.so.
 #include "record/preload/hooks.h"
 
 #include <errno.h>
@@ -24,7 +28,8 @@ void gpuprof_preload_watch(GpuprofSaveHook save, GpuprofResumeHook resume) {
 // Checks whether the global symbol `daemon` resolves to this library, which
 // then precedes libc in the lookup order. daemon() is the probe because
 // sanitizers intercept the other functions that this library wraps, but not
-// this one. NOLINTNEXTLINE(readability-identifier-naming)
+// this one.
+// NOLINTNEXTLINE(readability-identifier-naming)
 int gpuprof_preload_intercepts(void) {
   Dl_info first;
   Dl_info own;

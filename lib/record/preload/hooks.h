@@ -4,8 +4,9 @@
 // gpuprof_preload_watch() is called.
 //
 // libgpuprof_mpi.so has the same code for signals, _exit and exec, so that a
-// program that links it records its ending without `gpuprof run`. If both
-// libraries are loaded, the second one only forwards calls.
+// program that links it records how it ended (signal, _exit or exec) even
+// without `gpuprof run`. If both libraries are loaded, the second one only
+// forwards calls.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_HOOKS_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_HOOKS_H_
 
@@ -30,9 +31,10 @@ typedef void (*GpuprofResumeHook)(int timeout_ms);
 __attribute__((visibility("default"))) void gpuprof_preload_watch(
     GpuprofSaveHook save, GpuprofResumeHook resume);
 
-// Returns nonzero if the program's calls reach this library before libc. They
-// do not if it was loaded with dlopen, or only as another library's dependency.
-// It could then not hide its signal handlers from the program.
+// Returns nonzero if the program's calls reach this library before libc. The
+// calls bypass this library if it was loaded with dlopen, or only as another
+// library's dependency. It could then not hide its signal handlers from the
+// program.
 __attribute__((visibility("default"))) int gpuprof_preload_intercepts(void);
 
 // `signal` is the signal with which gpuprof samples call stacks. Keeps it

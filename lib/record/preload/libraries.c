@@ -1,3 +1,7 @@
+// Looks up symbols in the loaded shared objects, and redirects the functions
+// that they import by overwriting their GOT (global offset table) entries.
+// libgpuprof_mpi.so uses this to find the MPI library even if it was loaded
+// with RTLD_LOCAL, and to intercept the MPI 4 functions.
 #include "record/preload/libraries.h"
 
 #include <limits.h>

@@ -26,9 +26,9 @@ typedef struct {
 void* FindForCaller(const void* caller, const char* symbol,
                     AddressRange* range);
 
-// Calls `choose` for each function that a loaded object imports. If that
-// returns an address, the object's GOT entry is overwritten with it. Does
-// nothing if no library has been loaded since the last call.
+// Calls `choose` for each function that a loaded object imports. If `choose`
+// returns an address, that address replaces the object's GOT entry for the
+// function. Does nothing if no library has been loaded since the last call.
 void RedirectImports(void* (*choose)(const char* symbol));
 
 #endif  // GPUPROF_LIB_RECORD_PRELOAD_LIBRARIES_H_

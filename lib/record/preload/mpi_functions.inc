@@ -34,6 +34,7 @@ SEND(Ssend, Issend, kBlocking)
 LARGE(Recv, RecvHandler)
 LARGE(Irecv, IrecvHandler<Mode::kNonblocking>)
 LARGE(Recv_init, IrecvHandler<Mode::kPersistent>)
+// The number in SendrecvHandler is the index of the source rank.
 LARGE(Sendrecv, SendrecvHandler<Mode::kBlocking, 8>)
 LARGE(Sendrecv_replace, SendrecvHandler<Mode::kBlocking, 5>)
 LARGE4(Isendrecv, SendrecvHandler<Mode::kNonblocking, 8>)
@@ -85,6 +86,7 @@ COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall, 6, NeighborLayout<2>)
 COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, 8, NeighborLayout<3>)
 COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, 8, NeighborLayout<3>)
 
+// The number in these handlers is the index of the new communicator.
 MPI3(Comm_dup, CommCreateHandler<CommOrigin::kDup, 1>)
 MPI3(Comm_dup_with_info, CommCreateHandler<CommOrigin::kDup, 2>)
 MPI3(Comm_idup, CommCreateHandler<CommOrigin::kIdup, 1>)
@@ -111,12 +113,14 @@ MPI4(Intercomm_create_from_groups, ParentlessCommHandler<7>)
 MPI3(Comm_free, CommFreeHandler)
 MPI3(Comm_disconnect, CommFreeHandler)
 
+// WinCreateHandler takes the indices of the communicator and the new window.
 LARGE(Win_create, WinCreateHandler<4, 5>)
 LARGE(Win_allocate, WinCreateHandler<3, 5>)
 LARGE(Win_allocate_shared, WinCreateHandler<3, 5>)
 MPI3(Win_create_dynamic, WinCreateHandler<1, 2>)
 MPI3(Win_free, WinFreeHandler)
 MPI3(Win_fence, WinFenceHandler)
+// RmaHandler takes the indices of the count, datatype, target rank and window.
 LARGE(Put, RmaHandler<Kind::kPut, 1, 2, 3, 7>)
 LARGE(Rput, RmaHandler<Kind::kPut, 1, 2, 3, 7>)
 LARGE(Get, RmaHandler<Kind::kGet, 5, 6, 3, 7>)
@@ -156,6 +160,8 @@ MPI3(File_set_info, TimingHandler)
 MPI3(File_set_size, TimingHandler)
 MPI3(File_set_view, TimingHandler)
 MPI3(File_sync, TimingHandler)
+// All forms of MPI_File_read or MPI_File_write. The number in FileIoHandler is
+// the index of the count.
 #define FILE_ACCESS(verb)                                                  \
   LARGE(File_##verb, FileIoHandler<Mode::kBlocking, 2>)                    \
   LARGE(File_##verb##_all, FileIoHandler<Mode::kBlocking, 2>)              \

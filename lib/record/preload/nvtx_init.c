@@ -24,7 +24,9 @@
 #include "record/preload/own_stack.h"
 #include "record/preload/preload.h"
 
+// WaitUntilZero sleeps at most kMaxWaits times for kWaitNs, 2 s in total.
 enum { kMaxCallers = 8, kMaxWaits = 20000, kWaitNs = 100000 };
+// Values of NvtxGlobals::state.
 enum { kFresh = 0, kStarted = 1 };
 
 // The leading fields of NVTX 3's nvtxGlobals_t.
@@ -36,8 +38,9 @@ typedef struct {
   uint32_t version;
 } NvtxGlobals;
 
-// Code that has read NVTX_INJECTION64_PATH, and whose binary may still be
-// initializing NVTX until the deadline, in CLOCK_MONOTONIC seconds.
+// A call site that has read NVTX_INJECTION64_PATH. The binary that contains the
+// address `code` may still be initializing NVTX until `deadline`, in
+// CLOCK_MONOTONIC seconds.
 typedef struct {
   _Atomic(const void*) code;
   _Atomic time_t deadline;

@@ -14,6 +14,7 @@
 
 #include "record/preload/os_log.h"
 
+// The number of entries in the ring buffer.
 enum { kCapacity = 1 << 16 };
 
 typedef struct {
@@ -112,9 +113,9 @@ static Function ResolveNext(_Atomic Function* cache, const char* symbol) {
   const int saved_errno = errno;
   ResolveAll();
   *(void**)&next = dlsym(RTLD_NEXT, symbol);
-  // For these two, dlsym may return glibc's version from before 2003, so ask
-  // for the current one. But do not bypass another library's interceptor, such
-  // as ThreadSanitizer's.
+  // For these two functions, dlsym may return glibc's compatibility version
+  // from before 2003, so ask for the current version. But do not bypass another
+  // library's interceptor, such as ThreadSanitizer's.
   if (__builtin_strcmp(symbol, "pthread_cond_wait") == 0 ||
       __builtin_strcmp(symbol, "pthread_cond_timedwait") == 0) {
     void* current = dlvsym(RTLD_NEXT, symbol, "GLIBC_2.3.2");

@@ -1,3 +1,6 @@
+// Runs a function on a separate 1 MiB stack, for callers that may have little
+// stack left. The stack is mapped with a guard area below it, and a short
+// assembly routine for x86-64 or AArch64 switches the stack pointer.
 #include "record/preload/own_stack.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
-// Tells who caused a signal. Shared by the fatal-signal handlers of signals.c
-// and of session/supervisor.cc.
+// Classifies a signal by its origin: a faulting instruction, or a sender
+// outside the process. Shared by the fatal-signal handlers of signals.c and of
+// session/supervisor.cc.
 #ifndef GPUPROF_LIB_RECORD_PRELOAD_SIGNAL_ORIGIN_H_
 #define GPUPROF_LIB_RECORD_PRELOAD_SIGNAL_ORIGIN_H_
 

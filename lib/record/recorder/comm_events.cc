@@ -1,3 +1,6 @@
+// Records polling calls such as MPI_Test (class Poll). A successful poll
+// becomes a scope. Unsuccessful polls are only counted and timed per function,
+// so that a busy-wait loop does not fill the thread's event queue.
 #include "record/recorder/comm_events.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Starts, stops, flushes and snapshots the recording of this process. Each
+// start() opens a "window", a period of recording, in a trace file or an
+// in-memory ring buffer. It continues an earlier trace if the output options
+// are the same.
 #include "record/recorder/controller.h"
 
 #include <unistd.h>
@@ -66,7 +70,8 @@ absl::Status Controller::Start(const Options& options, uint64_t first_step,
   recording_ =
       std::make_unique<Recording>(options_, *trace_, sources, triggered_.get());
   std::move(undo).Cancel();
-  // Even a process that is killed at once leaves a trace that opens.
+  // Wait for the first chunk, so that even a process that is killed at once
+  // leaves a readable trace.
   trace_->AwaitFirstChunk();
   return absl::OkStatus();
 }
@@ -75,9 +80,9 @@ absl::StatusOr<TraceWriter*> Controller::ResumeRing(
     const Options& options, const common::OutputName& name,
     const format::Process& process) {
   // The two lambdas select the options to compare with the previous window's.
-  // The ring buffer is kept if those of `ring` are unchanged. `triggered_`,
-  // which saves a snapshot when a scope exceeds its `snapshot_on` limit, is
-  // kept if those of `triggers` are unchanged too.
+  // The ring buffer is kept if the options that `ring` selects are unchanged.
+  // `triggered_`, which saves a snapshot when a scope exceeds its `snapshot_on`
+  // limit, is kept if the options that `triggers` selects are unchanged too.
   const auto ring = [](const Options& o) { return std::tie(o.ring, o.output); };
   const auto triggers = [](const Options& o) {
     return std::tie(o.snapshot_on, o.snapshot_interval, o.keep, o.disk_wait);

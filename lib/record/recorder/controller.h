@@ -38,8 +38,8 @@ class Controller {
   };
 
   // Opens a window, whose first step (iteration of the main loop) gets the
-  // number `first_step`. Continues an earlier trace if that has the same
-  // output. Requires !IsRecording().
+  // number `first_step`. Continues an earlier trace if the output is the same.
+  // Requires !IsRecording().
   absl::Status Start(const Options& options, uint64_t first_step,
                      absl::Span<const SourceStarter> sources);
   // Starts one more source in the open window. Does nothing if none is open.
@@ -85,7 +85,8 @@ class Controller {
   // start() with different options frees it.
   std::unique_ptr<TraceWriter> ring_;
   std::unique_ptr<TriggeredSnapshots> triggered_;
-  TraceWriter* trace_ = nullptr;  // Of the open or the latest window.
+  // The trace of the open or the latest window.
+  TraceWriter* trace_ = nullptr;
   Options options_;
   // Shared with the thread that writes a triggered snapshot, which may outlive
   // the ring buffer.

@@ -20,8 +20,8 @@ template <SlotKind kKind>
                                                 common::Ticks now, uint32_t tag,
                                                 uint64_t payload) {
   // The queue stores only the low 32 bits of each timestamp, so the high 32
-  // bits must equal those that it stored last. The test also fails once
-  // recording has stopped, and if the thread has no usable queue.
+  // bits must equal the high bits that the queue stored last. The test also
+  // fails once recording has stopped, and if the thread has no usable queue.
   if (queue->MatchesTicksHigh(now) && queue->HasRoom()) [[likely]] {
     return queue->Put(kKind, tag, now, payload);
   }

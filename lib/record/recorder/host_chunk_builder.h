@@ -4,7 +4,8 @@
 // see thread_queue.h) to the chunk's own numbers.
 //
 // A range is a named interval that need not nest and may end on another thread.
-// In totals-only mode, a rank stores sums (`totals`) instead of single events.
+// In totals-only mode, a rank stores sums (`totals`) instead of individual
+// events.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
 

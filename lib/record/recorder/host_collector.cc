@@ -1,3 +1,7 @@
+// Drains the event queues of the program's threads, on gpuprof's background
+// (drain) thread. Each pass reads all queued events, converts their timestamps
+// to nanoseconds and adds them to a chunk, a self-contained block of the trace,
+// which is written when full.
 #include "record/recorder/host_collector.h"
 
 #include <algorithm>
@@ -19,7 +23,7 @@ HostCollector::HostCollector(uint32_t window, bool cycle_counter,
   // Discard the drop counts of threads that raced with the previous stop().
   format::Losses stale;
   TakeDropCounts(stale);
-  // A totals-only trace stores sums instead of single events, so ranges are
+  // A totals-only trace stores sums instead of individual events, so ranges are
   // summed from the start.
   if (writer.totals_only()) builder_->totals_from_ns = 0;
 }

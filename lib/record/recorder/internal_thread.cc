@@ -1,3 +1,6 @@
+// Starts gpuprof's background threads so that they do not disturb the program:
+// they block all signals, record no events and are hidden from sanitizers. Also
+// detects, through /proc, when they are the only threads left in the process.
 #include "record/recorder/internal_thread.h"
 
 #include <dirent.h>

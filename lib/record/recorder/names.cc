@@ -1,3 +1,6 @@
+// The process-wide table that interns the names of scopes, counters and threads
+// as 32-bit ids. It is an insert-only, lock-free hash table in fixed-size
+// static arrays, so it never calls malloc.
 #include "record/recorder/names.h"
 
 #include <algorithm>
@@ -76,6 +79,7 @@ uint64_t Load(const char* bytes) {
 uint64_t Hash(absl::string_view name, uint64_t style) {
   uint64_t hash =
       reinterpret_cast<uintptr_t>(&hash_table) + name.size() + (style << 32);
+  // Multiplies by 2^64 / golden ratio, and XORs the halves of the product.
   const auto mix = [&hash](uint64_t word) {
     const __uint128_t product =
         static_cast<__uint128_t>(hash + word) * 0x9E3779B97F4A7C15;

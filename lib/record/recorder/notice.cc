@@ -1,3 +1,6 @@
+// Prints gpuprof's messages on the program's standard error. A stuck standard
+// error blocks the caller for at most a second, and nothing is printed if the
+// program has reused descriptor 2 for another file.
 #include "record/recorder/notice.h"
 
 #include <sys/stat.h>
@@ -71,6 +74,7 @@ void Notice(absl::string_view message) noexcept {
 
 void NoticeOnce(absl::string_view message) noexcept {
   if (is_quiet) return;
+  // The low bit is set because zero marks a free slot.
   const size_t hash = absl::HashOf(message) | 1;
   for (std::atomic<size_t>& slot : printed_hashes) {
     size_t found = 0;

@@ -1,3 +1,7 @@
+// Records events on the program's threads: scopes, ranges, counters and marks,
+// both for the C API (gpuprof.h) and for the wrappers of NVTX, MPI and so on.
+// This is the hot path. It reads the cycle counter and appends to the calling
+// thread's queue, and leaves every other case to slow_path.cc.
 #include "record/recorder/producer.h"
 
 #include <atomic>

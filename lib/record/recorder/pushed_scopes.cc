@@ -1,3 +1,8 @@
+// Records the scopes that need not nest: push/pop scopes as in NVTX, spans
+// (scopes that are ended by id) and the scopes of fibers. Each thread has a
+// list of its open ones, and a scope that turns out not to nest is recorded as
+// a range, an interval without a parent.
+//
 // The scopes in a ThreadQueue must nest strictly. This file maps scopes that do
 // not nest onto that model. A "plain scope" is one from gpuprof.h, whose handle
 // the program holds.

@@ -1,3 +1,7 @@
+// Pairs the begin and end events of ranges, the named intervals that need not
+// nest and may end on another thread. The threads' queues are read in turn (one
+// round is a "pass"), so an end can be read before its begin. Such an end is
+// kept and retried.
 #include "record/recorder/range_table.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// Runs one period of recording (a "window") and its background thread, the
+// drain thread. That thread collects events from the program's threads and
+// records from sources such as CUPTI, and writes both as chunks, the
+// self-contained blocks of a trace. It also serves flush and status requests,
+// and saves a snapshot of the trace when a scope is slow.
 #include "record/recorder/recording.h"
 
 #include <algorithm>
@@ -27,10 +32,10 @@ constexpr int64_t kScopeCheckIntervalNs = 50'000'000;
 // How often to free unused memory and check whether the program has ended.
 constexpr int64_t kHousekeepingNs = 1'000'000'000;
 // A heartbeat is a chunk without events. It shows how long a program that was
-// later killed had hung. The time between two is the time since the last event
-// divided by kHeartbeatDivisor, at least the flush interval, and at most
-// kMaxHeartbeatNs. A hang's time is then right to within a flush interval or
-// 2%, and the first hour of it costs about 350 chunks.
+// later killed had hung. The interval between heartbeats is max(flush interval,
+// min(time since the last event / kHeartbeatDivisor, kMaxHeartbeatNs)). A
+// hang's duration is then accurate to within a flush interval or 2%, and the
+// first hour of a hang costs about 350 chunks.
 constexpr int64_t kHeartbeatDivisor = 64;
 constexpr int64_t kMaxHeartbeatNs = 60'000'000'000;
 // A warning is printed if a scope that `snapshot_on` names has not occurred

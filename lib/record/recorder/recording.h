@@ -58,7 +58,7 @@ class Recording final : private SourceOutput {
   absl::Status Stop();
 
  private:
-  // Work that another thread has the drain thread do: an optional flush, and
+  // A request from another thread to the drain thread: an optional flush, and
   // then the callback.
   struct Request {
     bool flush;

@@ -1,3 +1,6 @@
+// Finds which scopes were open on a thread at a recent time, such as the launch
+// of a stuck kernel. It keeps the encoded events of the latest chunks (blocks
+// of the trace), and replays their scope begins and ends up to that time.
 #include "record/recorder/scope_history.h"
 
 #include <utility>

@@ -1,3 +1,8 @@
+// Records the events that the inline fast path cannot: creates or grows the
+// thread's event queue, and blocks or counts a dropped event when the memory
+// budget is used up. It also notifies the watchers (watchers.h), which observe
+// events as they happen. A "window" is one period of recording, and the drain
+// thread is the background thread that empties the queues.
 #include "record/recorder/slow_path.h"
 
 #include <pthread.h>

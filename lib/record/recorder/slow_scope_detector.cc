@@ -1,3 +1,6 @@
+// Checks the durations of scopes against the time limits of the option
+// `snapshot_on`. When a scope exceeds its limit, it requests a snapshot (a file
+// with a copy of the in-memory trace) and composes the message that says why.
 #include "record/recorder/slow_scope_detector.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Writes snapshots: new files with a copy of the ring buffer or of the trace so
+// far. A snapshot that a slow scope triggers (the option `snapshot_on`) is
+// written on a thread of its own, so that recording does not wait for the disk.
 #include "record/recorder/snapshot.h"
 
 #include <algorithm>

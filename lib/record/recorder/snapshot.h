@@ -86,7 +86,7 @@ class TriggeredSnapshots {
   std::shared_ptr<WriterState> state_;
   int64_t interval_ns_;
   int64_t disk_wait_ns_;
-  int64_t began_ns_ = INT64_MIN;  // Of the last Save.
+  int64_t began_ns_ = INT64_MIN;  // When Save was last called.
   InternalThread writer_;
 };
 

@@ -1,3 +1,7 @@
+// Handles styles, the attributes that a name has besides its text, such as an
+// NVTX domain and color or a source location. Converts a style into the label
+// that a trace stores, and creates the names of OpenMP and OpenACC constructs,
+// whose style holds their location in the code.
 #include "record/recorder/styles.h"
 
 #include <string>

@@ -22,7 +22,7 @@ struct Style {
   uint32_t file = 0;
   uint32_t line = 0;
   uint32_t build_id = 0;
-  uint64_t address = 0;  // Of the call, within the binary `file`.
+  uint64_t address = 0;  // The call's address within the binary `file`.
 };
 
 // Returns the id to pass as the `style` argument of InternName.

@@ -1,3 +1,7 @@
+// Manages the memory and lifetime of the per-thread event queues. A queue is a
+// linked list of 32 KiB blocks, which come from one pool with a process-wide
+// budget. One of the program's threads (the producer) writes each queue, and
+// gpuprof's background (drain) thread reads it and frees the blocks.
 #include "record/recorder/thread_queue.h"
 
 #include <sys/prctl.h>

@@ -1,3 +1,8 @@
+// Reads one thread's event queue on gpuprof's background (drain) thread. It
+// decodes the 8-byte slots (thread_queue.h), converts cycle-counter ticks to
+// nanoseconds, and appends the events to the columns of a chunk, a
+// self-contained block of the trace. In totals-only mode it passes the events
+// to ThreadTotals, which sums them.
 #include "record/recorder/thread_reader.h"
 
 #include <algorithm>

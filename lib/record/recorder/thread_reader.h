@@ -4,7 +4,7 @@
 // of the trace.
 //
 // A range is a named interval that need not nest and may end on another thread.
-// In totals-only mode a rank stores sums instead of single events; see
+// In totals-only mode a rank stores sums instead of individual events; see
 // thread_totals.h.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_

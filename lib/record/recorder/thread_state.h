@@ -4,7 +4,8 @@
 // scopes that were begun by a push and are ended by a pop, as in NVTX. If one
 // of them becomes a range (an interval that need not nest) while it is still
 // open in `queue`, a "placeholder" keeps its place there; see pushed_scopes.cc.
-// Polls are sums of unsuccessful calls such as MPI_Test.
+// "Polls" are unsuccessful calls such as MPI_Test, which are summed instead of
+// being recorded individually.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 #define GPUPROF_LIB_RECORD_RECORDER_THREAD_STATE_H_
 
@@ -36,7 +37,7 @@ struct ThreadState {
   PushedScopes* pushed = nullptr;  // Null until first needed.
   uint64_t last_range = 0;         // The last id from NewRangeId.
   uint32_t name = 0;               // The thread's name id, or zero.
-  uint16_t placeholders = 0;       // How many there are; see above.
+  uint16_t placeholders = 0;       // Number of placeholders in `pushed`.
   bool cycle_counter = true;       // If false, `queue` uses the system clock.
   bool is_ignored = false;         // Set in the slow path and internal threads.
   bool has_polls = false;          // Whether queue->polls() is non-empty.

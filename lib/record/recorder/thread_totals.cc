@@ -1,3 +1,7 @@
+// Sums one thread's scopes and communication events, for a rank that stores
+// only totals (one outside the option `detail_ranks`). The sums are kept per
+// path of nested scopes. A few individual events are stored as well, such as
+// those that show where the thread is if the job hangs.
 #include "record/recorder/thread_totals.h"
 
 #include <functional>
@@ -42,9 +46,9 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
                                  HostChunkBuilder& builder) {
   const size_t first = frames_.back().first_comm_event;
   const auto scope_events = absl::MakeConstSpan(comm_events_).subspan(first);
-  // The scope's duration is attributed to a transfer only if the scope has no
-  // other transfer, and this one is not the completion of a receive that an
-  // earlier call posted. kShare is what a collective sends to one peer.
+  // The scope's duration is attributed to a transfer only if it is the scope's
+  // only transfer, and is not the completion of a receive that an earlier call
+  // posted. kShare is what a collective sends to one peer.
   const bool has_one_transfer =
       absl::c_count_if(scope_events, std::mem_fn(&CommEvent::is_transfer)) == 1;
   for (const CommEvent& event : scope_events) {
@@ -55,10 +59,10 @@ void ThreadTotals::SumCommEvents(uint32_t row, int64_t begin_ns, int64_t end_ns,
     }
     if (event.kind != CommEvent::Kind::kCollective) continue;
     // Keep the latest collective of each communicator, to show how far this
-    // rank got in case of a hang. Its kind becomes kReached, which marks it as
-    // such a progress note. MPI_Init is kept separately, so that no later
-    // collective replaces it. Its note gets the time at which the call ended,
-    // and the other notes the time at which it began.
+    // rank got in case of a hang. The kept event gets the kind kReached, which
+    // marks it as a record of progress, and the start time of its call.
+    // MPI_Init gets the end time of its call instead, and is kept separately,
+    // so that no later collective replaces it.
     const bool init = event.collective == Collective::kInit;
     KeptEvent& kept =
         init ? kept_.emplace_back() : last_collectives_[event.communicator];

@@ -23,8 +23,9 @@ struct TrackedEvent {
   uint64_t payload;
 };
 
-// A ThreadReader owns one in this mode, and passes it the events of its queue.
-// Adds the sums to the totals table of the HostChunkBuilder that is passed in.
+// In totals-only mode, each ThreadReader owns one ThreadTotals and passes it
+// the events of its queue. The methods add the sums to the totals table of the
+// HostChunkBuilder that is passed in.
 class ThreadTotals {
  public:
   // The begin events of the open scopes, outermost first.
@@ -71,7 +72,8 @@ class ThreadTotals {
                      HostChunkBuilder& builder);
 
   std::vector<Frame> frames_;
-  std::vector<format::CommEvent> comm_events_;  // Of the open scopes.
+  // The communication events of the open scopes.
+  std::vector<format::CommEvent> comm_events_;
   std::vector<KeptEvent> kept_;
   // The latest collective that the thread entered, by communicator.
   absl::flat_hash_map<uint64_t, KeptEvent> last_collectives_;

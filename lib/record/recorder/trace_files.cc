@@ -1,3 +1,7 @@
+// Creates the files of one trace and appends compressed chunks to them. With
+// the option `rotate`, the trace is a series of numbered files ("parts") of
+// limited size, and the option `keep` limits their total size by deleting the
+// oldest.
 #include "record/recorder/trace_files.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Completes each chunk (a self-contained block of the trace) and passes it to a
+// file or a ring buffer. It adds the process metadata, a clock reading, the
+// counts of lost events and a sequence number, and compresses the result. A
+// "window" is one period of recording, from start() to stop().
 #include "record/recorder/trace_writer.h"
 
 #include <algorithm>
@@ -85,12 +89,13 @@ void TraceWriter::Write(const format::ChunkBody& body,
                                    &format::SourceStatus::detail);
   context_.clock = common::ReadClockPair();
   common::UpdateProcessInfo(context_.process);
-  // Only the analysis of a job of several ranks needs the binding.
+  // Only the analysis of a job of several ranks needs the CPU binding.
   if (context_.process.rank) {
     context_.process.cpu_binding = common::ReadCpuBinding();
   }
-  // The ending does not wait for the window's last chunk, because a launcher
-  // may kill a rank in MPI_Abort before that is written.
+  // Once it is known how the process is ending, every chunk records that, not
+  // only the window's last chunk. A launcher may kill a rank in MPI_Abort
+  // before the last chunk is written.
   context_.window.ending = common::CurrentEnding();
   context_.window.cut_short = context_.window.ending.has_value();
   format::EncodeChunk(context_, body, encoded_);

@@ -61,7 +61,7 @@ class TraceWriter {
   [[nodiscard]] size_t chunk_bytes() const { return chunk_bytes_; }
   [[nodiscard]] std::string path() const { return sink_->path(); }
   [[nodiscard]] uint64_t bytes() const { return sink_->bytes(); }
-  // Whether this rank stores sums instead of single events.
+  // Whether this rank stores sums instead of individual events.
   [[nodiscard]] bool totals_only() const {
     return context_.process.totals_only;
   }
@@ -71,7 +71,8 @@ class TraceWriter {
   [[nodiscard]] bool communicates() const {
     return context_.process.communicates;
   }
-  // Whether old chunks are discarded after only a few megabytes.
+  // Whether the option `ring` or `rotate` is so small (under 2 MiB) that the
+  // ring buffer, or each file of the trace, holds little data.
   [[nodiscard]] bool keeps_little() const;
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 

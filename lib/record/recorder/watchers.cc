@@ -1,3 +1,8 @@
+// Maintains gpuprof_detail_window, the global word that the macros of gpuprof.h
+// test before they record an event, and calls the watchers, which observe
+// events as they happen. The word holds the number of the open window (a period
+// of recording). If no window is open, it holds kWatching if a watcher is
+// installed, and otherwise zero.
 #include "record/recorder/watchers.h"
 
 #include <array>
@@ -17,6 +22,8 @@ bool IsWindow(uint32_t word) { return word != 0 && word != kWatching; }
 
 // The value of gpuprof_detail_window while no window is open.
 uint32_t IdleWord() { return HasWatchers() ? kWatching : 0; }
+// The bit of a scope's handle that says that this watcher needs the scope's
+// end.
 uint64_t WatcherBit(size_t role) { return uint64_t{1} << (30 + role); }
 
 // Sets the word to IdleWord() unless a window is open. Loops because other

@@ -1,3 +1,8 @@
+// Queues compressed chunks (blocks of the trace) for the disk writer thread, so
+// that a slow disk does not block the drain thread, which produces them. The
+// queue is double-buffered: one batch of chunks fills while the other is
+// written. The events of a chunk that cannot be queued or written are counted
+// as lost.
 #include "record/recorder/write_queue.h"
 
 #include <algorithm>

@@ -44,9 +44,9 @@ class WriteQueue {
   // The body of the writer thread.
   void WriteUntilClosed();
 
-  // Queues one chunk, whose encoded bytes are `frames`. `counts` is the numbers
-  // of events in it, which are counted as lost if the queue stays full or the
-  // write fails.
+  // Queues one chunk, whose encoded bytes are `frames`. `counts` holds the
+  // numbers of events in it, which are counted as lost if the queue stays full
+  // or the write fails.
   void Add(absl::string_view frames, const format::Losses& counts);
   // Adds the events lost since the last call to `total`.
   void TakeLosses(format::Losses& total);

@@ -1,3 +1,6 @@
+// Converts an absl::Status into the gpuprof_status that the C API returns,
+// whose message has a fixed maximum length. Failures are also printed on
+// standard error.
 #include "record/session/api_boundary.h"
 
 #include "record/recorder/notice.h"

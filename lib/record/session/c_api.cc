@@ -47,7 +47,8 @@ extern "C" {
   common::SetRank(rank, world_size);
   if (world_size < 2) return;
   // When one rank of torch.distributed fails, torchrun sends SIGTERM to the
-  // others. The diagnosis needs the ending of each.
+  // others. To tell which rank failed first, each trace must record how its
+  // process ended.
   NotifySession([](const Session& session) {
     if (!session.in_run()) {
       SaveOnSignals({SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT});

@@ -1,3 +1,5 @@
+// Executes a request from `gpuprof ctl` (status, start, stop or snapshot) in
+// this process, and encodes the reply: an error, or the state of the recording.
 #include "record/session/control_requests.h"
 
 #include "absl/strings/strip.h"

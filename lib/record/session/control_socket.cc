@@ -1,3 +1,6 @@
+// The server through which `gpuprof ctl` controls this process. A background
+// thread listens on a Unix domain socket named after the process id, and
+// answers one request per connection, only for clients of the same user.
 #include "record/session/control_socket.h"
 
 #include <poll.h>

@@ -1,3 +1,7 @@
+// Decides when this process records. The program's start() and stop(), `gpuprof
+// run`, `gpuprof ctl` and the schedule (the options `delay`, `duration`,
+// `steps` and `capture`) each change the Session's state. UpdateRecording then
+// opens or closes a "window", a period of recording, to match.
 #include "record/session/session.h"
 
 #include <utility>

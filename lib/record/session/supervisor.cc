@@ -1,3 +1,7 @@
+// The supervisor thread, which starts and stops recording at scheduled times,
+// and saves the trace before a signal, _exit or exec ends the process. Saving
+// is not async-signal-safe, so the thread that is about to end the process only
+// wakes the supervisor and waits for it, with a timeout.
 #include "record/session/supervisor.h"
 
 #include <algorithm>
@@ -99,8 +103,10 @@ void ResumeAfterFailedEnding(int wait_ms) {
 void SaveAndDie(int number, siginfo_t* info, void* /*context*/) {
   constexpr int kWaitMs = 1500;
   // SA_RESETHAND has restored the default action, unless a handler that the
-  // program installed later has called this one, perhaps without `info`. Such a
-  // handler decides what SIGTERM does, but passes on only a real crash.
+  // program installed later has called this one, perhaps without `info`. In
+  // that chained case, SIGTERM is left to the program's handler. The other
+  // signals are treated as fatal, because such a handler forwards them only for
+  // a real crash.
   struct sigaction action = {};
   sigaction(number, nullptr, &action);
   const bool is_chained = action.sa_handler != SIG_DFL;

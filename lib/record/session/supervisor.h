@@ -11,7 +11,8 @@ namespace gpuprof::session {
 
 // Whether the program links libgpuprof_mpi.so in such a way that the library
 // sees its calls of sigaction, _exit and exec. False until DetectInterception
-// has run. That takes the dynamic loader's lock, so call it at load time.
+// has run. DetectInterception takes the dynamic loader's lock, so call it at
+// load time.
 inline constinit bool endings_are_intercepted = false;
 void DetectInterception();
 
@@ -25,7 +26,8 @@ void WakeSupervisorAt(int64_t time_ns);
 
 // Installs a handler that saves the trace and then lets the signal end the
 // process. Skips the signals that the program handles or ignores, and does
-// nothing if all endings are watched already. Not thread-safe.
+// nothing if StartSupervisor has already had the preloaded library catch all
+// fatal signals. Not thread-safe.
 void SaveOnSignals(std::initializer_list<int> numbers);
 
 // Call in a forked child, which has no supervisor thread.

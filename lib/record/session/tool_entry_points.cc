@@ -58,7 +58,7 @@ bool RunTraces(common::Traced what) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming): the names are given.
+// NOLINTBEGIN(readability-identifier-naming): other libraries fix the names.
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -94,8 +94,8 @@ void* ompt_start_tool(unsigned version, const char* runtime) {
 }
 
 void acc_register_library(void* add, void* remove, void* look_up) {
-  // GNU's libgomp calls this for OpenMP programs too. It lacks OMPT, so
-  // NoteGnuRuntime lets the trace say why it has no OpenMP events.
+  // GNU's libgomp calls this for OpenMP programs too. libgomp lacks OMPT, so
+  // NoteGnuRuntime records why the trace has no OpenMP events.
   if (RunTraces(common::kOpenMp)) sources::NoteGnuRuntime();
   if (!RunTraces(common::kOpenAcc)) return;
   Forward(__func__, sources::RegisterWithOpenAcc, add, remove, look_up);

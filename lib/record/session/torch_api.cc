@@ -58,7 +58,8 @@ uint64_t gpuprof_detail_torch_begin(uint32_t name) {
 void gpuprof_detail_torch_end(uint64_t scope,
                               const gpuprof_detail_torch_event* events,
                               size_t count) {
-  // Apart from its watcher bits, the handle of an unrecorded scope is zero.
+  // The handle of an unrecorded scope is zero, apart from kWatcherBits, which
+  // only say which observers (recorder/watchers.h) need the scope's end.
   const bool is_recorded = (scope & ~recorder::kWatcherBits) != 0;
   for (const auto& event : absl::MakeConstSpan(events, count)) {
     if (is_recorded) {

@@ -1,3 +1,7 @@
+// The trigger, which watches the program's events for those that start or stop
+// recording: the first event under `gpuprof run`, step boundaries for the
+// option `steps`, and the scope or range that the option `capture` names. It
+// reports them to the Session and its Schedule (schedule.h).
 #include "record/session/trigger.h"
 
 #include <array>

@@ -1,3 +1,8 @@
+// Records GPU activity for one window (start() to stop()): flushes CUPTI's
+// activity buffers, decodes their records, and detects launches whose records
+// are missing. CUPTI returns a buffer only when all GPU work in it has ended,
+// so the buffers that it still has ("held" buffers) are read in place. "Open"
+// work is GPU work that was launched but has not been seen to end.
 #include "record/sources/cupti/activity_source.h"
 
 #include <algorithm>
@@ -247,8 +252,8 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
   const uint64_t activity = shared_.buffers.issued_count() + reader_.records() +
                             out_.losses().gpu_records;
   const int64_t launches = shared_.launches.Read().total();
-  // Each launch should produce at least an API record. Launches without any
-  // buffer or record mean that another tool is receiving them.
+  // Each launch should produce at least an API record. If there were launches
+  // but no new buffer or record, another tool is receiving the records.
   const bool is_silent = activity == activity_at_update_ &&
                          launches_at_flush_ > launches_at_update_;
   activity_at_update_ = activity;
@@ -259,7 +264,7 @@ void ActivitySource::UpdateCompleteness(int64_t complete_until_ns) {
     unrecorded_span_ = format::Span{from_ns, now_ns - from_ns};
     // With CUPTI's multi-subscriber functions (V2; see subscriber.h) each tool
     // has its own callbacks, so there is no takeover. At the detail kKernels
-    // there are no API records, so silence proves nothing.
+    // there are no API records, so the lack of records proves nothing.
     if (is_silent && !shared_.subscriber.uses_v2() &&
         detail_ != GpuDetail::kKernels) {
       OnTakeover();

@@ -108,7 +108,7 @@ class ActivitySource final : public recorder::Source {
   int64_t complete_until_ns_;
   // Launches for which no record of GPU work has arrived.
   int64_t launches_without_work_ = 0;
-  // The period in which the launches without work were made.
+  // The period in which the launches without a record were made.
   std::optional<format::Span> unrecorded_span_;
   int64_t clock_sampled_ns_ = 0;
   // The time, the number of buffers issued, and the number of finished GPU

@@ -1,3 +1,6 @@
+// Loads the CUDA driver and CUPTI, and fills the table of their functions (Api)
+// with dlsym. Loading fails in a forked child whose parent had used CUDA or
+// CUPTI, because neither works after a fork.
 #include "record/sources/cupti/api.h"
 
 #include <unistd.h>

@@ -1,3 +1,6 @@
+// Allocates and recycles the activity buffers that CUPTI fills with records,
+// within a memory limit. Each thread's buffer size adapts to its rate of
+// records, so that buffers fill, and CUPTI returns them, within a target time.
 #include "record/sources/cupti/buffer_pool.h"
 
 #include <sys/mman.h>

@@ -61,8 +61,8 @@ class BufferPool {
 
   // Sets the memory limit, which is zero while the pool is closed.
   void Open(uint64_t max_bytes);
-  // Frees every buffer that CUPTI does not hold. Those that it holds will be
-  // discarded when they come back.
+  // Frees every buffer that CUPTI does not hold. The buffers that CUPTI holds
+  // are discarded when it returns them.
   void Close();
 
   // BufferSizer::NextSize for the calling thread, to pass to Issue.

@@ -1,3 +1,8 @@
+// Reads the records in CUPTI's activity buffers and passes them to the decoder.
+// CUPTI holds a buffer back while any GPU work in it is unfinished, so such a
+// "held" buffer is read early, from a copy, and its unfinished work is listed
+// as "open". NVIDIA does not document such early reads, so they are verified
+// when CUPTI returns the buffer.
 #include "record/sources/cupti/buffer_reader.h"
 
 #include <cstring>
@@ -49,9 +54,10 @@ void BufferReader::ListAsOpen(const WorkRecord& work, const Buffer& buffer,
 
 void BufferReader::VerifyEarlyRead(const WorkRecord& work, size_t offset,
                                    const EarlyRead& early) {
-  // A record that was decoded early must have kept its end time. One that was
-  // not must belong to work that had not ended by the early read. The margin
-  // for that test is much longer than CUPTI takes to fill in an end time.
+  // A record that was decoded early must have kept its end time. A record that
+  // was not decoded early must belong to work that had not ended by the early
+  // read. The margin for that test is much longer than CUPTI takes to fill in
+  // an end time.
   constexpr int64_t kMarginNs = 500'000'000;
   if (const auto found = early.decoded.find(offset);
       found != early.decoded.end()) {

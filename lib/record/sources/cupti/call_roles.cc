@@ -1,3 +1,7 @@
+// Classifies CUDA runtime and driver functions by their names. The result says
+// why a function needs a CUPTI callback (its "roles", such as launching a
+// kernel), and whether its calls are recorded at a given level of the option
+// gpu_detail.
 #include "record/sources/cupti/call_roles.h"
 
 #include <initializer_list>

@@ -1,3 +1,6 @@
+// Captures the host call stack of a CUDA API call with _Unwind_Backtrace, for
+// the option source_lines. The latest stacks are kept by CUPTI correlation id,
+// to be attached to the call's activity record when that is decoded.
 #include "record/sources/cupti/call_stacks.h"
 
 #include <unwind.h>

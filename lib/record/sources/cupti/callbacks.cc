@@ -1,3 +1,7 @@
+// The functions that CUPTI calls, on the program's threads or on its own. The
+// buffer callbacks hand out and take back activity buffers. OnEvent handles
+// CUDA API calls (to count launches and capture call stacks), resource events
+// such as a new context, and CUPTI's fatal errors.
 #include "record/sources/cupti/callbacks.h"
 
 #include <cerrno>
@@ -93,10 +97,10 @@ void OnEnteringCall(SharedState& shared, uint8_t roles,
 void CountDriverCall(SharedState& shared, uint8_t roles,
                      const CUpti_CallbackData& call) {
   // A launch that began before the recording window (start() to stop()) has no
-  // record and must not be counted. So the entry callback stores the window
-  // number, mapped to 1..255, with 0 for "not in a call". It is one byte
-  // because the loader reserves little static TLS for libraries loaded by
-  // dlopen.
+  // record and must not be counted. So the entry callback stores (window number
+  // % 255 + 1) in entry_window, and the exit callback compares it. Zero means
+  // "not in a call". The variable is one byte because the loader reserves
+  // little static TLS for libraries loaded by dlopen.
   static constinit thread_local uint8_t entry_window = 0;
   const auto window = static_cast<uint8_t>(shared.launches.window() % 255 + 1);
   const bool is_graph_launch = (roles & kLaunchesGraph) != 0;

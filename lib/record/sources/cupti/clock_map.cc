@@ -1,3 +1,7 @@
+// Converts CUPTI timestamps (CLOCK_REALTIME) to the trace's clock
+// (CLOCK_MONOTONIC). The offset between the two changes when the system time is
+// set, so paired readings of the clocks are grouped into periods of constant
+// offset, and each timestamp is converted with the offset of its period.
 #include "record/sources/cupti/clock_map.h"
 
 #include <algorithm>
@@ -35,9 +39,10 @@ bool ClockMap::Add(const Sample& sample) {
   }
   Period& last = periods_.back();
   const int64_t last_seen_ns = std::exchange(last.to_ns, sample.after_ns);
-  // The change of offset beyond what the two uncertainties explain. If there is
-  // one, it happened at some time since the previous sample, so the old and the
-  // new period both cover that interval.
+  // `change` is the part of the offset's change that exceeds the two
+  // measurement errors. If it is positive, the offset changed at some time
+  // since the previous sample, so the old and the new period both cover that
+  // interval.
   const int64_t change =
       std::abs(offset - last.offset_ns) - error - last.error_ns;
   if (change <= 0) return false;

@@ -1,3 +1,6 @@
+// Samples CUPTI's clock against the trace's clock, and adds the samples to the
+// ClockMap that converts GPU timestamps. Also detects when CUPTI's clock does
+// not count nanoseconds, as after torch.profiler has run.
 #include "record/sources/cupti/cupti_clock.h"
 
 #include "common/clock/ticks.h"

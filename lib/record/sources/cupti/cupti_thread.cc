@@ -1,3 +1,6 @@
+// A worker thread with a task queue, on which gpuprof makes the CUPTI calls
+// that can block or deadlock. The caller waits for each task with a timeout,
+// and so can go on if CUPTI never returns.
 #include "record/sources/cupti/cupti_thread.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,5 @@
+// The messages for CUPTI's error codes, which tell the user the likely cause
+// and, where there is one, the fix.
 #include "record/sources/cupti/error_messages.h"
 
 #include "absl/strings/str_cat.h"

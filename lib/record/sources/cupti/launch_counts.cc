@@ -1,3 +1,7 @@
+// Counts the kernel and graph launches that CUPTI's API callbacks see in one
+// window (start() to stop()), so that missing activity records can be detected.
+// Launches during a stream capture are not counted, because they may only add a
+// node to a graph.
 #include "record/sources/cupti/launch_counts.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 // Counts kernel and graph launches in CUPTI's API callbacks. The callbacks keep
 // working when activity records are lost, so the counts reveal such losses.
 // callbacks.cc updates SharedState::launches, and MissingLaunchCounter compares
-// it with the records.
+// those counts with the records.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_LAUNCH_COUNTS_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_LAUNCH_COUNTS_H_
 

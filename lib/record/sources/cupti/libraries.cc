@@ -1,3 +1,7 @@
+// Loads the NVIDIA driver and CUPTI with dlopen, and checks that their versions
+// are supported and compatible. CUPTI is the copy that the process has already
+// loaded, or else the path that the user gave, or else the first found in
+// NVIDIA's Python wheels and the CUDA toolkits.
 #include "record/sources/cupti/libraries.h"
 
 #include <link.h>
@@ -51,9 +55,9 @@ Library FindLoaded(absl::string_view stem) {
 }
 
 // A library that is loaded later binds to the CUPTI chosen here, and fails if
-// that is older than the one it was built for. So the search tries NVIDIA's
-// Python wheels first, because PyTorch's copy is there, and then the newest of
-// the other copies.
+// that CUPTI is older than the version that the library was built for. So the
+// search tries NVIDIA's Python wheels first, because PyTorch's copy is there,
+// and then the newest of the other copies.
 absl::StatusOr<Library> SearchForCupti(const Library& driver) {
   const uint32_t newest = std::min(driver.version / 1000, kMaxMajor);
   const Library runtime = FindLoaded("libcudart");

@@ -3,9 +3,10 @@
 // record.
 //
 // Records arrive later than their launches. So ActivitySource calls
-// AddCheckpoint before each flush, and CountMissing judges a checkpoint only
-// once all its records must have arrived. `recorded` is the work that has
-// finished, and `open` the work that has a record but has not ended.
+// AddCheckpoint before each flush, and CountMissing compares a checkpoint's
+// counts only once the records of all its launches must have arrived.
+// `recorded` is the work that has finished, and `open` the work that has a
+// record but has not ended.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_MISSING_LAUNCH_COUNTER_H_
 
@@ -28,7 +29,7 @@ class MissingLaunchCounter {
   void AddCheckpoint(int64_t time_ns, const Launches& launched,
                      const Launches& recorded) {
     constexpr size_t kMaxCheckpoints = 1024;
-    // When full, replace the newest, because the oldest are judged next.
+    // When full, replace the newest, because the oldest are compared next.
     if (checkpoints_.size() == kMaxCheckpoints) checkpoints_.pop_back();
     checkpoints_.push_back({time_ns, launched, recorded.graphs});
   }
@@ -68,7 +69,8 @@ class MissingLaunchCounter {
   };
 
   std::deque<Checkpoint> checkpoints_;
-  Checkpoint checked_;  // The latest one whose records must have arrived.
+  // The latest checkpoint whose records must have arrived.
+  Checkpoint checked_;
   int64_t missing_graphs_ = 0;
 };
 

@@ -1,4 +1,6 @@
-// Replaces counters/ in a build whose CUPTI headers are older than CUDA 12.6.
+// A stub for GPU hardware counters, which reports them as unavailable. It
+// replaces the folder counters/ in a build whose CUPTI headers are older than
+// CUDA 12.6.
 #include "record/sources/cupti/counters.h"
 
 namespace gpuprof::cupti {

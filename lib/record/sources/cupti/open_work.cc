@@ -1,3 +1,8 @@
+// Keeps the list of "open" GPU work: kernels, copies and graphs whose activity
+// record has no end time yet. It estimates since when each stream's first entry
+// has been running, so that reports can show where a program hangs. Work is
+// "abandoned" if a forced flush returned its record, so that CUPTI will never
+// report its end.
 #include "record/sources/cupti/open_work.h"
 
 #include <algorithm>

@@ -1,3 +1,7 @@
+// Converts CUPTI's activity records (API calls, kernels, copies, allocations,
+// unified-memory events and so on) into the trace's records, with one Add
+// overload for each record struct. Timestamps are converted to the trace's
+// clock, and correlation ids are widened to 64 bits.
 #include "record/sources/cupti/record_decoder.h"
 
 #include "absl/strings/escaping.h"
@@ -145,9 +149,9 @@ std::optional<format::Span> RecordDecoder::Emit(Record record, uint64_t start,
 int64_t RecordDecoder::CorrelationOf(const WorkRecord& work) {
   // Before CUDA 13.1 update 1, graph launches can have wrong ids in any
   // subscription but the process's first. An id that no graph launch callback
-  // has seen is one of those. It is replaced by zero, so that the work is not
-  // linked to the wrong call. That is unnecessary if the option gpu_detail is
-  // kKernels, because no API calls are recorded then.
+  // has seen is such a wrong id, and is replaced by zero, so that the work is
+  // not linked to the wrong call. That is unnecessary if the option gpu_detail
+  // is kKernels, because no API calls are recorded then.
   constexpr uint32_t kMinVersionForGraphIds = 130101;
   if (work.graph != 0 && detail_ != GpuDetail::kKernels &&
       api_.library.version < kMinVersionForGraphIds &&

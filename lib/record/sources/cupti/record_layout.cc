@@ -1,3 +1,6 @@
+// Reads CUPTI's activity records whichever CUPTI version wrote them. Records
+// are accessed through the structs of CUDA 12.0, and fields that later versions
+// appended are read only if the loaded CUPTI is new enough.
 #include "record/sources/cupti/record_layout.h"
 
 #include <climits>

@@ -1,3 +1,6 @@
+// Lists the places in which to look for libcupti: NVIDIA's Python wheels,
+// LD_LIBRARY_PATH, the directories near the loaded libcudart, and the installed
+// CUDA toolkits.
 #include "record/sources/cupti/search_path.h"
 
 #include <dlfcn.h>

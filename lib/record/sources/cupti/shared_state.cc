@@ -1,3 +1,6 @@
+// The process-wide state that CUPTI's callbacks share with the code that
+// records GPU activity. This file creates the one instance, and reacts to
+// CUDA's initialization and to new contexts.
 #include "record/sources/cupti/shared_state.h"
 
 #include <pthread.h>

@@ -1,3 +1,7 @@
+// Subscribes to CUPTI, and forwards each call to one of its two sets of
+// functions: the original ones (V1), or the _v2 ones (V2), which let several
+// tools record at once. A process cannot mix the two, so the choice is final
+// once the buffer callbacks are registered.
 #include "record/sources/cupti/subscriber.h"
 
 #include "absl/strings/match.h"

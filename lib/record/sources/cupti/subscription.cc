@@ -1,3 +1,6 @@
+// Turns CUPTI's activity kinds and API callbacks on for one window (start() to
+// stop()), and off again at its end. The table kKinds says which kinds each
+// level of the option gpu_detail enables.
 #include "record/sources/cupti/subscription.h"
 
 #include <tuple>

@@ -1,3 +1,6 @@
+// Enables CUPTI's unified-memory records (migrations, page faults, thrashing
+// and so on). They slow the program down, so by default an atomic state machine
+// puts that off until the program first uses managed memory.
 #include "record/sources/cupti/unified_memory.h"
 
 #include <array>

@@ -1,3 +1,7 @@
+// Records MPI collectives. Each gets its communicator's next sequence number,
+// by which the analysis matches it across ranks. A blocking collective is
+// recorded at once, and a nonblocking or persistent one is registered with its
+// request. A "share" is the bytes that a collective sends to one peer.
 #include "record/sources/mpi/collectives.h"
 
 #include <utility>

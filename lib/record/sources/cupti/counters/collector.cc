@@ -1,3 +1,6 @@
+// The code that the three hardware counter modes share (per-kernel metrics, PM
+// sampling and PC sampling). It creates the collector that the options select,
+// queues its results, and writes the results and any failure to the trace.
 #include "record/sources/cupti/counters/collector.h"
 
 #include <utility>

@@ -1,3 +1,7 @@
+// Looks up CUPTI's hardware counter functions (listed in functions.inc) in the
+// loaded CUPTI, and loads the libnvperf libraries that they need. Also has two
+// helpers for their callers: the check of a call's result, and the query of a
+// GPU's chip name.
 #include "record/sources/cupti/counters/counter_api.h"
 
 #include <dlfcn.h>

@@ -1,3 +1,6 @@
+// Maps the GPU instruction addresses from PC sampling to source lines. It keeps
+// copies of the loaded cubins that have line tables, looks addresses up in them
+// with cuptiGetSassToSourceCorrelation, and caches the results.
 #include "record/sources/cupti/counters/cubin_lines.h"
 
 #include <cstdlib>

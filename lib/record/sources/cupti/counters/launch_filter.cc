@@ -1,3 +1,6 @@
+// Decides whether to measure a kernel launch with hardware counters, by
+// matching the kernel's name, context, stream and invocation number against the
+// option `kernels`.
 #include "record/sources/cupti/counters/launch_filter.h"
 
 #include <cxxabi.h>
@@ -30,7 +33,7 @@ CUstream StreamOf(const CUpti_CallbackData& launch) {
   return config == nullptr ? nullptr : config->hStream;
 }
 
-// Uses the C++ runtime's demangler. The one with which gpuprof reads traces
+// Uses the C++ runtime's demangler. The demangler in gpuprof's trace reader
 // handles longer names, but it needs libiberty, which must not be linked into
 // the profiled program.
 std::string Demangle(const std::string& name) {

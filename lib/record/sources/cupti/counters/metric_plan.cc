@@ -1,3 +1,7 @@
+// Builds CUPTI's counter configuration (the config image) for the requested
+// metrics that a GPU chip has, and computes metric values from the collected
+// counter data. `attempt` makes CUPTI calls until the first one fails; it and
+// GPUPROF_PARAMS are in counter_api.h.
 #include "record/sources/cupti/counters/metric_plan.h"
 
 #include <cmath>

@@ -1,3 +1,7 @@
+// Measures the hardware counters of one kernel launch at a time with CUPTI's
+// range profiler, which replays the kernel if the metrics need several passes.
+// `attempt` makes CUPTI calls until the first one fails; it and GPUPROF_PARAMS
+// are in counter_api.h.
 #include "record/sources/cupti/counters/range_session.h"
 
 #include <utility>

@@ -1,3 +1,7 @@
+// The life cycle that PM sampling and PC sampling share: begin at a context's
+// first launch, poll for samples every 200 ms, and release (stop sampling) when
+// the context is destroyed or recording ends. These actions come from different
+// threads, and RunExclusively runs them one at a time.
 #include "record/sources/cupti/counters/sampler.h"
 
 #include <utility>

@@ -44,7 +44,7 @@ class ContextSampler : public Collector {
   std::condition_variable became_idle_;
   // These three are guarded by mutex_.
   bool is_busy_ = false;
-  std::set<CUcontext> started_;  // Those for which Begin has been called.
+  std::set<CUcontext> started_;  // Contexts for which Begin was called.
   std::vector<CUcontext> pending_releases_;
   int64_t next_poll_ns_ = 0;  // Used by the CuptiThread only.
 };
