@@ -1,9 +1,11 @@
-// The dependency graph of a job: what each thread and GPU stream did (lanes.h),
-// and what each had to wait for, within its process or on another rank
-// (links.h). The lanes are written while the traces are read, and both lanes
-// and links go to a temporary file once they are large. The analyses of the
-// graph follow it in time order (sweep.h), so their memory does not grow with
-// the run.
+// The dependency graph of a job. A lane (lanes.h) holds what one host thread or
+// GPU stream did, and what it waited for within its process. A link (links.h)
+// says that a call had to wait for another rank.
+//
+// The lanes are written while the traces are read, and both lanes and links go
+// to a temporary file once they are large. Each analysis of the graph is a
+// sweep, one pass in time order (sweep.h), so its memory does not grow with the
+// run.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_JOB_GRAPH_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_JOB_GRAPH_H_
 
@@ -23,7 +25,8 @@ inline constexpr char kBeforeRecording[] = "(before its recording began)";
 
 // Get it with context.Use<JobGraph>(), and call Connect() once all processes
 // have been merged, before any other method. By default it holds the processes
-// that are ranks of a larger job, and that record single events.
+// that are ranks of a multi-rank job, and that record individual events instead
+// of only totals.
 class JobGraph final : public JobTracker {
  public:
   // A lane, as numbered over the whole job.
@@ -34,12 +37,13 @@ class JobGraph final : public JobTracker {
 
   explicit JobGraph(ProcessContext& context);
 
-  // Adds this process even if it is no rank. Call it before any event.
+  // Adds this process even if it is not a rank. Call it before any event.
   void IncludeAnyProcess();
 
-  // Synchronizes the clocks and finds the links, unless that has been done.
+  // Synchronizes the clocks and finds the links, unless an earlier call did.
   void Connect();
-  // An error makes all results from the graph unreliable. Sweeps may add one.
+  // An error makes all results from the graph unreliable. A sweep can cause a
+  // new error, because it reads the temporary files.
   [[nodiscard]] absl::Status status() const;
 
   [[nodiscard]] const std::vector<ProcessLanes>& processes() const {
@@ -56,8 +60,9 @@ class JobGraph final : public JobTracker {
   }
   JobLinks& links() { return links_; }
   [[nodiscard]] bool has_links() const { return links_.links.size() != 0; }
-  // Null unless two or more ranks communicate through calls on the host. NCCL's
-  // kernels say nothing about the clocks.
+  // The estimated offsets between the ranks' clocks. Null unless two or more
+  // ranks communicate through calls on the host, because NCCL kernels give no
+  // information about the offsets.
   [[nodiscard]] const Clocks* host_clocks() const {
     return clocks_ && links_.uses_host_calls ? &*clocks_ : nullptr;
   }
@@ -70,8 +75,10 @@ class JobGraph final : public JobTracker {
   [[nodiscard]] bool has_steps() const {
     return with_steps_ == processes_.size();
   }
-  // Returns `period` (lanes.h), or 0 if the processes do not agree on it: if
-  // only some mark steps, or if they have counted different numbers of kernels.
+  // Returns `period`, the number of a part of the run (lanes.h), or 0 if the
+  // processes number their periods differently. They do if only some mark steps
+  // or, for a period before the first step, if their
+  // ProcessLanes::counted_kernels differ.
   [[nodiscard]] uint32_t Agreed(uint32_t period) const {
     const bool is_agreed = (with_steps_ == 0 || has_steps()) &&
                            (period >= kFirstStepPeriod || has_equal_counts_);
@@ -83,11 +90,13 @@ class JobGraph final : public JobTracker {
   // The points at which the processes' runs end. The latest ends the job.
   [[nodiscard]] std::vector<LanePoint> EndPoints() const;
   // Returns how long the job took if it ended at `end_ns` on the reference
-  // clock: from its first start, without the time that is excluded.
+  // clock. The time counts from the earliest start of any process, and excludes
+  // what was not recorded or is outside --from and --to.
   [[nodiscard]] int64_t RunTimeUntil(int64_t end_ns) const {
     return end_ns - begin_ns_ - excluded_ns_;
   }
 
+  // The job's actual run time, as RunTimeUntil() defines it.
   [[nodiscard]] int64_t measured_ns() const { return measured_ns_; }
 
   void EndProcess(const reader::ProcessSummary& summary) override;
@@ -111,11 +120,12 @@ class JobGraph final : public JobTracker {
   std::vector<uint32_t> first_lanes_;
   std::optional<Clocks> clocks_;
   JobLinks links_;
-  size_t with_steps_ = 0;         // The number of processes that mark steps.
-  int64_t begin_ns_ = 0;          // On the reference clock.
-  bool has_equal_counts_ = true;  // Of ProcessLanes::counted_kernels.
+  size_t with_steps_ = 0;  // The number of processes that mark steps.
+  int64_t begin_ns_ = 0;   // The job's start, on the reference clock.
+  // Whether ProcessLanes::counted_kernels is the same in all processes.
+  bool has_equal_counts_ = true;
   int64_t measured_ns_ = 0;
-  int64_t excluded_ns_ = 0;  // The least of any process.
+  int64_t excluded_ns_ = 0;  // The minimum of ProcessLanes::excluded_ns.
 };
 
 }  // namespace gpuprof::analysis

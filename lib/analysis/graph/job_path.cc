@@ -1,3 +1,7 @@
+// Finds a job's critical path in two passes over its dependency graph, in which
+// a lane is a host thread or a GPU stream. A forward pass records every wait
+// and what ended it. A backward walk then starts at the end of the job, and at
+// each wait jumps to the lane that was waited for.
 #include "analysis/graph/job_path.h"
 
 #include <algorithm>

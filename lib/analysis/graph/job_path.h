@@ -12,7 +12,8 @@
 
 namespace gpuprof::analysis {
 
-// Where a part of the path ran.
+// The key by which time on the path is summed: the process, the kind of time,
+// and the scope or kernel.
 struct JobPathPart {
   auto operator<=>(const JobPathPart&) const = default;
 
@@ -25,7 +26,7 @@ struct JobPathPart {
 };
 
 // Returns the path's time by part. With `step`, only the part of the path in
-// that step counts. `graph` must be connected.
+// that step counts. `graph` must be connected (JobGraph::Connect()).
 absl::StatusOr<std::map<JobPathPart, int64_t>> FindJobPath(
     JobGraph& graph, std::optional<int64_t> step);
 

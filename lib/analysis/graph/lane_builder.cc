@@ -1,3 +1,8 @@
+// Builds the lanes of a process's host threads: each thread's time as a
+// sequence of intervals (lanes.h). A thread's time is summed by place, the path
+// of nested scopes that it is in. The sums are appended to the lane at each
+// cut, a point on which another lane may depend, such as a launch or an MPI
+// call. StreamLanes builds the lanes of the GPU streams.
 #include "analysis/graph/lane_builder.h"
 
 #include <algorithm>
@@ -12,7 +17,8 @@ using format::Collective;
 using format::CommEvent;
 using reader::ThreadEvent;
 
-// A thread is cut when it has this many different places since its last cut.
+// To bound memory, a thread's lane is also cut once the thread has been in this
+// many different places since the last cut.
 constexpr size_t kMaxPlacesPerCut = 1024;
 
 }  // namespace
@@ -59,9 +65,10 @@ LaneBuilder::Thread& LaneBuilder::ThreadOf(uint32_t tid, int64_t time_ns) {
   if (!is_new) return thread;
   thread.now_ns = time_ns;
   thread.period = period_;
-  // A thread that appears later is taken to have been started by the thread
-  // that launched last, or else by the main one. A replay moves it along with
-  // that.
+  // A thread that appears after the start of the run is assumed to have been
+  // started by the thread that last launched GPU work, or else by the main
+  // thread. Its lane begins with a wait for that parent thread, so that a
+  // replay with changed times (replay.h) moves both together.
   const std::optional<uint32_t> main_lane = writer_.lanes().main_lane;
   const bool is_started = main_lane && writer_.start_ns() < time_ns;
   thread.lane = writer_.AddLane(/*is_stream=*/false, tid,
@@ -146,6 +153,9 @@ void LaneBuilder::Advance(Thread& thread, int64_t time_ns) {
   if (time_ns > to_ns_) Exclude(thread, time_ns);
 }
 
+// Marks `call` as kTransfer if `event` is a point-to-point event, or a
+// collective with a known communication pattern (those before kNeighbours). Any
+// other call stays kBlocked.
 void LaneBuilder::NoteCommEvent(Call& call, const CommEvent& event) {
   if (event.kind == CommEvent::Kind::kFile) return;
   if (event.kind != CommEvent::Kind::kCollective) {
@@ -185,6 +195,7 @@ void LaneBuilder::EndCall(Thread& thread, const ThreadEvent& end) {
                  end.time_ns, call.place, thread.period);
   thread.now_ns = std::max(thread.now_ns, end.time_ns);
   thread.polled_ns = 0;
+  // The run begins when MPI_Init returns, so discard all earlier time.
   if (call.role == Role::kInit) {
     begin_ns_ = end.time_ns;
     writer_.Restart(end.time_ns);
@@ -269,6 +280,8 @@ void LaneBuilder::OnApiCall(const format::ApiCall& call,
   if (!launched.empty()) {
     last_launch_ = {thread.lane, call.span.start_ns};
     autograd_launched_last_ = thread.is_autograd;
+    // Without steps or recorded collectives of all ranks, each launch of an
+    // NCCL kernel begins a new period.
     if (launched.back().is_nccl && sequences_.empty() &&
         period_ < kFirstStepPeriod - 1) {
       ++period_;
@@ -285,14 +298,16 @@ void LaneBuilder::OnGpuWork(const reader::GpuWork& work) {
   if (is_enabled_) streams_.AddWork(work, period_);
 }
 
-// The time up to the next sample goes to this sample's function. Over many
-// samples, each function thereby gets its share.
+// Attributes time outside any scope to the functions that CPU samples find. The
+// time up to the next sample goes to this sample's function, so that over many
+// samples each function gets its share.
 void LaneBuilder::OnStackSample(const format::StackSample& sample) {
   const auto found = threads_.find(sample.tid);
   if (found == threads_.end()) return;
   Thread& thread = found->second;
   if (thread.call.depth != 0 || thread.places.depth() != 0) return;
-  // A poll that finds nothing has no scope, but its samples are in MPI.
+  // Skip a sample inside MPI, or with an unknown function. An unsuccessful poll
+  // such as MPI_Test has no scope, but is not the program's own work.
   const std::vector<const format::Frame*> stack = sample.CallStack();
   if (absl::c_any_of(stack, [this](const format::Frame* frame) {
         return frame->function == format::kNoId ||
@@ -345,6 +360,7 @@ std::optional<ProcessLanes> LaneBuilder::Finish(
     end_ns = end_->time_ns;
     lanes.last_lane = end_->lane;
   }
+  // Excluded time = run time - (recorded time between --from and --to).
   lanes.excluded_ns = end_ns - begin_ns;
   const std::vector<format::Span> whole = {{begin_ns, end_ns - begin_ns}};
   for (const format::Span& span :

@@ -1,3 +1,6 @@
+// Builds one process's part of the job's dependency graph (lanes.h): the tree
+// of places (paths of nested scopes), with the label under which each place is
+// reported, and the intervals of each lane (host thread or GPU stream).
 #include "analysis/graph/lane_writer.h"
 
 #include <algorithm>
@@ -8,7 +11,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Beyond this many places, a process's new scopes count as their parents.
+// To bound memory, once a process has this many places, the time of a new scope
+// is attributed to its parent.
 constexpr size_t kMaxPlaces = size_t{1} << 18;
 
 }  // namespace
@@ -37,7 +41,8 @@ uint32_t LaneWriter::ScopeIn(uint32_t parent, format::NameId name) {
   const auto [child, is_new] = ChildOf(parent, name);
   if (!is_new) return child;
   const Site site = sites_[child] = host_.EnterScope(sites_[parent], name);
-  // gpuprof's scope around a data loader has a plainer name than PyTorch's.
+  // Keep the label of gpuprof's own "DataLoader" scope, which is easier to read
+  // than the name of PyTorch's scope inside it.
   if (sites_[parent].loads_data &&
       names_[lanes_.places[parent].label] == "DataLoader") {
     return child;

@@ -1,5 +1,7 @@
-// Appends places and intervals to a ProcessLanes (lanes.h). LaneBuilder uses it
-// for the host threads, and StreamLanes for the GPU streams.
+// Appends places (paths of nested scopes) and intervals to a ProcessLanes, one
+// process's part of the job's dependency graph (lanes.h). A lane is a host
+// thread or a GPU stream. LaneBuilder uses this class for the threads, and
+// StreamLanes for the streams.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_LANE_WRITER_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_LANE_WRITER_H_
 
@@ -18,8 +20,9 @@ class LaneWriter {
  public:
   explicit LaneWriter(ProcessContext& context);
 
-  // Return the place inside `parent` for a scope, for a communication call, and
-  // for a kernel or a sampled function.
+  // These return the place inside `parent`, and add it if it is new: ScopeIn()
+  // for a scope, CallIn() for a communication or blocking call, and CodeIn()
+  // for GPU work or a sampled function.
   uint32_t ScopeIn(uint32_t parent, format::NameId name);
   uint32_t CallIn(uint32_t parent, format::NameId name);
   uint32_t CodeIn(uint32_t parent, format::NameId name);
@@ -36,7 +39,8 @@ class LaneWriter {
     to.end_ns = end_ns + shift_ns_;
     to.intervals.Add(Interval::Of(kind, to.end_ns, place, period));
   }
-  // Like Append(), for an interval that waits for `sources`. It may be empty.
+  // Like Append(), for an interval that waits for `sources`. The interval may
+  // have zero length.
   void AppendWait(uint32_t lane, absl::Span<const LanePoint> sources,
                   int64_t end_ns, uint32_t place, uint32_t period);
   // Discards all intervals, so that the lanes begin at `begin_ns`.
@@ -45,7 +49,7 @@ class LaneWriter {
   [[nodiscard]] int64_t EndOf(uint32_t lane) const {
     return lanes_.lanes[lane].end_ns - shift_ns_;
   }
-  // What is added to the trace's times in lanes().
+  // The clock offset: time in lanes() = time in the trace + shift_ns().
   [[nodiscard]] int64_t shift_ns() const { return shift_ns_; }
   ProcessLanes& lanes() { return lanes_; }
 

@@ -1,10 +1,11 @@
 // The nodes of a job's dependency graph (job_graph.h). A lane is a host thread
 // or a GPU stream, stored as consecutive intervals that cover its whole time.
 //
-// A lane is cut only where another lane may depend on it: at a communication
-// call, a launch, a synchronization or a step boundary. Between two cuts there
-// is one interval for each path of nested scopes, with the total time of that
-// path. The order of those intervals means nothing.
+// A lane is cut, that is, its time is divided, only where another lane may
+// depend on it: at a communication call, a launch, a synchronization or a step
+// boundary. Between two cuts there is one interval for each path of nested
+// scopes, with the total time of that path. The order of those intervals means
+// nothing.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_LANES_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_LANES_H_
 
@@ -34,15 +35,16 @@ struct Place {
   format::NameId label = format::kNoId;
   // Whether it is the root, or a function or kernel directly inside the root.
   bool is_outside_scopes = false;
-  // Whether time was spent here on a thread that is part of the graph, and on
-  // one that is not (ProcessLanes::lanes).
+  // `is_on_lane`: time was spent here on a lane that is part of the graph.
+  // `is_off_lane`: time was spent here on a thread that the graph leaves out
+  // (see ProcessLanes::lanes). Both can be true.
   bool is_on_lane = false;
   bool is_off_lane = false;
 };
 
 // A period is the part of a run within which the ranks' times are compared. It
 // is a step or, until the first step, the time between two collectives of all
-// ranks. Periods from kFirstStepPeriod on are that plus the step's number.
+// ranks. The period of a step is kFirstStepPeriod + the step's number.
 inline constexpr uint32_t kFirstStepPeriod = 1U << 27;
 
 // A part of a lane, which begins where the lane's previous interval ends.
@@ -55,8 +57,9 @@ struct Interval {
     // not name.
     kBlocked,
     kExcluded,  // Not recorded, or outside --from and --to.
-    // Not an interval: it says that the next interval cannot end before the
-    // process's lane number `place` has reached the time `end_ns`.
+    // A dependency record, not a real interval. It says that the next interval
+    // cannot end before the process's lane number `place` has reached the time
+    // `end_ns`.
     kSource,
   };
 
@@ -72,6 +75,7 @@ struct Interval {
 
   int64_t end_ns = 0;
   uint32_t place = 0;  // An index into ProcessLanes::places.
+  // The kind is in the low 4 bits, and the period in the other 28.
   uint32_t period_and_kind = 0;
 };
 
@@ -113,8 +117,9 @@ struct ProcessLanes {
   format::Process process;
   std::vector<Place> places = {{.is_outside_scopes = true}};
   // The lane of a thread is empty unless the thread communicates, launches GPU
-  // work or marks steps, because nothing shows which thread waits for it. If no
-  // thread does any of that, the main thread's lane is kept.
+  // work or marks steps, because the trace does not show who waits for any
+  // other thread. If no thread does any of these, the main thread's lane is
+  // kept.
   std::vector<Lane> lanes;
   int64_t to_unix_ns = 0;  // Add it to a time to get Unix time.
   // The run: from the return of MPI_Init to the call of MPI_Finalize, or else
@@ -130,11 +135,12 @@ struct ProcessLanes {
   // that never returned.
   std::optional<uint32_t> last_lane;
   std::optional<int64_t> first_step_ns;  // Empty if there are no steps.
-  uint32_t first_period = 0;             // That of the first step.
+  uint32_t first_period = 0;             // The period of the first step.
   uint32_t last_period = 0;
   // Until the trace has a step or a call of a collective of all ranks, each
   // launch of an NCCL kernel begins a period. This counts those launches.
   uint32_t counted_kernels = 0;
+  // Whether the trace includes MPI_Init.
   bool saw_init = false;
   bool has_true_start = true;  // The oldest part of the trace is not missing.
 };
@@ -172,7 +178,8 @@ class LaneCursor {
   [[nodiscard]] int64_t duration_ns() const {
     return interval_.end_ns - begin_ns_;
   }
-  // What the interval depends on, with lanes numbered within the process.
+  // The points on other lanes that the interval waits for, with lanes numbered
+  // within the process.
   [[nodiscard]] const auto& sources() const { return sources_; }
 
  private:

@@ -1,3 +1,7 @@
+// Derives the edges between ranks in a job's dependency graph from the matched
+// messages, collectives and NCCL kernels. Each rank's part in an operation is
+// an Endpoint, and the kind of operation decides which endpoint waits for
+// which: a receive for its send, a broadcast for its root, and so on.
 #include "analysis/graph/links.h"
 
 #include <algorithm>
@@ -15,8 +19,8 @@ using Endpoints = absl::Span<const Endpoint>;
 // NCCL kernels that have no recorded sequence number.
 constexpr int64_t kWallClockErrorNs = 1'000'000;
 
-// A call that lasts less than this beyond its known waits is not examined for
-// other things that it may have waited for.
+// If the known waits explain all but this much of a call's duration, the call
+// is not examined for further dependencies.
 constexpr int64_t kMinStallNs = 50'000;
 
 class LinkFinder {
@@ -62,7 +66,8 @@ class LinkFinder {
   }
 
  private:
-  // These return a time of an endpoint on the reference clock.
+  // These return, on the job's reference clock, when the endpoint's operation
+  // was posted, and when the call that waited for it began.
   [[nodiscard]] int64_t PostTime(const Endpoint& endpoint) const {
     return clocks_.Corrected(endpoint.rank, endpoint.posted_ns);
   }
@@ -80,8 +85,8 @@ class LinkFinder {
     }
   }
 
-  // Returns a link from `source` to the call of `waiting`, without its order
-  // and lead. With `at_wait`, the source is ready when it enters its own
+  // Returns a link from `source` to the call of `waiting`, with `order_ns` and
+  // `lead_ns` unset. With `at_wait`, the source is ready when it enters its own
   // waiting call, and otherwise when it posts the operation.
   [[nodiscard]] Link MakeLink(const Endpoint& waiting, const Endpoint& source,
                               WaitKind kind, bool at_wait) const {
@@ -105,8 +110,8 @@ class LinkFinder {
     const int64_t from_ns = WaitTime(waiting);
     const int64_t lead_ns = PostTime(source) - from_ns;
     const int64_t call_ns = waiting.call_ns();
-    // A send may be buffered, so it depends on the receiver only if it is seen
-    // to have waited for it.
+    // A send may be buffered, so it depends on the receiver only if the receive
+    // was posted during the sender's waiting call.
     const bool waits =
         kind != WaitKind::kLateReceiver || (lead_ns > 0 && lead_ns <= call_ns);
     const bool may_need_progress =
@@ -134,8 +139,9 @@ class LinkFinder {
         MakeLink(waiting, source, WaitKind::kNcclKernel, /*at_wait=*/false);
     link.order_ns = WaitTime(waiting) + waiting.call_ns();
     link.lead_ns = PostTime(source) - WaitTime(waiting);
-    // If the kernels end together as far as two wall clocks can tell, their
-    // durations give the wait more exactly.
+    // If the ranks have different clocks, and the kernels' end times agree to
+    // within the clock error, assume that the kernels ended together. The
+    // difference of their durations is then a more exact wait.
     const int64_t by_durations_ns = waiting.call_ns() - source.call_ns();
     if (!clocks_.AreShared(waiting.rank, source.rank) &&
         std::abs(link.lead_ns - by_durations_ns) <= kWallClockErrorNs) {
@@ -146,10 +152,11 @@ class LinkFinder {
   }
 
   // MPI sends the data of a collective along a tree, so a member may also wait
-  // for another that forwards it. The sign is that its call ends soon after
-  // that member arrives, compared with how long it had been stalled by then.
-  // The time until `explained_ns` is not a stall, and nor is a root's wait in a
-  // reduction.
+  // for another member that forwards the data. This links each waiting call to
+  // the last member that arrived before the call ended, if
+  //   stall >= kMinStallNs and stall > end of the call - arrival,
+  // where stall = arrival - max(begin of the call, `explained_ns`). With
+  // `to_root`, the root is skipped, because it already waits for all members.
   void AddForwarders(Endpoints endpoints, int64_t explained_ns, bool to_root) {
     std::vector<std::pair<int64_t, const Endpoint*>> arrivals;
     for (const Endpoint& endpoint : endpoints) {
@@ -181,7 +188,7 @@ class LinkFinder {
     }
   }
 
-  // Adds `members_` as one collective.
+  // Outputs the links in `members_` as one collective, and clears them.
   void AddMembers(int64_t order_ns, bool is_blocking) {
     std::erase_if(members_, [](const Link& link) {
       return link.source_lane == format::kNoId;
@@ -215,9 +222,10 @@ class LinkFinder {
       last_wait_ns = std::max(last_wait_ns, from_ns);
       first_end_ns = std::min(first_end_ns, from_ns + endpoint.call_ns());
     }
-    // A nonblocking collective that no member completes before the last one
-    // waits for it made no progress in the background. It acts as a blocking
-    // one at the waiting calls.
+    // If no member completes a nonblocking collective before the last member
+    // has entered its waiting call (such as MPI_Wait), the collective made no
+    // progress in the background. Treat it as a blocking collective that begins
+    // at the waiting calls.
     const bool at_wait = all_waited && !is_blocking &&
                          last_wait_ns > last_post_ns &&
                          last_wait_ns <= first_end_ns;
@@ -232,8 +240,8 @@ class LinkFinder {
     AddMembers(ready_ns, all_waited && (is_blocking || at_wait) &&
                              endpoints.front().is_synchronizing);
     if (!all_waited || is_blocking || at_wait) return;
-    // Some members may still have needed another to forward their data, which
-    // it does only once it waits for the collective.
+    // A member may still have needed another member to forward its data, which
+    // happens only once the forwarder has entered its own waiting call.
     std::vector<Endpoint> at_waits(endpoints.begin(), endpoints.end());
     for (Endpoint& endpoint : at_waits) {
       endpoint.posted_ns = endpoint.from_ns;
@@ -346,7 +354,7 @@ class LinkFinder {
   const Clocks& clocks_;
   FindLane find_lane_;
   JobLinks& out_;
-  std::vector<Link> members_;  // Of the collective that is being linked.
+  std::vector<Link> members_;  // The links of the current collective.
   uint32_t collectives_ = 0;
   uint64_t unmatched_ = 0;   // Sends and receives without a partner.
   uint64_t incomplete_ = 0;  // Collectives that lack some members.

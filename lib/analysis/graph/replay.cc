@@ -1,3 +1,7 @@
+// Replays a job's dependency graph under several scenarios (sets of changes) in
+// one pass. For each lane (host thread or GPU stream) and scenario it tracks
+// the shift = predicted time - measured time. Scaled work changes the shift of
+// its own lane, and a wait passes shifts from one lane to another.
 #include "analysis/graph/replay.h"
 
 #include <algorithm>
@@ -16,13 +20,14 @@ int64_t RoundedNs(double ns) {
 }
 
 // The recent history of a lane's shift, which is the time in a scenario minus
-// the measured time. It has one row for each cut, with one shift per scenario.
+// the measured time. It has one row for the end of each interval, with one
+// shift per scenario.
 class ShiftHistory {
  public:
   ShiftHistory(size_t scenarios, size_t length)
       : width_(scenarios), length_(length), shifts_ns_(scenarios) {}
 
-  // Adds a row for `time_ns` that equals the last, and returns it.
+  // Appends a copy of the last row for `time_ns`, and returns the copy.
   int64_t* Extend(int64_t time_ns) {
     if (times_ns_.size() == 2 * length_) DropBefore(length_);
     times_ns_.push_back(time_ns);
@@ -63,7 +68,8 @@ class Replayer final : public SweepObserver {
     for (uint32_t process = 0; process < graph.processes().size(); ++process) {
       AddFactors(process);
     }
-    // Only the first thread and stream of a process get a plan's added time.
+    // PeriodPlan::Entry::added_ns is applied only to the first thread and the
+    // first stream of a process.
     std::vector<std::array<bool, 2>> has_first(graph.processes().size());
     for (const auto& [process, lane] : graph.lanes()) {
       LaneState& state = lanes_.emplace_back(
@@ -100,7 +106,9 @@ class Replayer final : public SweepObserver {
       const Scenario& scenario = scenarios_[i];
       scaled_ns[i] = duration_ns * factors[i];
       if (kind == Interval::kTransfer) {
-        // A kernel may have no links although it waits, so OnWait() decides.
+        // On an ideal network, a transfer on the host takes no time. A
+        // communication kernel may be waiting although it has no links to other
+        // ranks, so only OnWait() shortens kernels.
         if (scenario.has_ideal_network && !owner->is_stream) scaled_ns[i] = 0;
       } else if (!owner->is_stream && !scenario.host_factors.empty()) {
         scaled_ns[i] *= scenario.host_factors[process];
@@ -116,7 +124,8 @@ class Replayer final : public SweepObserver {
     }
   }
 
-  // Stores how much later than measured the last member arrives.
+  // Stores, for each scenario, how much later than measured the collective's
+  // last member arrives.
   void OnArrivals(Arrivals& arrivals) override {
     arrivals.shifts_ns.assign(scenarios_.size(), INT64_MIN);
     for (const auto& [point, early_ns] : arrivals.members) {
@@ -139,7 +148,8 @@ class Replayer final : public SweepObserver {
     const int64_t call_ns = wait.end_ns - wait.from_ns;
     const int64_t own_ns = call_ns - wait.waited_ns();
     for (size_t i = 0; i < scenarios_.size(); ++i) {
-      // OnInterval() has scaled the whole call. Scale only its own time.
+      // OnInterval() has scaled the whole call. Scale only `own_ns`, the part
+      // that was not spent waiting.
       const int64_t scaled_call_ns =
           call_ns + history.Row(row)[i] - before_ns[i];
       int64_t new_own_ns = own_ns;
@@ -159,6 +169,7 @@ class Replayer final : public SweepObserver {
     if (wait.is_barrier) history.DropBefore(row);
   }
 
+  // Returns measured run time - predicted run time, for each scenario.
   std::vector<int64_t> Savings() {
     std::vector<int64_t> savings_ns(scenarios_.size(), graph_.measured_ns());
     for (const LanePoint& point : graph_.EndPoints()) {
@@ -260,7 +271,8 @@ class Replayer final : public SweepObserver {
 
   const JobGraph& graph_;
   absl::Span<const Scenario> scenarios_;
-  // By process: the scalings' factor at [place x scenarios + scenario].
+  // By process: the product of the scalings' factors, at the index
+  //   place x (number of scenarios) + scenario.
   std::vector<std::vector<double>> factors_;
   std::vector<LaneState> lanes_;
   // By scenario: the current interval's duration.

@@ -15,7 +15,8 @@
 
 namespace gpuprof::analysis {
 
-// A set of places (lanes.h), indexed by process and then by place.
+// A set of places (paths of nested scopes; see lanes.h), indexed by process and
+// then by place.
 using PlaceSet = std::vector<std::vector<bool>>;
 
 // Returns the places for which `contains` returns true. With `with_children`,
@@ -24,13 +25,15 @@ PlaceSet SelectPlaces(
     const JobGraph& graph, bool with_children,
     absl::FunctionRef<bool(uint32_t process, const Place&)> contains);
 
-// Changes the time of some places by a different factor in each period.
+// Changes the time of some places by a different factor in each period. A
+// period is a step or, without steps, the time between two collectives.
 struct PeriodPlan {
   struct Entry {
     uint32_t period = 0;
-    // For host threads and for GPU streams.
+    // Element 0 is for host threads, and element 1 for GPU streams.
     std::array<float, 2> factors = {1, 1};
-    // The time to add if the process has none in these places to scale.
+    // Time to add in this period. It is for a process that spent no time in
+    // these places, so that a factor would have no effect.
     std::array<float, 2> added_ns = {0, 0};
   };
 
@@ -46,19 +49,19 @@ struct Scenario {
     double factor = 1;
   };
 
-  // Each applies to the work and the transfers in its places.
+  // Each scaling applies to the work and the transfers in its places.
   std::vector<Scaling> scalings;
   // By process, a factor for all work of its threads. It may be empty.
   std::vector<double> host_factors;
   std::vector<std::shared_ptr<const PeriodPlan>> plans;
   // Whether transfers take no time, so that calls only wait for other ranks.
   bool has_ideal_network = false;
-  // The calls no longer wait for dependencies of this kind.
+  // If set, calls do not wait for dependencies of this kind.
   std::optional<WaitKind> ignored_waits;
 };
 
-// Returns how much sooner the job would end in each scenario. It replays them
-// all in one sweep. `graph` must be connected.
+// Returns how much sooner the job would end in each scenario. It replays all
+// scenarios in one pass. `graph` must be connected (JobGraph::Connect()).
 std::vector<int64_t> PredictSavings(JobGraph& graph,
                                     absl::Span<const Scenario> scenarios);
 

@@ -1,3 +1,6 @@
+// Finds ranks that compete for CPUs. On each host, it looks for an affinity
+// mask that contains the masks of more processes than it has CPUs. It also
+// reports any other process that spent much of its time runnable without a CPU.
 #include "analysis/graph/shared_cores.h"
 
 #include <algorithm>
@@ -9,9 +12,10 @@
 namespace gpuprof::analysis {
 namespace {
 
-constexpr size_t kMaxCpus = 8192;  // Linux's limit.
-// The least share of their time that processes must wait for a CPU, with too
-// few CPUs and with enough.
+constexpr size_t kMaxCpus = 8192;  // The most CPUs that Linux supports.
+// The minimum share of time spent waiting for a CPU that is reported:
+// kMinWaitingShare for processes that have too few CPUs, and kMinDisturbedShare
+// for a process whose mask is large enough.
 constexpr double kMinWaitingShare = 0.1;
 constexpr double kMinDisturbedShare = 0.2;
 
@@ -44,8 +48,9 @@ std::optional<double> MeanWaitingShare(const JobGraph& graph,
   return mean;
 }
 
-// Adds the groups of one host. Small masks come first, so that two ranks on one
-// core are reported as that, and not as part of a crowded socket.
+// Appends the results for one host to `found`. Small masks are checked first,
+// so that two ranks on one core are reported as sharing that core, and not as
+// part of an oversubscribed socket.
 void AddHost(const JobGraph& graph, std::vector<MaskGroup> groups,
              std::vector<SharedCores>& found) {
   std::ranges::stable_sort(

@@ -20,15 +20,16 @@ struct SharedCores {
   }
 
   std::vector<uint32_t> processes;  // Indices into JobGraph::processes().
-  std::string cpus;                 // As in "0-3".
+  std::string cpus;                 // The CPU list, such as "0-3".
   uint64_t cpu_count = 0;
   // The mean share of their time for which they were runnable without a CPU.
-  // Empty if the kernel did not say.
+  // Empty if Linux did not report that time.
   std::optional<double> waiting_share;
 };
 
-// Leaves out groups that are known to have seldom waited for a CPU. No process
-// is in two groups. The overbooked groups come first.
+// Returns the groups of processes that compete for CPUs. Leaves out groups that
+// are known to have seldom waited for a CPU. No process is in two groups. The
+// overbooked groups come first.
 std::vector<SharedCores> FindSharedCores(const JobGraph& graph);
 
 // Returns the share of its time for which a process waited for a CPU, or 0.

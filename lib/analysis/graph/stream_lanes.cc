@@ -1,3 +1,7 @@
+// Builds the lanes of a process's GPU streams in the job's dependency graph,
+// where a lane is a sequence of intervals (lanes.h). It keeps the end times of
+// each stream's launched work, and infers from them which work a kernel, a
+// blocking call or a launch into a full queue waited for.
 #include "analysis/graph/stream_lanes.h"
 
 #include <algorithm>
@@ -7,8 +11,10 @@
 namespace gpuprof::analysis {
 namespace {
 
-// CUDA blocks a launch when about 1,024 are queued. A launch is taken to have
-// been blocked if it took kMinBlockedNs while its stream had kMinQueued.
+// CUDA blocks a launch when about 1,024 are queued. A launch is assumed to have
+// blocked if it took at least kMinBlockedNs while its stream had at least
+// kMinQueued unfinished operations. At most kMaxQueued end times are kept for
+// each stream.
 constexpr ptrdiff_t kMinQueued = 256;
 constexpr size_t kMaxQueued = 4096;
 constexpr int64_t kMinBlockedNs = 20'000;
@@ -42,10 +48,10 @@ void StreamLanes::AddLaunch(const format::ApiCall& call,
   const reader::LaunchedWork& first = launched.front();
   Stream& target = StreamOf(first.device, first.stream,
                             std::min(call.span.start_ns, first.start_ns));
-  // After a cudaStreamWaitEvent, the work may wait for any other stream whose
-  // work had ended when it started.
-  // If the trace shows no such call, it waited only for work that ended while
-  // it was kept from starting.
+  // After a cudaStreamWaitEvent, the new work may have waited for any other
+  // stream whose work had ended when the new work started. Without such a call,
+  // the new work depends on another stream only if it started at least
+  // kMinBlockedNs after it was ready, and that stream ended in between.
   const bool follows_wait =
       std::exchange(target.stream_waits, stream_waits_) != stream_waits_;
   const int64_t ready_ns =
@@ -66,7 +72,8 @@ void StreamLanes::AddLaunch(const format::ApiCall& call,
     const int64_t end_ns = work.start_ns + work.duration_ns;
     if (ends_ns.empty() || ends_ns.back() < end_ns) ends_ns.push_back(end_ns);
     if (ends_ns.size() > kMaxQueued) ends_ns.pop_front();
-    // Clock error can put work before its launch. It has arrived already.
+    // Clock error can put work before its launch. AddWork() has already seen
+    // such work, so it is not pending.
     if (work.start_ns >= call.span.start_ns) ++launch.pending;
   }
   if (launch.pending != 0) launches_[call.span.correlation] = std::move(launch);

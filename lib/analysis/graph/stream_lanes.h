@@ -1,10 +1,11 @@
-// Builds the lanes (lanes.h) of a process's GPU streams, and works out what
-// each launch and each blocking API call depends on. LaneBuilder owns it.
+// Builds the lanes of a process's GPU streams, their sequences of intervals in
+// the job's dependency graph (lanes.h). It also works out what each launch and
+// each blocking API call depends on. LaneBuilder owns it.
 //
-// Traces seldom say which stream or event a call waited for. So a wait is taken
-// to depend on all work that was launched before it and had ended by its end.
-// That may be more than it needed, which makes a predicted gain too small
-// rather than too large.
+// Traces seldom say which stream or event a call waited for. So a waiting call
+// is assumed to depend on all work that was launched before the call and had
+// ended when the call returned. This may add false dependencies, which make a
+// predicted gain too small rather than too large.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_STREAM_LANES_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_STREAM_LANES_H_
 
@@ -24,7 +25,8 @@ namespace gpuprof::analysis {
 class StreamLanes {
  public:
   using Sources = absl::InlinedVector<LanePoint, 2>;
-  // The thread's lane, place and period at a launch.
+  // Where a launch was made: the launching thread's lane, its Place (path of
+  // nested scopes), and the period (part of the run, such as a step).
   struct Origin {
     uint32_t lane = 0;
     uint32_t place = 0;
@@ -61,8 +63,8 @@ class StreamLanes {
   void AddLaunch(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> launched,
                  const Origin& origin);
-  // Returns the work that a launch waited for because the driver's queue of
-  // launches was full, if it did.
+  // If the launch blocked because the driver's launch queue was full, returns
+  // the end of the work that it waited for. Otherwise returns no sources.
   Sources FullQueueSources(const format::ApiCall& call,
                            const reader::LaunchedWork& work);
 

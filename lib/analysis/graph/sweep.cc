@@ -1,3 +1,6 @@
+// Visits a job's dependency graph so that every interval comes after what it
+// waited for. The graph consists of lanes (host threads and GPU streams, as
+// sequences of intervals) and links (waits between ranks).
 #include "analysis/graph/sweep.h"
 
 #include <array>
@@ -9,8 +12,8 @@ namespace gpuprof::analysis {
 namespace {
 
 // The links, which are sorted by time, drive the sweep. A process is advanced
-// only as far as the next link needs, and its lanes in the order of their
-// times.
+// only as far as the next link needs, and the intervals of its lanes are
+// visited in the order of their end times.
 class Sweeper {
  public:
   Sweeper(JobGraph& graph, SweepObserver& observer)
@@ -47,8 +50,9 @@ class Sweeper {
  private:
   template <typename Item>
   using MinQueue = std::priority_queue<Item, std::vector<Item>, std::greater<>>;
-  // The end of a lane's next interval, whether that interval has sources, and
-  // the lane. Of intervals that end together, those that wait come last.
+  // The sort key of a lane's next interval: its end time, whether it waits for
+  // other lanes, and the lane. Of intervals that end together, the waiting ones
+  // come last.
   using Next = std::tuple<int64_t, bool, uint32_t>;
   // The end of a waiting call.
   struct Due {
@@ -58,14 +62,16 @@ class Sweeper {
     int64_t end_ns;    // On the lane's clock.
     uint32_t lane;
   };
-  // The dependencies that a lane's call has so far.
+  // A waiting call, with the dependencies that have been found so far.
   struct PendingWait {
     int64_t from_ns;
     int64_t end_ns;
     absl::InlinedVector<Dependency, 2> dependencies;
   };
 
-  // The latest times in which a lane was outside communication calls.
+  // The latest four time spans that a lane spent outside communication calls,
+  // as a ring buffer. In such a span, MPI may have made no progress on the
+  // lane's messages.
   struct Absences {
     std::array<std::pair<int64_t, int64_t>, 4> latest = {};  // From, until.
     size_t count = 0;
@@ -86,7 +92,8 @@ class Sweeper {
                           last.arrivals->members.size() == lane_count_});
   }
 
-  // Passes the lane's next interval to the observer, with its local sources.
+  // Passes the lane's next interval to the observer, followed by its wait for
+  // other lanes of the process, if it has one.
   void Visit(uint32_t process, uint32_t lane) {
     const LaneCursor& cursor = cursors_[lane];
     observer_.OnInterval(lane, cursor);
@@ -114,7 +121,7 @@ class Sweeper {
       const uint32_t lane = std::get<2>(queue.top());
       queue.pop();
       LaneCursor& cursor = cursors_[lane];
-      // Stay on this lane while no other is due.
+      // Stay on this lane while its next interval precedes those of all others.
       bool has_next = true;
       do {
         Visit(process, lane);
@@ -160,14 +167,16 @@ class Sweeper {
       AddDependency(link, link, nullptr);
     }
     if (!link.may_need_progress) return;
-    // The time that the link does not explain, on the other rank's clock.
+    // [from_ns, end_ns] is the part of the call that the link does not explain,
+    // on the other rank's clock.
     const int64_t call_from_ns = link.source_ns - link.lead_ns;
     const int64_t from_ns =
         link.waits ? std::max(call_from_ns, link.source_ns) : call_from_ns;
     const int64_t end_ns = call_from_ns + link.end_ns - link.from_ns;
     AdvanceTo({link.source_lane, end_ns});
     // The call waited for the other rank to enter MPI if that rank was outside
-    // it for most of this time, and entered it before the call ended.
+    // MPI for over half of [from_ns, end_ns], and entered MPI before the call
+    // ended.
     const auto check = [&](int64_t left_ns, int64_t entered_ns) {
       if (entered_ns > end_ns || entered_ns <= from_ns ||
           2 * (entered_ns - std::max(left_ns, from_ns)) <= end_ns - from_ns) {
@@ -210,8 +219,8 @@ class Sweeper {
     members_.clear();
   }
 
-  // Passes on the waiting calls that ended before `order_ns`, since all their
-  // links have arrived.
+  // Passes the waiting calls that ended before `order_ns` to the observer. All
+  // their links have been read by then.
   void EndWaitsBefore(int64_t order_ns) {
     while (!messages_due_.empty() || !collectives_due_.empty()) {
       const bool is_message = collectives_due_.empty() ||
@@ -235,10 +244,11 @@ class Sweeper {
   std::vector<MinQueue<Next>> queues_;  // By process.
   std::vector<std::vector<PendingWait>> pending_;  // By lane.
   std::vector<Absences> absences_;                 // By lane.
-  size_t lane_count_ = 0;                          // Without the empty lanes.
-  std::queue<Due> messages_due_;  // Their links arrive in this order.
+  size_t lane_count_ = 0;  // The number of lanes that are not empty.
+  // A FIFO is enough here, because messages' links are sorted by end time.
+  std::queue<Due> messages_due_;
   MinQueue<Due> collectives_due_;
-  std::vector<Link> members_;  // Of the collective that is being read.
+  std::vector<Link> members_;  // The links of the current collective.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Follows a job's dependency graph (job_graph.h) forwards, so that everything
-// is visited after what it depends on. The replay, the delay analysis and the
+// A sweep is one pass through a job's dependency graph (job_graph.h), in which
+// each interval of a lane (host thread or GPU stream) is visited after
+// everything that it depends on. The replay, the delay analysis and the
 // critical path are observers of a sweep.
 #ifndef GPUPROF_LIB_ANALYSIS_GRAPH_SWEEP_H_
 #define GPUPROF_LIB_ANALYSIS_GRAPH_SWEEP_H_
@@ -14,7 +15,7 @@
 
 namespace gpuprof::analysis {
 
-// The arrivals of a collective's members.
+// When and on which lane each member entered one collective.
 struct Arrivals {
   struct Member {
     LanePoint point;
@@ -24,20 +25,22 @@ struct Arrivals {
   uint32_t collective = 0;   // See Link::collective.
   bool is_blocking = false;  // See Link::is_blocking.
   std::vector<Member> members;
-  // For the replay, which stores here what it has computed from `members`.
+  // Written and read only by the replay (replay.cc): for each scenario, how
+  // much later than measured the last member arrives.
   std::vector<int64_t> shifts_ns;
 };
 
-// Something that a waiting interval could not end before.
+// A point on another lane that had to be reached before a waiting interval
+// could end.
 struct Dependency {
   LanePoint source;  // For a collective, the arrival of the last member.
   // The time of `source` on the waiting lane's clock, at most the interval's
   // end.
   int64_t ready_ns = 0;
   WaitKind kind = WaitKind::kLocal;
-  bool is_selected = false;  // By --from, --to and --device.
-  // The dependency was inferred from the times, and so holds only if it is the
-  // last.
+  bool is_selected = false;  // The call passes --from, --to and --device.
+  // The dependency was inferred from the timing. A replay therefore respects it
+  // only if it was the last of its wait's dependencies to be ready.
   bool is_inferred = false;
   CallSite source_site;
   std::shared_ptr<Arrivals> arrivals;  // Null unless it is a collective.
@@ -74,7 +77,7 @@ class SweepObserver {
   virtual void OnWait(const Wait& wait) = 0;
 };
 
-// `graph` must be connected.
+// Runs one sweep. `graph` must be connected (JobGraph::Connect()).
 void Sweep(JobGraph& graph, SweepObserver& observer);
 
 // Returns how many intervals of each lane an observer should remember, so that

@@ -1,3 +1,6 @@
+// Implements `gpuprof whatif`. It reads the job into a dependency graph, turns
+// the names that the user gave into a Scenario on the graph's places (paths of
+// nested scopes), replays that scenario, and returns the predicted run time.
 #include "analysis/graph/whatif.h"
 
 #include <cmath>
@@ -16,7 +19,7 @@ namespace {
 
 constexpr double kMaxScaleFactor = 1e6;
 
-// Puts every process into the graph, also one that is no rank.
+// Puts every process into the graph, even one that is not a rank.
 struct WholeGraph final : Analyzer {
   explicit WholeGraph(ProcessContext& context)
       : Analyzer(context), analysis(context.Use<JobAnalysis>()) {
@@ -97,7 +100,7 @@ absl::StatusOr<Scenario> MakeScenario(const JobGraph& graph,
   for (const std::string& name : changes.balanced) {
     auto places = PlacesNamed(graph, name, std::nullopt, warnings);
     if (!places.ok()) return places.status();
-    // A place that an earlier name covers is left to that name's plan.
+    // Balance each place only once, under the first name that covers it.
     for (size_t process = 0; process < balanced.size(); ++process) {
       for (size_t i = 0; i < balanced[process].size(); ++i) {
         if (balanced[process][i]) (*places)[process][i] = false;

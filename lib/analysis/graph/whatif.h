@@ -27,7 +27,9 @@ struct WhatIfChanges {
   };
 
   std::vector<Scale> scales;
+  // The names whose time is to be divided evenly among the ranks.
   std::vector<std::string> balanced;
+  // Whether transfers take no time, so that calls only wait for other ranks.
   bool has_ideal_network = false;
 };
 

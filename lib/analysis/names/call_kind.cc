@@ -1,3 +1,5 @@
+// Classifies CUDA, HIP and OpenCL functions by how they can block the calling
+// thread. The kind is derived from the function's name alone.
 #include "analysis/names/call_kind.h"
 
 #include "absl/algorithm/container.h"

@@ -19,10 +19,10 @@ class Copies final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes stores no single events, only totals: a
-  // count and a summed time for each kind of copy and flush interval (the
-  // period at which the trace is written). Totals do not name their GPU, so
-  // --device leaves them out.
+  // A rank that --detail-ranks excludes stores no individual events, only
+  // totals: a count and a summed time for each kind of copy and flush interval
+  // (the period at which the trace is written). Totals do not name their GPU,
+  // so --device leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;

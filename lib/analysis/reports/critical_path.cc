@@ -19,8 +19,7 @@
 //
 // If the ranks of a job communicate, the path crosses from rank to rank, and
 // comes from the job's dependency graph instead (job_path_table.h). Otherwise,
-// and with
-// --scope, the longest path of any process is shown.
+// and with --scope, the longest path of any process is shown.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -146,9 +145,9 @@ class CriticalPath final : public Report {
     for (; !closed_.empty(); closed_.pop_front()) {
       Walk(closed_.front(), closed_.front().end_ns);
     }
-    // A rank that --detail-ranks excludes stores sums instead of single events.
-    // Its only scopes are the few that were open when a block of the file was
-    // written, which would give a wrong path.
+    // A rank that --detail-ranks excludes stores sums instead of individual
+    // events. Its only scopes are the few that were open when a block of the
+    // file was written, which would give a wrong path.
     if (process().totals_only) times_.clear();
     for (const auto& [key, ns] : times_) length_ns_ += ns;
     rank_ = process().rank;
@@ -248,7 +247,7 @@ class CriticalPath final : public Report {
     uint32_t tid;  // The thread at which the walk starts.
   };
 
-  // Returns what the path is of, for the title.
+  // Returns what the path covers, such as "step 7", for the title.
   [[nodiscard]] std::string Subject() const {
     if (is_whole_trace_) return "the whole trace";
     const std::string scope = absl::StrCat("\"", filter().scope, "\"");

@@ -99,9 +99,9 @@ class Efficiency final : public JobReport {
                                          " of the job's ", mpi->world_size,
                                          " ranks."));
     }
-    // Ranks that --detail-ranks excludes store sums instead of single events.
-    // JobTimes leaves such a rank out if its sums would have to be split, as by
-    // --from or --to, or between threads that were in MPI at once.
+    // Ranks that --detail-ranks excludes store sums instead of individual
+    // events. JobTimes leaves such a rank out if its sums would have to be
+    // split, as by --from or --to, or between threads that were in MPI at once.
     if (times_.left_out() != 0) {
       table.warnings.push_back(
           absl::StrCat("the efficiencies leave out ",

@@ -1,3 +1,5 @@
+// Formats the critical path of a whole job, from FindJobPath(), as the table of
+// the report `critical-path`. A row is one rank, kind of time and name.
 #include "analysis/reports/job_path_table.h"
 
 #include <map>

@@ -39,10 +39,10 @@ class Kernels final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes stores no single events, only totals: a
-  // count and a summed time for each name and flush interval (the period at
-  // which the trace is written). Totals do not name their GPU, so --device
-  // leaves them out.
+  // A rank that --detail-ranks excludes stores no individual events, only
+  // totals: a count and a summed time for each name and flush interval (the
+  // period at which the trace is written). Totals do not name their GPU, so
+  // --device leaves them out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns) || !filter().devices.empty()) return;
@@ -102,9 +102,11 @@ class Kernels final : public Report {
     DurationHistogram durations;
     // The summed weights of the launches, by the resource that limited them.
     std::array<double, Occupancy::kLimiters> by_limiter = {};
-    double theoretical = 0;   // The sum of weight x occupancy.
-    double grid_limited = 0;  // The same, capped by the warps in the grid.
-    uint64_t open = 0;        // Launches whose end was not recorded.
+    double theoretical = 0;  // The sum of weight x occupancy.
+    // The sum of weight x Occupancy::grid_limited, the occupancy capped by the
+    // number of warps in the grid.
+    double grid_limited = 0;
+    uint64_t open = 0;  // Launches whose end was not recorded.
   };
 
   absl::flat_hash_map<format::NameId, Totals> by_name_;

@@ -40,9 +40,9 @@ class OpenMp final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes stores no single events, only totals: a
-  // count and a summed time for each name and flush interval (the period at
-  // which the trace is written).
+  // A rank that --detail-ranks excludes stores no individual events, only
+  // totals: a count and a summed time for each name and flush interval (the
+  // period at which the trace is written).
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;

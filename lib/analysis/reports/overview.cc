@@ -6,7 +6,7 @@
 // from start() to stop(). A chunk is one compressed block of the file: it is
 // missing if it is damaged or was never written, and evicted if a ring buffer
 // or file rotation discarded it. A totals-only rank, one that --detail-ranks
-// excludes, stores counts and sums instead of single events.
+// excludes, stores counts and sums instead of individual events.
 #include "analysis/endings/phrases.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/step_tracker.h"
@@ -63,8 +63,8 @@ class Overview final : public ProcessReport {
   }
 
   // Counts the events of a totals-only rank. The kinds from kKernel on are
-  // kernels and copies. Totals do not name their GPU, so --device leaves those
-  // out.
+  // kernels and copies. Totals do not name their GPU, so --device leaves these
+  // kinds out.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     using Kind = format::Total::Kind;

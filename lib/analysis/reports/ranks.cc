@@ -82,8 +82,9 @@ class Ranks final : public ProcessReport {
 
  private:
   // Finds the straggler from the ranks' totals. If the job's dependency graph
-  // shows the root causes, that straggler stands only if the graph blames it
-  // too, since it may only have passed a delay on.
+  // has links between the ranks, the straggler is accepted only if the graph
+  // also shows that it caused the most waiting. Otherwise it may only have
+  // passed on another rank's delay.
   absl::StatusOr<std::optional<Straggler>> FindStraggler() {
     auto found = Straggler::Find(loads_);
     if (!found.ok() || !*found || !job_.graph().has_links()) return found;

@@ -17,7 +17,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Summarizes one time over the ranks. A rank that is not added counts as zero.
+// The minimum, mean and maximum of one duration over the ranks. A rank that is
+// not added counts as zero.
 class RankSpread {
  public:
   void Add(uint32_t rank, WideInt ns) {
@@ -51,7 +52,7 @@ class RankSpread {
   uint32_t max_rank_ = UINT32_MAX;
 };
 
-// The spreads of one scope.
+// One scope's total time, work and GPU time, each summarized over the ranks.
 struct ScopeSpreads {
   void Add(uint32_t rank, const ScopeLoad& load) {
     total.Add(rank, load.total_ns);
@@ -123,7 +124,8 @@ class ScopesRanks final : public Report {
     world_size_ = std::max(world_size_, later.world_size_);
   }
 
-  // The state of one process, in which nothing has been folded yet.
+  // Serializes the state of one process. Fold() has not run on it yet, so
+  // `by_name_` is empty.
   void Serialize(reader::Archive& archive) override {
     archive(unfolded_, arrives_by_rank_, world_size_);
   }
@@ -177,7 +179,8 @@ class ScopesRanks final : public Report {
     bool is_partial = false;  // Its trace lacks some scopes or GPU work.
   };
 
-  // Moves the ranks of `unfolded_` into the spreads.
+  // Adds the ranks in `unfolded_` to the summaries in `by_name_`, and drops
+  // them.
   void Fold() {
     for (const auto& [number, rank] : unfolded_) {
       ++ranks_;
@@ -208,6 +211,7 @@ class ScopesRanks final : public Report {
   }
 
   const ScopeLoads& tracker_;
+  // The ranks that Fold() has not added to `by_name_` yet.
   std::map<uint32_t, Rank> unfolded_;
   bool arrives_by_rank_ = true;
   uint32_t world_size_ = 0;

@@ -182,9 +182,9 @@ class TelemetryMetrics final : public TelemetryReport {
     for (const PhysicalGpuTotals* totals : all) {
       for (const auto& [key, stats] : totals->metrics) {
         const auto [metric, link] = key;
-        // Skip the metrics of single links, the energy and the Xid codes. The
-        // reports `links`, `energy` and `telemetry` show them, and a mean of
-        // energies or Xid codes would be meaningless.
+        // Skip the metrics of individual NVLinks, the energy and the Xid codes.
+        // The reports `links`, `energy` and `telemetry` show them, and a mean
+        // of energies or Xid codes would be meaningless.
         if (link != format::kNoId || metric == Metric::kEnergy ||
             metric == Metric::kXid) {
           continue;

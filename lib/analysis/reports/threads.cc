@@ -30,7 +30,7 @@ class Threads final : public ProcessReport {
 
   void EndProcess(const reader::ProcessSummary& summary) override {
     for (const auto& [tid, thread] : by_tid_) {
-      // A rank that --detail-ranks excludes stores sums instead of single
+      // A rank that --detail-ranks excludes stores sums instead of individual
       // events, so its counts per thread are unknown.
       const bool has_events = !process().totals_only;
       AddRow({Number(tid), thread.name, NumberIf(has_events, thread.scopes),

@@ -97,7 +97,7 @@ class UnifiedMemory final : public ProcessReport {
     uint64_t migrations = 0;
     uint64_t bytes = 0;
     int64_t ns = 0;
-    uint64_t repeated_bytes = 0;  // Had been migrated here before.
+    uint64_t repeated_bytes = 0;  // Bytes that had migrated here before.
     uint64_t evicted_bytes = 0;
     int64_t fault_ns = 0;
     std::map<PageEventKind, uint64_t> events;

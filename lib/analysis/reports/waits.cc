@@ -1,9 +1,9 @@
 // The reports on waits between ranks, which JobAnalysis charges to their root
 // causes (graph/delays.h). A wait is time that a rank spends in a call or NCCL
 // kernel because another rank is late. A row of `waits` is one cause: a kind of
-// wait, the rank at the root of it, and where that rank lost its time. A row of
-// `waits-ranks` is one rank. A row of `clocks` is one node's clock, with the
-// offset and drift by which its timestamps are corrected before ranks are
+// wait, the rank in which the delay began, and where that rank lost its time. A
+// row of `waits-ranks` is one rank. A row of `clocks` is one node's clock, with
+// the offset and drift by which its timestamps are corrected before ranks are
 // compared.
 #include <map>
 
@@ -47,7 +47,8 @@ class Waits final : public WaitReport {
                                {"call_scope", Unit::kText},
                                {"scope", Unit::kName, "Was busy in"}}};
     // By kind, rank, call, the scope around the call, and the scope of the
-    // delay. The texts make the order independent of how names were numbered.
+    // delay. The key holds strings instead of NameIds, so that the order of the
+    // rows does not depend on how names were numbered.
     std::map<
         std::tuple<size_t, uint32_t, std::string, std::string, std::string>,
         Delay::Cost>

@@ -119,8 +119,8 @@ class CommunicationRule final : public Rule {
   }
 
   // Reports OpenMP threads that wait or idle, if the OpenMP efficiency is too
-  // low. The cost is the share of threads x elapsed time that OpenMP loses.
-  // `hybrid.parallel` is the efficiency of MPI and OpenMP together, and
+  // low. Cost = threads x elapsed time x the share of the time that OpenMP
+  // loses. `hybrid.parallel` is the efficiency of MPI and OpenMP together, and
   // `openmp_parallel` that of OpenMP alone.
   static Finding IdleThreadsFinding(const HybridEfficiency& hybrid) {
     const auto thread_ns = static_cast<double>(hybrid.elapsed_ns) *

@@ -98,7 +98,8 @@ class EndingsRule final : public Rule {
            .rank = verdict.rank,
            // With 0, the finding has no share.
            .whole_ns = verdict.waited_ns != 0 ? ranks_ns : 0,
-           // A signal is the usual way to stop a server that is profiled.
+           // Show the finding first, unless a signal ended a job without ranks:
+           // a signal is the usual way to stop a profiled server.
            .shown_first = !states_.ranks().empty() ||
                           verdict.kind != Verdict::Kind::kTerminated});
     }

@@ -1,3 +1,8 @@
+// Splits a gap, an interval in which a GPU was idle, by cause. The time until
+// the next launch is classified by what the launching thread was in: a data
+// loader, kernel loading, an allocation or other host work. The profiler's
+// overhead is then removed, and the time due to page faults or to a blocked
+// host is separated out.
 #include "analysis/rules/gap_causes.h"
 
 #include <algorithm>

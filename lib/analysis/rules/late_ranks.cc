@@ -1,7 +1,12 @@
 // The findings on why ranks wait for each other: load-imbalance, late-sender,
 // late-receiver and shared-core, and for waits in NCCL kernels straggler and
-// late-collectives. JobAnalysis (graph/diagnosis.h) finds the causes and
-// replays the fixes. This file puts them into words.
+// late-collectives. JobAnalysis (graph/diagnosis.h) finds the causes, and
+// predicts what each fix would save by replaying the job. This file turns those
+// results into text.
+//
+// A period is a step or, without steps, the time between two collectives. A
+// rank's Excess (graph/balance.h) is how much longer than its peers it worked
+// in each period.
 #include <algorithm>
 #include <cmath>
 
@@ -99,7 +104,8 @@ class LateRanksRule final : public Rule {
     return text;
   }
 
-  // Returns the finding's rule, its cost, and its sites.
+  // Returns a finding with its rule, its cost, and the scopes of `work` filled
+  // in.
   static Finding Located(const UnevenWork& work, absl::string_view rule) {
     Finding finding = {
         .rule = rule,
@@ -111,6 +117,9 @@ class LateRanksRule final : public Rule {
     return finding;
   }
 
+  // Returns the sentence on how long the other ranks waited. It mentions
+  // indirect waiting, for ranks that were themselves delayed, if that is over
+  // 5%.
   static std::string WaitsText(const UnevenWork& work) {
     const bool is_passed_on = 20 * work.cost.indirect_ns > work.cost.ns;
     return StrCat(
@@ -122,8 +131,9 @@ class LateRanksRule final : public Rule {
         ".");
   }
 
-  // Returns text such as "Steps 7, 15 and 23", for a rank that is slow now and
-  // then.
+  // Returns text such as "Steps 7, 15 and 23", for a rank that is slow only in
+  // some periods. A period counts as late if its excess is at least a third of
+  // the typical excess.
   std::string WhenText(const Excess& excess) {
     std::vector<uint32_t> steps;
     for (const auto& [ns, period] : excess.largest) {
@@ -162,6 +172,7 @@ class LateRanksRule final : public Rule {
                           : sum_ns / count);
   }
 
+  // Returns the finding for uneven work that is blamed on particular ranks.
   Finding Attributed(const UnevenWork& work) {
     const Excess& excess = work.excess;
     Finding finding =
@@ -205,6 +216,7 @@ class LateRanksRule final : public Rule {
     return finding;
   }
 
+  // Returns the finding for uneven work for which no rank can be blamed.
   [[nodiscard]] Finding Unattributed(const UnevenWork& work) const {
     Finding finding =
         Located(work, work.is_in_nccl ? "late-collectives" : "load-imbalance");
@@ -239,6 +251,7 @@ class LateRanksRule final : public Rule {
         ". They take turns instead of working at the same time.");
   }
 
+  // Counts all ranks that compete for CPUs, and describes the first group.
   Finding SharedCoreFinding(const JobDiagnosis& diagnosis) {
     const SharedCores& first = diagnosis.shared_cores.front();
     const JobGraph& graph = job_.graph();

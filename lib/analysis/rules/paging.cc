@@ -3,8 +3,9 @@
 // forth. Prefetches that the program requested do not count.
 //
 // A migration costs its own duration, plus the GPU's idle time just before it
-// if GapCauses puts that down to page fault handling. The cost is attributed to
-// a site: the scope and PyTorch operator that launched the GPU's latest kernel.
+// if GapCauses attributes that time to page fault handling. The cost is
+// attributed to a site: the scope and PyTorch operator that launched the GPU's
+// latest kernel.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -39,7 +40,8 @@ class PagingRule final : public Rule {
     if (work.kernel != nullptr) {
       last_sites_[work.stream_id.device] = host_.launch_site();
     }
-    // kCauseUser, below, marks a prefetch that the program requested.
+    // Consume `gap_ns_` even if this work is skipped. kCauseUser marks a
+    // prefetch that the program requested.
     const int64_t cost_ns = work.span.duration_ns + std::exchange(gap_ns_, 0);
     if (work.kind != reader::GpuWork::kMigration || !Wants(work) ||
         work.copy->cause == format::kCauseUser) {

@@ -91,8 +91,8 @@ class SlowGpuRule final : public Rule {
             "--health on its node, and check nvidia-smi for other processes on "
             "it. Avoid the GPU until then."};
     gpus_.empty() ? CompareClocks(finding) : CompareKernels(finding);
-    // The other GPUs wait for the slowest, so the whole job loses what it
-    // loses.
+    // The other GPUs wait for the slowest, so the job's saving is the time that
+    // the slowest GPU lost.
     if (worst_ns_ > 0) finding.saving_ns = std::llround(worst_ns_);
     return {finding};
   }

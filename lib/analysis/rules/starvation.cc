@@ -8,7 +8,7 @@
 //
 // low-utilization works differently. It divides each GPU's time into bins, and
 // reports those that are less than half busy. Its cost is only their
-// "unexplained" idle time: the time that cannot be put down to the host,
+// "unexplained" idle time: the time that cannot be attributed to the host,
 // because the next work was already launched or its launch was not recorded.
 #include <map>
 #include <utility>
@@ -48,7 +48,7 @@ class StarvationRule final : public Rule {
     // Add the unexplained part of the gap before this work to the bins. OnGap()
     // cannot do that: TimeBins ignores anything earlier than the first interval
     // that it was given, so the busy time before the gap must be added first,
-    // and GpuUse has reported that only by now.
+    // and GpuUse reports that busy time only after OnGap() has run.
     if (const int64_t ns = std::exchange(unexplained_ns_, 0); ns != 0) {
       const int64_t to_ns = work.span.start_ns - process().start_ns;
       BinsOf(work.stream_id.device)

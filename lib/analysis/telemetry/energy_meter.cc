@@ -1,3 +1,5 @@
+// Accumulates each GPU's energy from its periodic telemetry samples. A reading
+// between the two ends of the latest sample is interpolated linearly.
 #include "analysis/telemetry/energy_meter.h"
 
 #include <algorithm>

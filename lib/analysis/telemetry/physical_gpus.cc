@@ -1,3 +1,7 @@
+// Aggregates the telemetry samples (power, clocks, utilization and so on) of
+// each physical GPU and host. Each aggregate keeps the time intervals that its
+// samples cover. When two processes sampled the same GPU, the second one's sums
+// are scaled by the fraction of its time that the first did not cover.
 #include "analysis/telemetry/physical_gpus.h"
 
 #include <algorithm>
@@ -12,8 +16,11 @@ namespace {
 using format::Metric;
 using Interval = PhysicalGpuTotals::Interval;
 
+// Limits that bound the memory for each GPU. An Xid is an error code from
+// NVIDIA's driver.
 constexpr size_t kMaxIntervals = 128;
 constexpr size_t kMaxXids = 1000;
+// A sample with at least this utilization counts toward `busy_clock`.
 constexpr double kMinBusyUtilization = 0.5;
 
 // Bounds memory: once there are more than kMaxIntervals, merges neighbors into
@@ -167,7 +174,8 @@ void PhysicalGpuTotals::Add(const PhysicalGpuTotals& other) {
     return a.from_ns < b.from_ns;
   });
   Coalesce(intervals);
-  // The other's sums count only by the fraction of its time that is new.
+  // Scale the other process's sums by
+  //   fraction = its time that was not covered yet / all its sampled time.
   const double other_ns = other.Coverage().sampled_ns;
   const double fraction =
       other_ns > 0 ? (Coverage().sampled_ns - covered.sampled_ns) / other_ns

@@ -1,3 +1,6 @@
+// Sums the GPU energy of each scope over a job. For each GPU and scope it keeps
+// the time intervals that have been counted, and of a new interval it adds only
+// the share of the energy that falls outside them.
 #include "analysis/telemetry/scope_energies.h"
 
 #include <algorithm>

@@ -1,3 +1,8 @@
+// Puts all processes of a job on one time axis, for timelines. A first pass
+// measures the time range of each process's slices (timeline events), and finds
+// its clock offset: from the times of the job's MPI calls if possible, and
+// otherwise from the hosts' wall clocks. ReadSlices() then reads the job again
+// with those offsets.
 #include "analysis/timeline/job_axis.h"
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Helpers of the timeline model: the titles of processes and tracks, and the
+// number of bytes that a communication call moved.
 #include "analysis/timeline/slice.h"
 
 #include "absl/strings/str_cat.h"

@@ -101,12 +101,13 @@ struct Slice {
 
   Track track;
   Kind kind = kScope;
-  bool open = false;  // It never ended, and lasts until it was last seen.
+  // The slice was not seen to end, and lasts until it was last seen.
+  bool open = false;
   format::NameId name = 0;
   int64_t start_ns = 0;
   int64_t duration_ns = 0;
-  // Unique in the process, from 1. A scope's serial is greater than its
-  // parent's.
+  // An id that is unique in the process, counting from 1. A scope's serial is
+  // greater than its parent's.
   uint64_t serial = 0;
   bool communicates = false;  // A communication kernel, such as NCCL's.
   bool launches = false;      // An API call that launched GPU work.

@@ -1,3 +1,6 @@
+// Converts one process's records to slices, the intervals and instants of a
+// timeline. Most records become one slice each. Scopes are paired on a stack
+// for each thread, which also gives their parent, depth and self time.
 #include "analysis/timeline/slicer.h"
 
 #include <bit>

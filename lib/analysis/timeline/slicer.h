@@ -51,14 +51,15 @@ class Slicer : public Analyzer {
  private:
   struct OpenScope {
     Slice slice;
-    bool is_selected = false;  // It passes the time filter.
+    bool is_selected = false;  // The scope passes the time filter.
     int64_t children_ns = 0;
     size_t first_event = 0;  // Index of its first entry in Thread::events.
   };
   struct Thread {
     reader::ScopeStack<OpenScope> scopes;
-    std::vector<format::CommEvent> events;  // Of all open scopes.
-    uint32_t next_step = format::kNoId;     // Step number for the next scope.
+    // The communication events of all open scopes.
+    std::vector<format::CommEvent> events;
+    uint32_t next_step = format::kNoId;  // Step number for the next scope.
   };
 
   OpenScope BeginScope(uint32_t tid, Thread& thread,

@@ -1,3 +1,7 @@
+// Computes the HTML report's heat map of ranks by steps (iterations of the main
+// loop). ScopeLoads publishes "parts": individual pieces of a scope's total,
+// waiting or GPU time. StepGridRow assigns each part to the steps that it
+// overlaps, and then folds (adds) each step into its cell of the grid.
 #include "analysis/timeline/step_grid.h"
 
 #include <algorithm>
@@ -12,7 +16,8 @@
 namespace gpuprof::analysis {
 namespace {
 
-// Up to this many step numbers, those that no rank has get no column.
+// With up to this many distinct step numbers, only the numbers that occur get
+// columns. With more, the columns divide the whole range of numbers evenly.
 constexpr size_t kMaxListedSteps = 4096;
 
 // The events of different threads and of the GPU do not arrive in time order.
@@ -23,6 +28,7 @@ constexpr size_t kKeptSteps = 8192;
 constexpr size_t kPartsPerBatch = size_t{1} << 14;
 constexpr size_t kMaxKeptParts = size_t{1} << 20;
 
+// Groups `numbers` into at most `max_blocks` blocks of equally many numbers.
 GridAxis AxisOfNumbers(const std::set<int64_t>& numbers, size_t max_blocks) {
   GridAxis axis = {.block_size = static_cast<int64_t>(
                        (numbers.size() + max_blocks - 1) / max_blocks)};
@@ -34,6 +40,7 @@ GridAxis AxisOfNumbers(const std::set<int64_t>& numbers, size_t max_blocks) {
   return axis;
 }
 
+// Divides [first, last] into at most `max_blocks` blocks of equal length.
 GridAxis AxisOfRange(WideInt first, WideInt last, size_t max_blocks) {
   const WideInt size = (last - first) / max_blocks + 1;
   GridAxis axis = {.block_size = static_cast<int64_t>(size)};
@@ -137,7 +144,8 @@ class StepGridRow final : public Analyzer {
     steps_.push_back({step});
     steps_.back().sums.resize(grid_.scopes.size());
     if (steps_.size() < 2 * kKeptSteps) return;
-    // The scopes that are still open have been so throughout the old steps.
+    // Fold the oldest kKeptSteps steps. Scopes that are still open may overlap
+    // those steps, so first get their time up to the end of those steps.
     const int64_t until_ns = steps_[kKeptSteps].step.begin_ns;
     loads_.PublishOpen(until_ns);
     SplitPartsAt(until_ns);
@@ -181,7 +189,8 @@ class StepGridRow final : public Analyzer {
         return other.step.end_ns.value_or(INT64_MAX) <= part.begin_ns;
       });
       for (; kept != steps_.end() && kept->step.begin_ns < end_ns; ++kept) {
-        // A wait on another thread does not hold up the step's own.
+        // Scope 0 is the step as a whole, which waits only if its own thread
+        // does.
         if (scope == 0 && !is_gpu && part.tid != kept->step.tid) continue;
         kept->sums[scope][part.kind] +=
             is_gpu ? part.ns
@@ -233,12 +242,12 @@ class StepGridRow final : public Analyzer {
   const size_t row_;
   ScopeLoads& loads_;
   NameCache<size_t> index_of_;
-  std::deque<KeptStep> steps_;          // Only the last can be without an end.
+  std::deque<KeptStep> steps_;  // Only the last step can be without an end.
   int64_t known_until_ns_ = INT64_MIN;  // The latest boundary of a step.
   std::vector<Part> parts_;
   size_t assign_at_ = 0;  // The size at which `parts_` is next processed.
-  // One row. It is empty if the process has none, and so are the cells of a
-  // measure that is unknown.
+  // This process's row of the grid, or empty if the process has no row. The
+  // cells of an unknown measure are empty too.
   AllCells own_cells_;
   AllCells job_cells_;  // The rows of the processes that have been merged in.
 };

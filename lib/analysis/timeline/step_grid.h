@@ -37,7 +37,7 @@ struct GridAxis {
 struct GridLayout {
   GridAxis ranks;
   GridAxis steps;
-  // A totals-only rank records sums instead of single events, so only the
+  // A totals-only rank records sums instead of individual events, so only the
   // duration of its steps is known. Such ranks have rows only if fewer than two
   // ranks have events, and then the grid has nothing but the steps' durations.
   uint64_t omitted_ranks = 0;
@@ -71,7 +71,7 @@ struct StepGrid {
   // The times of a scope in one step. trackers/scope_loads.h defines waiting.
   enum Measure : uint8_t {
     kWork,   // The time in the scope, without waiting.
-    kGpu,    // The GPU work that it launched, without communication kernels.
+    kGpu,    // The scope's GPU work, without communication kernels.
     kTotal,  // The time in the scope.
     kNumMeasures,
   };

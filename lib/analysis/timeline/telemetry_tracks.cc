@@ -1,3 +1,6 @@
+// Turns telemetry samples of the GPUs and the host into counter tracks for the
+// timeline, one for each device and metric in kMetricTracks. A NaN value ends a
+// track where its samples stop.
 #include "analysis/timeline/telemetry_tracks.h"
 
 #include <cmath>

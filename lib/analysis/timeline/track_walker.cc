@@ -1,3 +1,6 @@
+// Sorts a process's slices (timeline events) by track and start time, and
+// passes them to an exporter as properly nested Enter() and Leave() calls. Each
+// slice goes to the lowest row of its track in which it fits.
 #include "analysis/timeline/track_walker.h"
 
 #include <optional>

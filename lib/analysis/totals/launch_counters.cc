@@ -1,3 +1,6 @@
+// Derives a kernel launch's duration, DRAM bytes, FLOPs and peak rates from its
+// hardware counters. Tools collect different metrics for the same quantity, so
+// several functions try more than one metric.
 #include "analysis/totals/launch_counters.h"
 
 #include <string>

@@ -1,3 +1,6 @@
+// Computes a kernel's theoretical occupancy from its launch configuration and
+// the GPU's limits. Registers, shared memory and block size each limit the
+// number of blocks on a multiprocessor, and the lowest limit applies.
 #include "analysis/totals/occupancy.h"
 
 #include <algorithm>

@@ -1,3 +1,6 @@
+// Builds a call tree from CPU stack samples, and makes the flat, top-down and
+// bottom-up views of it. The nodes are in one vector, parents before children,
+// so a single loop can merge two trees or sum all subtrees.
 #include "analysis/totals/sample_tree.h"
 
 #include <algorithm>

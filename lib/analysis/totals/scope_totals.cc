@@ -1,3 +1,6 @@
+// Merges the statistics of scopes (durations, self time and launched GPU work),
+// and formats them as the columns of the reports `scopes`, `tree` and
+// `operators`.
 #include "analysis/totals/scope_totals.h"
 
 namespace gpuprof::analysis {

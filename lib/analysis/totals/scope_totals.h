@@ -26,7 +26,7 @@ struct ScopeTotals {
   static std::vector<Column> Columns();
   [[nodiscard]] Row Cells() const;
 
-  DurationHistogram durations;  // Of the instances that ended.
+  DurationHistogram durations;  // Covers only the instances that ended.
   WideInt self_ns = 0;          // Duration minus that of child scopes.
   // Whether GPU tracing was on when some instance began, or an instance
   // launched GPU work. If not, the GPU columns are missing instead of zero.

@@ -1,3 +1,7 @@
+// Splits each GPU's time into intervals in which the same kinds of work run,
+// and sums them into busy, idle, compute and communication times. Work arrives
+// in order of start time, so the latest end of each kind of work is enough to
+// tell what is running.
 #include "analysis/trackers/gpu_use.h"
 
 #include <algorithm>

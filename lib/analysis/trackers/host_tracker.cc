@@ -1,3 +1,6 @@
+// Tracks the site of each host thread: the scope, PyTorch operator and API call
+// that it is in. It keeps each thread's stack of open scopes, classifies the
+// scopes by name, and computes the site from the stack only when it is needed.
 #include "analysis/trackers/host_tracker.h"
 
 #include <algorithm>

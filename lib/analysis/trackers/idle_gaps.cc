@@ -1,3 +1,7 @@
+// Finds the gaps in which a GPU had nothing to run, and what the host did in
+// them. While a GPU is idle, every thread's time is summed by site (scope,
+// PyTorch operator and API call). When the next work arrives, the gap is
+// published with the sums of the thread that launched that work.
 #include "analysis/trackers/idle_gaps.h"
 
 #include <algorithm>

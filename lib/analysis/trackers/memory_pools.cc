@@ -1,3 +1,7 @@
+// Applies a process's allocations and frees to its pools, one for each GPU and
+// kind of memory. A pool tracks its "level" (the bytes in use) over time, its
+// peak, and how much each allocating site (scope and operator) held at the
+// peak.
 #include "analysis/trackers/memory_pools.h"
 
 namespace gpuprof::analysis {

@@ -88,7 +88,8 @@ class MemoryPool {
   // Removes the block at `address`, and returns whether there was one.
   bool Release(uint64_t address);
 
-  absl::flat_hash_map<uint64_t, Block> blocks_;  // The live ones, by address.
+  // The blocks that have not been freed, by address.
+  absl::flat_hash_map<uint64_t, Block> blocks_;
   uint64_t live_bytes_ = 0;
   uint64_t peak_count_ = 0;  // How often a new peak has been reached.
   int64_t last_ns_;          // `levels` is complete up to here.

@@ -1,3 +1,6 @@
+// Detects unified-memory pages that migrate to the same processor again, a sign
+// of thrashing. For each 2 MiB block of addresses and each destination, a
+// bitmap records the pages that have migrated there.
 #include "analysis/trackers/migrations.h"
 
 #include <algorithm>

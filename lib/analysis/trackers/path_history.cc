@@ -1,3 +1,7 @@
+// Finds the critical path within one process. It stores recent host intervals
+// and GPU operations, and walks them backwards in time, always moving to what
+// the current thread or operation waited for last. Traces seldom record those
+// dependencies, so most are inferred from the timing.
 #include "analysis/trackers/path_history.h"
 
 #include <algorithm>

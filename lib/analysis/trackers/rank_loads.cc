@@ -1,3 +1,7 @@
+// Collects each rank's load (its compute, communication and step times on one
+// GPU), and finds the straggler that the other ranks wait for. The straggler is
+// the rank with the least communication time or, without communication kernels,
+// the most compute time or step time.
 #include "analysis/trackers/rank_loads.h"
 
 #include <numeric>
@@ -115,8 +119,8 @@ void RankLoads::OnGpuWork(const reader::GpuWork& work) {
 }
 
 std::vector<RankLoad> RankLoads::Get() const {
-  // A process that recorded only sums instead of single events would appear to
-  // have idle GPUs.
+  // A process that recorded only sums instead of individual events would appear
+  // to have idle GPUs.
   if (context_.process().totals_only) return {};
   const RankLoad host = {
       .process = context_.process(), .steps = steps_, .steps_ns = steps_ns_};

@@ -41,7 +41,7 @@ class RankLoads final : public reader::Visitor {
   explicit RankLoads(ProcessContext& context);
 
   // Returns the loads, or none if the process recorded only sums instead of
-  // single events. Call it from EndProcess() or later.
+  // individual events. Call it from EndProcess() or later.
   [[nodiscard]] std::vector<RankLoad> Get() const;
 
   void OnGpuWork(const reader::GpuWork& work) override;

@@ -1,3 +1,7 @@
+// Sums each scope's load in one process: its total time, the part of that time
+// spent waiting for communication or the GPU, and the GPU work that it
+// launched. Each thread has a running sum of its waiting, so
+//   a scope's waiting = the sum at its end - the sum at its begin.
 #include "analysis/trackers/scope_loads.h"
 
 #include <algorithm>
@@ -17,8 +21,8 @@ namespace {
 // open. That bounds the memory for programs with many short-lived threads.
 constexpr size_t kMaxThreadsWithoutLoad = 1024;
 
-// An asynchronous copy counts too, because it blocks if the host memory is
-// pageable, and is brief otherwise.
+// Whether an API call can wait for the GPU. An asynchronous copy counts too,
+// because it blocks if the host memory is pageable, and is brief otherwise.
 bool CanBlockOnGpu(absl::string_view call) {
   const CallKind kind = KindOfCall(call);
   return kind == CallKind::kSync || kind == CallKind::kOtherSync ||
@@ -208,7 +212,8 @@ void ScopeLoads::OnRange(const format::Range& range,
   AddInstance(range.tid, thread, ended.mapped(),
               range.begin_ns + range.duration_ns);
   // If a range moved to another thread, its first thread's waits and launches
-  // may be unrelated to it. One that began as a scope was seen only in part.
+  // may be unrelated to it. A range that began as a scope was seen here only in
+  // part.
   if ((change == RangeChange::kEnd && range.end_tid != range.tid) ||
       (range.flags & format::Range::kBeganAsScope) != 0) {
     ScopeLoad& load = loads_[ended.mapped().load];
@@ -228,9 +233,10 @@ void ScopeLoads::OnApiCall(const format::ApiCall& call,
     thread.gpu_wait_end_ns = std::max(begin_ns, call.span.end_ns());
     AddWait(call.tid, thread, begin_ns, thread.gpu_wait_end_ns - begin_ns);
   }
-  // Only OnGpuWork() learns whether the work communicates. Records arrive in
-  // order of their start, so work that clock error puts before the call has
-  // already been dispatched.
+  // Save the open scopes for OnGpuWork(), because only the work's own record
+  // says whether it is a communication kernel. Records arrive in order of their
+  // start, so work that clock error puts before the call has already been
+  // dispatched.
   const size_t pending = absl::c_count_if(launched, [&](const auto& work) {
     return work.start_ns >= call.span.start_ns;
   });

@@ -39,7 +39,7 @@ struct ScopeLoad {
   // The scope's name, without PyTorch's step number and tensor shapes, which
   // can differ between ranks that run the same code.
   format::NameId name = format::kNoId;
-  bool was_entered = false;   // Between --from and --to.
+  bool was_entered = false;   // An instance began between --from and --to.
   bool communicates = false;  // The scope is itself a communication call.
   // False if the trace lacks the events to compute `waiting_ns`, or `gpu_ns`.
   bool knows_waiting = true;
@@ -50,7 +50,7 @@ struct ScopeLoad {
 // from EndProcess() or later. It measures nothing in a process without a rank.
 class ScopeLoads final : public reader::Visitor {
  public:
-  // One term of a ScopeLoad's sums, with its place in time.
+  // One contribution to a ScopeLoad's sums, with the time at which it began.
   struct Part {
     enum Kind : uint8_t { kTotal, kWaiting, kGpu };
 
@@ -103,7 +103,7 @@ class ScopeLoads final : public reader::Visitor {
     std::vector<Instance> scopes;                   // Outermost first.
     absl::flat_hash_map<int64_t, Instance> ranges;  // By id.
     size_t open_calls = 0;  // How many of `scopes` communicate.
-    int64_t waited_ns = 0;  // All its waiting so far.
+    int64_t waited_ns = 0;  // The thread's total waiting so far.
     int64_t gpu_wait_end_ns = INT64_MIN;
   };
   // A launch call whose GPU work has not all been dispatched yet.

@@ -1,3 +1,7 @@
+// Sums a process's scopes and ranges into a tree of totals: durations, self
+// time and the GPU work launched inside them. It keeps a stack of open scopes
+// for each thread. When a scope ends, its duration and launches are added to
+// its tree node, and passed up to its parent.
 #include "analysis/trackers/scope_walker.h"
 
 #include <algorithm>
