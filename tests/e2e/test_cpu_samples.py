@@ -173,7 +173,7 @@ def test_sampling_is_safe_with_all_signals_blocked_or_a_small_stack(mode):
 
 def test_sampling_takes_no_file_descriptor_number_that_the_program_expects():
     profile("--sample-cpu", BUSY, "numbers")
-    assert total_share("CountsOnNumbers") > 0.5
+    assert total_share("ReliesOnLowestFd") > 0.5
 
 
 def test_rebuilt_binary_is_not_symbolized_but_an_export_keeps_the_names():

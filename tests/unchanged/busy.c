@@ -232,7 +232,7 @@ static void ReopenInput(void) {
 
 // Relies on open() returning the lowest free file descriptor while threads
 // start and end. The sampler must not take that descriptor.
-static void CountsOnNumbers(void) {
+static void ReliesOnLowestFd(void) {
   for (int i = 0; i < 150; ++i) InAThread(SleepBriefly, ReopenInput);
 }
 
@@ -294,7 +294,7 @@ int main(int argc, char** argv) {
                 {"blocks", BlocksTheSignal},
                 {"child", InAChild},
                 {"small", OnASmallStack},
-                {"numbers", CountsOnNumbers}};
+                {"numbers", ReliesOnLowestFd}};
   for (size_t i = 0; argc > 1 && i < sizeof(kCases) / sizeof(*kCases); ++i) {
     if (strcmp(argv[1], kCases[i].name) == 0) kCases[i].run();
   }

@@ -42,7 +42,7 @@ class Clocks {
   [[nodiscard]] int64_t Corrected(uint32_t rank, int64_t time_ns) const {
     return clocks_[clock_of_.at(rank)].model.Corrected(time_ns);
   }
-  [[nodiscard]] bool AreShared(uint32_t rank, uint32_t other_rank) const {
+  [[nodiscard]] bool ShareAClock(uint32_t rank, uint32_t other_rank) const {
     return clock_of_.at(rank) == clock_of_.at(other_rank);
   }
   // The maximum error between any two of the clocks that could be measured.

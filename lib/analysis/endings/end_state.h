@@ -103,7 +103,8 @@ struct EndState {
 
   void Serialize(auto& archive) {
     archive(process, fate, ending, has_code, ending_scope, end_ns, recorded_ns,
-            uses_mpi, finalized, threads, fruitless_waits, begun, progress);
+            uses_mpi, finalized, threads, possibly_failed_waits, begun,
+            progress);
   }
   [[nodiscard]] uint32_t rank() const { return process.rank.value_or(0); }
   [[nodiscard]] bool has_failed_wait() const {
@@ -126,7 +127,7 @@ struct EndState {
   std::vector<ThreadEnd> threads;
   // Each thread's last wait of torch.distributed, if that wait completed no
   // operation and so may have failed; see failed_waits.h.
-  std::vector<ThreadEnd> fruitless_waits;
+  std::vector<ThreadEnd> possibly_failed_waits;
   std::vector<ThreadEnd> begun;  // One entry in state kHasBegun per collective.
   std::map<uint64_t, CollectiveProgress> progress;  // By communicator id.
 };

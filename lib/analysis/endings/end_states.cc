@@ -349,7 +349,7 @@ void EndStates::EndProcess(const reader::ProcessSummary& summary) {
         failed != failed_waits_.end() && failed->second.is_last &&
         !failed->second.state.awaits.empty() && !thread.call &&
         !pending_.empty()) {
-      state_.fruitless_waits.push_back(failed->second.state);
+      state_.possibly_failed_waits.push_back(failed->second.state);
     }
   }
   if (state_.threads.empty()) state_.threads.emplace_back();
@@ -385,7 +385,7 @@ void EndStates::AddRanksWithoutCalls() {
 void EndStates::Complete() {
   if (absl::c_any_of(ranks_, [](const EndState& rank) {
         return !rank.finalized && (rank.fate != EndState::Fate::kClosed ||
-                                   !rank.fruitless_waits.empty());
+                                   !rank.possibly_failed_waits.empty());
       })) {
     AddRanksWithoutCalls();
   }

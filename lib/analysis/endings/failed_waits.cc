@@ -57,7 +57,7 @@ void ConfirmFailedWaits(const Membership& membership,
     return entry->second;
   };
   for (EndState& rank : ranks) {
-    for (ThreadEnd& wait : std::exchange(rank.fruitless_waits, {})) {
+    for (ThreadEnd& wait : std::exchange(rank.possibly_failed_waits, {})) {
       // A successful wait for a message always records the completion, so a
       // wait for messages that completed nothing has failed.
       const bool has_only_messages =

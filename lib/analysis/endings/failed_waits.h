@@ -13,9 +13,10 @@
 
 namespace gpuprof::analysis {
 
-// Empties each rank's `fruitless_waits`, the waits that completed nothing. Such
-// a wait counts as failed, and replaces its thread's entry in `threads`, if its
-// operation cannot have succeeded or if it lasted as long as a timeout.
+// Empties each rank's `possibly_failed_waits`, the waits that completed
+// nothing. Such a wait counts as failed, and replaces its thread's entry in
+// `threads`, if its operation cannot have succeeded or if it lasted as long as
+// a timeout.
 void ConfirmFailedWaits(const Membership& membership,
                         std::vector<EndState>& ranks);
 

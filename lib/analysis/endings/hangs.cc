@@ -31,8 +31,8 @@ constexpr int64_t kMarginNs = 250'000'000;
 // An exiting process may close its connections this long before its trace ends.
 constexpr int64_t kMaxExitNs = 2'000'000'000;
 // With the default flush interval, a live rank writes to its trace well within
-// this time. An idle rank writes less often, so FellSilent() adds 1/32 of the
-// wait's length.
+// this time. An idle rank writes less often, so TraceStoppedDuring() adds 1/32
+// of the wait's length.
 constexpr int64_t kMaxSilenceNs = 3'000'000'000;
 // The most waits of a deadlock's cycle that its message lists.
 constexpr size_t kMaxListedLinks = 8;
@@ -48,7 +48,7 @@ bool HasExited(const EndState& rank) {
 
 // Whether the trace of `blocker` stopped before or during `wait`, although a
 // live rank would have kept writing.
-bool FellSilent(const EndState& blocker, const WaitGraph::Wait& wait) {
+bool TraceStoppedDuring(const EndState& blocker, const WaitGraph::Wait& wait) {
   if (blocker.fate != Fate::kSilent || wait.rank->fate == Fate::kSilent) {
     return false;
   }
@@ -72,7 +72,7 @@ bool ExitedDuring(const EndState& blocker, const WaitGraph::Wait& wait) {
 
 // Returns the thread that communicated last, which represents the rank in
 // messages.
-const ThreadEnd& LeadingThread(const EndState& rank) {
+const ThreadEnd& LastCommunicatingThread(const EndState& rank) {
   return *absl::c_max_element(rank.threads, [](const auto& a, const auto& b) {
     return std::pair(a.for_ns() > 0, a.since_ns) <
            std::pair(b.for_ns() > 0, b.since_ns);
@@ -121,8 +121,8 @@ bool HangFinder::IsStuck(const EndState& rank, const ThreadEnd& thread) const {
   return ns >= kMinStuckNs && (timed_out || ns / 2 >= thread.usual_ns);
 }
 
-bool HangFinder::IsQuiet(const EndState& rank) const {
-  const ThreadEnd& thread = LeadingThread(rank);
+bool HangFinder::MadeNoRecentProgress(const EndState& rank) const {
+  const ThreadEnd& thread = LastCommunicatingThread(rank);
   // for_ns() is zero for a rank that records sums instead of individual calls,
   // because the time of its last call is unknown.
   return rank.fate == Fate::kDump || thread.for_ns() == 0 || rank.finalized ||
@@ -166,14 +166,14 @@ Verdict HangFinder::Blame(Verdict::Kind kind, RankSet culprits) const {
   if (const EndState* state = graph_.StateOf(*verdict.rank)) {
     verdict.scope = state->ending && HasExited(*state)
                         ? state->ending_scope
-                        : LeadingThread(*state).scope;
+                        : LastCommunicatingThread(*state).scope;
   }
   verdict.culprits = std::move(culprits);
   return verdict;
 }
 
 std::optional<Verdict> HangFinder::FindVanishedRank() const {
-  RankSet gone = BlockersWhere(FellSilent);
+  RankSet gone = BlockersWhere(TraceStoppedDuring);
   if (gone.empty()) return std::nullopt;
   // A launcher may kill further ranks before they have saved their traces.
   const bool is_one = gone.size() == 1;
@@ -304,7 +304,7 @@ Verdict HangFinder::AbsenceVerdict(const RankSet& absent) const {
   const EndState* state = graph_.StateOf(verdict.rank.value());
   if (state == nullptr) {
     text += " There is no trace of it.";
-  } else if (const ThreadEnd& thread = LeadingThread(*state);
+  } else if (const ThreadEnd& thread = LastCommunicatingThread(*state);
              !thread.awaits.empty()) {
     absl::StrAppend(&text, " It is still in an earlier operation, ",
                     AwaitedPhrase(job_, thread.awaits[0]),
@@ -332,7 +332,7 @@ std::optional<Verdict> HangFinder::FindHang() const {
   bool all_quiet = true;
   for (const uint32_t rank : roots.deadlocked) {
     const EndState& state = *graph_.StateOf(rank);
-    all_quiet &= IsQuiet(state);
+    all_quiet &= MadeNoRecentProgress(state);
     if (absl::c_all_of(state.threads, [](const ThreadEnd& thread) {
           return thread.awaits.empty();
         })) {
@@ -350,7 +350,7 @@ std::optional<Verdict> HangFinder::FindHang() const {
     const EndState* state = graph_.StateOf(rank);
     if (state == nullptr || graph_.stale().contains(rank)) {
       unknown.insert(rank);
-    } else if (IsQuiet(*state)) {
+    } else if (MadeNoRecentProgress(*state)) {
       absent.insert(rank);
     }
   }
@@ -376,7 +376,7 @@ std::optional<Verdict> HangFinder::FindHang() const {
                  .message =
                      "An operation does not finish, although every rank that "
                      "it needs has entered it.",
-                 .scope = LeadingThread(first).scope};
+                 .scope = LastCommunicatingThread(first).scope};
 }
 
 }  // namespace gpuprof::analysis

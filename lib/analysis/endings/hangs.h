@@ -42,7 +42,7 @@ class HangFinder {
                              const ThreadEnd& thread) const;
   // Whether the rank had made no progress in communication for at least 250 ms.
   // Also true if that is unknown.
-  [[nodiscard]] bool IsQuiet(const EndState& rank) const;
+  [[nodiscard]] bool MadeNoRecentProgress(const EndState& rank) const;
   // Returns the blockers (the ranks that others wait for) for which
   // `is_gone(blocker, wait)` holds, where `wait` is the longest wait for an
   // operation that the blocker holds up. That wait must have failed or been

@@ -39,8 +39,8 @@ class PeriodScanner {
     for (const ProcessLanes& lanes : graph.processes()) {
       last_period_ = std::min(last_period_, lanes.last_period);
       if (lanes.has_true_start) continue;
-      first_period_ =
-          std::max(first_period_, graph.Agreed(lanes.first_period + 1));
+      first_period_ = std::max(
+          first_period_, graph.CommonPeriodOrZero(lanes.first_period + 1));
     }
   }
 
@@ -76,7 +76,7 @@ class PeriodScanner {
       const Interval& interval = lane.cursor.interval();
       for (; !lane.has_ended; lane.has_ended = !lane.cursor.Next()) {
         if (interval.kind() != Interval::kWork) continue;
-        if (graph_.Agreed(interval.period()) > period) {
+        if (graph_.CommonPeriodOrZero(interval.period()) > period) {
           next = std::min(next, interval.period());
           break;
         }

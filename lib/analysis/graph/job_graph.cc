@@ -45,7 +45,7 @@ absl::Status JobGraph::status() const {
 }
 
 bool JobGraph::is_complete() const {
-  return !links_.has_holes() &&
+  return !links_.has_many_unmatched() &&
          absl::c_all_of(processes_, [this](const ProcessLanes& lanes) {
            return lanes.process.world_size.value_or(0) <= processes_.size();
          });

@@ -79,7 +79,7 @@ class JobGraph final : public JobTracker {
   // processes number their periods differently. They do if only some mark steps
   // or, for a period before the first step, if their
   // ProcessLanes::counted_kernels differ.
-  [[nodiscard]] uint32_t Agreed(uint32_t period) const {
+  [[nodiscard]] uint32_t CommonPeriodOrZero(uint32_t period) const {
     const bool is_agreed = (with_steps_ == 0 || has_steps()) &&
                            (period >= kFirstStepPeriod || has_equal_counts_);
     return is_agreed ? period : 0;

@@ -143,7 +143,7 @@ class LinkFinder {
     // within the clock error, assume that the kernels ended together. The
     // difference of their durations is then a more exact wait.
     const int64_t by_durations_ns = waiting.call_ns() - source.call_ns();
-    if (!clocks_.AreShared(waiting.rank, source.rank) &&
+    if (!clocks_.ShareAClock(waiting.rank, source.rank) &&
         std::abs(link.lead_ns - by_durations_ns) <= kWallClockErrorNs) {
       link.lead_ns = by_durations_ns;
     }

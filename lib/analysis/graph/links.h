@@ -79,7 +79,9 @@ struct JobLinks {
   // Whether so many operations lack a partner (over 5% of the matched count)
   // that the time in communication calls cannot be divided into waiting and
   // transferring.
-  [[nodiscard]] bool has_holes() const { return unmatched * 20 > matched; }
+  [[nodiscard]] bool has_many_unmatched() const {
+    return unmatched * 20 > matched;
+  }
 
   ExternalSorter<Link> links;
   // The ranks that have any matched operation. The other ranks' waits are

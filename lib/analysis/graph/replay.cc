@@ -229,7 +229,8 @@ class Replayer final : public SweepObserver {
   // Changes `scaled_ns`, the interval's duration by scenario, as the plans say.
   void ApplyPlans(LaneState& state, const Interval& interval, bool is_stream,
                   double* scaled_ns) const {
-    state.period = std::max(state.period, graph_.Agreed(interval.period()));
+    state.period =
+        std::max(state.period, graph_.CommonPeriodOrZero(interval.period()));
     const size_t side = is_stream ? 1 : 0;
     for (PlanCursor& plan : state.plans) {
       double added_ns = 0;

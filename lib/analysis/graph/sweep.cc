@@ -72,7 +72,7 @@ class Sweeper {
   // The latest four time spans that a lane spent outside communication calls,
   // as a ring buffer. In such a span, MPI may have made no progress on the
   // lane's messages.
-  struct Absences {
+  struct SpansOutsideMpi {
     std::array<std::pair<int64_t, int64_t>, 4> latest = {};  // From, until.
     size_t count = 0;
     int64_t last_call_end_ns = INT64_MIN;
@@ -98,7 +98,7 @@ class Sweeper {
     const LaneCursor& cursor = cursors_[lane];
     observer_.OnInterval(lane, cursor);
     if (cursor.interval().kind() == Interval::kTransfer) {
-      Absences& absences = absences_[lane];
+      SpansOutsideMpi& absences = absences_[lane];
       absences.latest[absences.count++ % absences.latest.size()] = {
           std::exchange(absences.last_call_end_ns, cursor.interval().end_ns),
           cursor.begin_ns()};
@@ -188,7 +188,7 @@ class Sweeper {
       entry.is_inferred = true;
       AddDependency(entry, entry, nullptr);
     };
-    const Absences& absences = absences_[link.source_lane];
+    const SpansOutsideMpi& absences = absences_[link.source_lane];
     for (const auto& [left_ns, entered_ns] : absences.latest) {
       check(left_ns, entered_ns);
     }
@@ -243,7 +243,7 @@ class Sweeper {
   std::vector<LaneCursor> cursors_;     // By lane, at its next interval.
   std::vector<MinQueue<Next>> queues_;  // By process.
   std::vector<std::vector<PendingWait>> pending_;  // By lane.
-  std::vector<Absences> absences_;                 // By lane.
+  std::vector<SpansOutsideMpi> absences_;          // By lane.
   size_t lane_count_ = 0;  // The number of lanes that are not empty.
   // A FIFO is enough here, because messages' links are sorted by end time.
   std::queue<Due> messages_due_;

@@ -78,9 +78,9 @@ class CriticalPath final : public Report {
       return;
     }
     // With --scope, StepTracker reports each instance of that scope as a step.
-    auto& cutter = context.Use<StepTracker>();
-    cutter.Subscribe([this](const Step& step) { OnStep(step); });
-    cutter.SubscribeToOverlapping([this](const Step& step) {
+    auto& step_tracker = context.Use<StepTracker>();
+    step_tracker.Subscribe([this](const Step& step) { OnStep(step); });
+    step_tracker.SubscribeToOverlapping([this](const Step& step) {
       if (filter().step.value_or(step.number) == step.number) ++overlapping_;
     });
   }

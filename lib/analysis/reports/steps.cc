@@ -30,13 +30,13 @@ class Steps final : public ProcessReport {
  public:
   explicit Steps(ProcessContext& context)
       : ProcessReport(context),
-        cutter_(context.Use<StepTracker>()),
+        step_tracker_(context.Use<StepTracker>()),
         use_(WithoutTimeFilter(context.selection())) {
-    cutter_.Subscribe([this](const Step& step) { OnStep(step); });
+    step_tracker_.Subscribe([this](const Step& step) { OnStep(step); });
     // With --scope, each instance of that scope is a step. GPU times are
     // measured for one step at a time, so they are unknown for an instance that
     // begins during another.
-    cutter_.SubscribeToOverlapping([this](const Step& step) {
+    step_tracker_.SubscribeToOverlapping([this](const Step& step) {
       AddNote(
           "An instance that began during another instance has no GPU times.");
       AddStep({step.number, step.begin_ns, step.end_ns.value() - step.begin_ns,
@@ -54,9 +54,9 @@ class Steps final : public ProcessReport {
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
-    if (cutter_.overlap_count() > 0 && filter().scope.empty()) {
+    if (step_tracker_.overlap_count() > 0 && filter().scope.empty()) {
       AddNote(absl::StrCat(
-          "Left out: ", Counted(cutter_.overlap_count(), "step", "steps"),
+          "Left out: ", Counted(step_tracker_.overlap_count(), "step", "steps"),
           " that began inside another step, or on a second thread."));
     }
     if (steps_.empty()) return;
@@ -160,7 +160,7 @@ class Steps final : public ProcessReport {
     }
   }
 
-  StepTracker& cutter_;
+  StepTracker& step_tracker_;
   // Cumulative GPU busy times. This is a GpuUse of the report's own, not the
   // one that context.Use() shares between reports, because it must ignore
   // --from and --to.

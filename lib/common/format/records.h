@@ -331,7 +331,7 @@ struct Copy {
   enum Doubt : uint32_t { kBytesUnknown = 1, kDevicesInferred = 2 };
 
   // Returns the value of `doubts` for a copy whose size may be unknown.
-  static uint32_t DoubtsOf(const std::optional<uint64_t>& size) {
+  static uint32_t MissingInfoFor(const std::optional<uint64_t>& size) {
     return size ? 0U : kBytesUnknown;
   }
   [[nodiscard]] bool bytes_known() const {

@@ -40,7 +40,7 @@ bool IsTracedByEnvironment(Traced source);
 
 // Whether CPU sampling or OS call tracing is on. A process then has something
 // to record even if it never calls CUDA, MPI or another traced API.
-inline bool WatchesThreads(const Options& options) {
+inline bool SamplesCpuOrTracesOs(const Options& options) {
   return options.sample_cpu || IsTraced(options, kOs);
 }
 

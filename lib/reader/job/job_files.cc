@@ -276,7 +276,8 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool is_only_path) {
   Files files;
   const bool is_folder = fs::is_directory(path, error);
   const bool is_missing = error == std::errc::no_such_file_or_directory;
-  if (is_only_path && (is_folder || is_missing)) collection_ = path;
+  if (is_only_path && (is_folder || is_missing))
+    sole_folder_or_base_name_ = path;
   if (is_folder) {
     files = TracesIn(path, kMaxDepth, error);
     if (error || files.empty()) {
@@ -351,10 +352,11 @@ ProcessSources JobFiles::Reopen(const std::vector<std::string>& files,
 
 std::vector<JobFiles::Task> JobFiles::TakeTasks() {
   std::vector<native::Trace> traces = std::move(catalog_).TakeTraces();
-  const size_t count = collection_.empty() ? 0 : KeepNewestRun(traces);
+  const size_t count =
+      sole_folder_or_base_name_.empty() ? 0 : KeepNewestRun(traces);
   if (count != 0) {
     skipped_.push_back(absl::StrCat(
-        count, " of the traces in ", collection_,
+        count, " of the traces in ", sole_folder_or_base_name_,
         ", because the job ran again later; to read them, name their files"));
   }
   absl::c_stable_sort(traces, [](const auto& a, const auto& b) {

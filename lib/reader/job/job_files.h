@@ -84,7 +84,7 @@ class JobFiles {
   bool allow_headerless_;
   // The user's only path, if it is a folder or a base name. Only then are the
   // traces of earlier runs skipped.
-  std::string collection_;
+  std::string sole_folder_or_base_name_;
   native::Catalog catalog_;
   std::vector<Task> foreign_;  // The tasks for other tools' files.
   // So that a file that is named twice is read once.

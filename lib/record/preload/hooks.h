@@ -41,7 +41,7 @@ __attribute__((visibility("default"))) int gpuprof_preload_intercepts(void);
 // unblocked in threads that later block all signals. Otherwise `signal` would
 // stay pending there and be delivered to the program's sigwait or ppoll. Pass
 // zero to turn this off.
-__attribute__((visibility("default"))) void gpuprof_preload_keep_open(
+__attribute__((visibility("default"))) void gpuprof_preload_keep_unblocked(
     int signal);
 
 #ifdef __cplusplus

@@ -34,7 +34,7 @@ static _Atomic int64_t min_duration_ns = -1;
 static _Thread_local bool is_ignored __attribute__((tls_model("initial-exec")));
 
 // NOLINTBEGIN(readability-identifier-naming)
-void gpuprof_os_log_from(int64_t threshold_ns) {
+void gpuprof_os_set_threshold(int64_t threshold_ns) {
   // Discard old entries: after a fork, a reserved entry may never be written.
   if (threshold_ns >= 0) {
     read_index = write_index;

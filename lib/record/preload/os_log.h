@@ -25,7 +25,7 @@ typedef struct {
 //
 // Empties the log and starts logging calls that take at least `threshold_ns`. A
 // negative threshold stops logging, and keeps what was logged.
-void gpuprof_os_log_from(int64_t threshold_ns);
+void gpuprof_os_set_threshold(int64_t threshold_ns);
 // Moves the oldest entry to `call`. Returns false if there is none.
 bool gpuprof_os_take(GpuprofOsCall* call);
 // Returns and resets the number of calls dropped because the log was full.

@@ -2,7 +2,7 @@
 // signal from masks that block all signals. Part of libgpuprof_preload.so.
 // While blocked, the sampling signal would stay pending and be delivered to the
 // program's sigwait or ppoll. libgpuprof.so names the signal through
-// gpuprof_preload_keep_open() of hooks.h.
+// gpuprof_preload_keep_unblocked() of hooks.h.
 #include <signal.h>
 #include <stddef.h>
 
@@ -16,7 +16,7 @@ DECLARE_NEXT(pthread_sigmask)
 static _Atomic int sampling_signal;
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-void gpuprof_preload_keep_open(int signal) { sampling_signal = signal; }
+void gpuprof_preload_keep_unblocked(int signal) { sampling_signal = signal; }
 
 // Returns `set`, or `copy` filled with `set` minus the sampling signal. A set
 // that has both SIGWINCH and SIGXFSZ is assumed to come from sigfillset. Other

@@ -289,7 +289,7 @@ bool Recording::IsHeartbeatDue(int64_t now_ns) const {
   // Frequent heartbeats would evict the events before the hang. A ring buffer
   // does not need them, because each snapshot ends with a chunk of its own.
   const int64_t interval_ns =
-      writer_.is_ring() || writer_.keeps_little()
+      writer_.is_ring() || writer_.has_small_capacity()
           ? kMaxHeartbeatNs
           : std::min((now_ns - last_event_ns_) / kHeartbeatDivisor,
                      kMaxHeartbeatNs);

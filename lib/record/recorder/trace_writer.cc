@@ -144,7 +144,9 @@ void TraceWriter::Describe(format::LiveStatus& status) {
   status.sources = context_.sources;
 }
 
-bool TraceWriter::keeps_little() const { return chunk_bytes_ < kChunkBytes; }
+bool TraceWriter::has_small_capacity() const {
+  return chunk_bytes_ < kChunkBytes;
+}
 
 void TraceWriter::SetSourceStatus(format::SourceStatus status) {
   std::erase_if(context_.sources, [&](const format::SourceStatus& known) {

@@ -73,7 +73,7 @@ class TraceWriter {
   }
   // Whether the option `ring` or `rotate` is so small (under 2 MiB) that the
   // ring buffer, or each file of the trace, holds little data.
-  [[nodiscard]] bool keeps_little() const;
+  [[nodiscard]] bool has_small_capacity() const;
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:

@@ -96,7 +96,7 @@ bool ProgramHasScopes() {
 bool RunSamplesThreads() {
   Options options;
   return common::ReadOptions({}, options).ok() &&
-         common::WatchesThreads(options);
+         common::SamplesCpuOrTracesOs(options);
 }
 
 // Runs at load. If the process has several copies of libgpuprof.so, only the

@@ -203,7 +203,8 @@ absl::Status Session::UpdateRecording() {
     status = controller_.Stop();
     // With CPU sampling or the tracing of libc calls, every process gets a
     // trace, even each command of a shell script. Delete those that are empty.
-    if ((paused_ || exiting_) && in_run() && common::WatchesThreads(options_)) {
+    if ((paused_ || exiting_) && in_run() &&
+        common::SamplesCpuOrTracesOs(options_)) {
       controller_.DiscardIfEmpty();
     }
     if (!started_ || exiting_) cupti::EndWarmUp();

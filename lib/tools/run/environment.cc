@@ -98,7 +98,7 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
   // Normally a runtime loads libgpuprof.so through a tool variable. CPU
   // sampling and OS tracing must also work in a program that uses no such
   // runtime.
-  if (common::WatchesThreads(options)) preloads.push_back(library);
+  if (common::SamplesCpuOrTracesOs(options)) preloads.push_back(library);
   for (const fs::path& preload : preloads) {
     if (access(preload.c_str(), R_OK) == 0) continue;
     return absl::NotFoundError(absl::StrCat(

@@ -94,7 +94,7 @@ function excessOf(map, series, fold) {
 
 // Returns the series of `scope` in which the ranks differ most. Elapsed time
 // includes waiting, so it is chosen only if there is no other series.
-function mostTellingSeries(map, scope) {
+function mostImbalancedSeries(map, scope) {
   const weightOf = (series) => series.measure === 'total' ?
       -1 :
       excessOf(map, series, 'max').reduce((a, b) => a + Math.max(b, 0), 0);
@@ -271,7 +271,7 @@ export function stepMapSection({stepMap: map, stepScope}) {
       map.scopes.map(({name}, i) => i === 0 ? 'Whole step' : name);
   function selectScope(index) {
     const {measures} = map.scopes[index];
-    const series = mostTellingSeries(map, map.scopes[index]);
+    const series = mostImbalancedSeries(map, map.scopes[index]);
     measureMenu.replaceChildren(dropdown(
         'Time', measures.map(({measure}) => MEASURE_TITLES[measure]),
         (i) => redraw({series: measures[i]}), measures.indexOf(series)));

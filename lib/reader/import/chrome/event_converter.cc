@@ -68,7 +68,7 @@ format::Copy ParseCopy(const Event& event) {
       .destination_memory = ParseMemoryKind(memory.second),
       .source_device = args.from_device.value_or(kNoId),
       .destination_device = args.to_device.value_or(kNoId),
-      .doubts = format::Copy::DoubtsOf(args.bytes)};
+      .doubts = format::Copy::MissingInfoFor(args.bytes)};
   // The one memory kind in a memset's name was parsed as the source, but it is
   // the destination.
   if (absl::EndsWith(event.category, "memset")) {

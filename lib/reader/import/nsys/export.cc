@@ -85,7 +85,7 @@ ProcessSummary ReadProcess(Database& database, int64_t global_process,
   AddHostTables(tables);
   AddMpiTables(tables);
   AddGpuTables(tables);
-  AddProbeTables(tables);
+  AddCpuSampleAndOsCallTables(tables);
   tables.DispatchAll(opening.progress);
   // The recorded time is the extent of the events. The profiling session may be
   // far longer, because an export can hold just a part of it.

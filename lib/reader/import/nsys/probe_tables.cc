@@ -70,7 +70,7 @@ void DispatchSample(ProcessTables& tables, const Cursor& sample_row) {
 
 }  // namespace
 
-void AddProbeTables(ProcessTables& tables) {
+void AddCpuSampleAndOsCallTables(ProcessTables& tables) {
   tables.AddByTime(
       tables.SelectByTime(kSamples, "globalTid"), KWayMerge::kOthers,
       [&tables](const Cursor& row) { DispatchSample(tables, row); });

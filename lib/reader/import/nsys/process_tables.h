@@ -159,7 +159,7 @@ struct ProcessTables {
 void AddGpuTables(ProcessTables& tables);
 void AddHostTables(ProcessTables& tables);
 void AddMpiTables(ProcessTables& tables);
-void AddProbeTables(ProcessTables& tables);
+void AddCpuSampleAndOsCallTables(ProcessTables& tables);
 
 }  // namespace gpuprof::reader::nsys
 

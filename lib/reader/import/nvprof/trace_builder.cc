@@ -184,7 +184,7 @@ void TraceBuilder::AddCopy(const format::Span& span,
           ParseDevice(table_.Text("Src Dev"), table_.Text("Src Ctx")),
       .destination_device =
           ParseDevice(table_.Text("Dst Dev"), table_.Text("Dst Ctx")),
-      .doubts = format::Copy::DoubtsOf(bytes)};
+      .doubts = format::Copy::MissingInfoFor(bytes)};
   // nvprof lists the memory that a memset writes under SrcMemType.
   if (kind == CopyKind::kMemset) {
     std::swap(copy.source_memory, copy.destination_memory);
@@ -206,7 +206,7 @@ void TraceBuilder::AddUvmEvent(const format::Span& span,
                          .kind = ParseCopyKind(absl::StrCat("UVM_", name)),
                          .bytes = static_cast<uint64_t>(bytes.value_or(0)),
                          .address = address,
-                         .doubts = format::Copy::DoubtsOf(bytes)};
+                         .doubts = format::Copy::MissingInfoFor(bytes)};
     if (copy.kind == CopyKind::kUvmDtoD) {
       const std::pair<absl::string_view, absl::string_view> ends =
           absl::StrSplit(table_.Text("Device"), ',');

@@ -55,7 +55,7 @@ format::Copy ParseCopy(absl::string_view name, const Details& details) {
       .bytes = static_cast<uint64_t>(bytes.value_or(0)),
       .source_memory = ParseMemoryKind(Value(details, "kind_src")),
       .destination_memory = ParseMemoryKind(Value(details, "kind_dst")),
-      .doubts = format::Copy::DoubtsOf(bytes)};
+      .doubts = format::Copy::MissingInfoFor(bytes)};
   if (details.kind == Details::kMemset) {
     copy.kind = format::CopyKind::kMemset;
   } else if (absl::ConsumePrefix(&name, "Memcpy")) {

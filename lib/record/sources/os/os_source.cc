@@ -7,9 +7,9 @@
 #include "record/recorder/notice.h"
 #include "record/sources/sources.h"
 
-// These are null unless libgpuprof_os.so is preloaded. gpuprof_os_log_from sets
-// the shortest duration that is logged, and -1 turns logging off.
-#pragma weak gpuprof_os_log_from
+// These are null unless libgpuprof_os.so is preloaded. gpuprof_os_set_threshold
+// sets the shortest duration that is logged, and -1 turns logging off.
+#pragma weak gpuprof_os_set_threshold
 #pragma weak gpuprof_os_take
 #pragma weak gpuprof_os_take_dropped
 
@@ -19,9 +19,9 @@ namespace {
 class OsSource final : public recorder::Source {
  public:
   OsSource(int64_t threshold_ns, recorder::SourceOutput& out) : out_(out) {
-    gpuprof_os_log_from(threshold_ns);
+    gpuprof_os_set_threshold(threshold_ns);
   }
-  ~OsSource() override { gpuprof_os_log_from(-1); }
+  ~OsSource() override { gpuprof_os_set_threshold(-1); }
 
   void Collect(bool /*flush*/) override {
     // The limit keeps a busy program from holding the drain thread in this
@@ -44,7 +44,7 @@ class OsSource final : public recorder::Source {
   }
 
   void Finish() override {
-    gpuprof_os_log_from(-1);
+    gpuprof_os_set_threshold(-1);
     Collect(/*flush=*/true);
   }
 
@@ -59,7 +59,7 @@ class OsSource final : public recorder::Source {
 SourcePtr StartOs(const Options& options, recorder::SourceOutput& out) {
   using format::SourceState;
   if (!common::IsTraced(options, common::kOs)) return nullptr;
-  if (gpuprof_os_log_from == nullptr) {
+  if (gpuprof_os_set_threshold == nullptr) {
     constexpr char kReason[] = "os is traced only under gpuprof run";
     out.SetStatus({format::kOsSource, SourceState::kUnavailable, kReason});
     recorder::NoticeOnce(kReason);

@@ -22,7 +22,7 @@
 #include "record/sources/stacks/memory.h"
 
 // Null unless libgpuprof_preload.so is loaded.
-#pragma weak gpuprof_preload_keep_open
+#pragma weak gpuprof_preload_keep_unblocked
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" void* __libc_stack_end;
@@ -84,7 +84,8 @@ void WatchForkedChild() {
 // Tells libgpuprof_preload.so to keep signal `number` unblocked when the
 // program blocks all signals. Passing zero turns that off.
 void KeepUnblocked(int number) {
-  if (gpuprof_preload_keep_open != nullptr) gpuprof_preload_keep_open(number);
+  if (gpuprof_preload_keep_unblocked != nullptr)
+    gpuprof_preload_keep_unblocked(number);
 }
 
 // Returns the thread's time in the kernel since the last call.

@@ -76,7 +76,7 @@ class Collector : public Counters {
   void AddResult(StallResult result);
   // Tells the user that some data is missing. `reason` must be a string
   // literal.
-  void ReportGap(const char* reason) { gap_reason_ = reason; }
+  void ReportMissingData(const char* reason) { gap_reason_ = reason; }
 
   // Whether the current thread is inside Run.
   static bool IsNested();

@@ -104,7 +104,7 @@ class DeviceSampler final : public ContextSampler {
                    .counterDataImageSize = gpu.data.size());
     const CUptiResult result = cupti.cuptiPmSamplingDecodeData(&decode);
     if (result == CUPTI_ERROR_OUT_OF_MEMORY || decode.overflow != 0) {
-      ReportGap(
+      ReportMissingData(
           "the GPU's buffer of samples overflowed; see --sample-interval");
     } else {
       attempt.Check(result);
@@ -158,7 +158,8 @@ class DeviceSampler final : public ContextSampler {
         attempt(functions().cuptiPmSamplingStop, stop);
         while (attempt.ok() && ReadBatch(entry->first, gpu, attempt)) {
         }
-        if (!attempt.ok()) ReportGap("the last samples could not be read");
+        if (!attempt.ok())
+          ReportMissingData("the last samples could not be read");
       }
       GPUPROF_PARAMS(PmSampling_Disable, disable,
                      .pPmSamplingObject = gpu.sampler);

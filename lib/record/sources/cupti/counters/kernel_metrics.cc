@@ -112,7 +112,8 @@ class KernelMetrics final : public Collector {
     auto mode =
         selected ? context.lock.Lock(kExclusive, kLockTimeout) : kUnlocked;
     if (mode == kUnlocked) {
-      if (selected) ReportGap("some launches waited too long to be measured");
+      if (selected)
+        ReportMissingData("some launches waited too long to be measured");
       mode = context.lock.Lock(kShared, kMeasurementTimeout);
     }
     // After Finish, the exit callback that would release the lock may never
@@ -149,7 +150,7 @@ class KernelMetrics final : public Collector {
         AddResult(MetricResult{state->start, state->start, session->device(),
                                KernelName(call.symbolName), std::move(values)});
       } else if (result == CUDA_SUCCESS) {
-        ReportGap("some launches produced no counter values");
+        ReportMissingData("some launches produced no counter values");
       }
     }
     // Measuring has ended, perhaps by a failure just now. Disable the profiler
@@ -185,7 +186,8 @@ class KernelMetrics final : public Collector {
 
   void LockAndRelease(ContextState& context) {
     const auto mode = context.lock.Lock(kExclusive, kMeasurementTimeout);
-    if (mode == kUnlocked) return ReportGap("a measurement never ended");
+    if (mode == kUnlocked)
+      return ReportMissingData("a measurement never ended");
     Release(context);
     context.lock.Unlock(mode);
   }

@@ -118,7 +118,7 @@ class PcSampler final : public ContextSampler {
     for (const Session& running : sessions_) {
       if (running.device != device) continue;
       if (running.context != context) {
-        ReportGap("only one context of a GPU is sampled");
+        ReportMissingData("only one context of a GPU is sampled");
       }
       return;
     }
@@ -156,7 +156,7 @@ class PcSampler final : public ContextSampler {
   // not freed, because CUPTI returns the same pointers again.
   void AddSamples(const Session& session, const CUpti_PCSamplingData& data) {
     if (data.droppedSamples != 0 || data.hardwareBufferFull != 0) {
-      ReportGap("the GPU dropped samples, so the counts are too low");
+      ReportMissingData("the GPU dropped samples, so the counts are too low");
     }
     std::map<std::tuple<std::string, std::string, std::string>, uint64_t> sums;
     for (const CUpti_PCSamplingPCData& pc :
@@ -227,11 +227,11 @@ class PcSampler final : public ContextSampler {
         const CUpti_PCSamplingData& last = session.configured->data();
         AddSamples(session, last);
         if (last.remainingNumPcs != 0) {
-          ReportGap(
+          ReportMissingData(
               "CUPTI dropped samples at the end, so the counts are too low");
         }
       } else {
-        ReportGap("the last samples could not be read");
+        ReportMissingData("the last samples could not be read");
         std::ignore = session.configured.release();  // CUPTI may still use it.
       }
       return true;

@@ -46,7 +46,7 @@ void ContextSampler::RequestRelease(CUcontext context) {
   started_.clear();
   lock.unlock();
   if (!RunExclusively([](Attempt& /*attempt*/) {})) {
-    ReportGap("timed out waiting for CUPTI's last samples");
+    ReportMissingData("timed out waiting for CUPTI's last samples");
   }
 }
 
@@ -58,7 +58,7 @@ void ContextSampler::OnDriverCall(const CUpti_CallbackData& call) {
   const auto begin = [&](Attempt& attempt) { Begin(call.context, attempt); };
   if (RunExclusively(begin)) return;
   // Another thread was busy for too long. Try again at the next launch.
-  ReportGap("a GPU's sampling began after its first launch");
+  ReportMissingData("a GPU's sampling began after its first launch");
   lock.lock();
   started_.erase(call.context);
 }
