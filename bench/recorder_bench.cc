@@ -135,44 +135,12 @@ void Memory(benchmark::State& state) {
       static_cast<double>(recording.Sum("overview", "dropped_scopes"));
 }
 
-// Reports the longest time between the last scope in the trace and a SIGKILL,
-// as a multiple of the flush interval (how often pending events are written).
-// Each scope carries its own start time as its number.
-void LossAtAKill(benchmark::State& state) {
-  constexpr auto kInterval = 100ms;
-  std::mt19937 random(1);
-  double worst = 0;
-  while (state.KeepRunning()) {
-    Recording recording(state);
-    recording.options.flush_interval = kInterval;
-    const pid_t child = fork();
-    if (child < 0) return state.SkipWithError("fork failed");
-    if (child == 0) {
-      recording.Start();
-      while (true) {
-        GPUPROF_SCOPE("scope", NowNs());
-        usleep(100);
-      }
-    }
-    std::this_thread::sleep_for(2 * kInterval + random() % 100 * 1ms);
-    const int64_t killed_ns = NowNs();
-    kill(child, SIGKILL);
-    waitpid(child, nullptr, 0);
-    const int64_t last_ns = recording.Sum("scopes", "max_value");
-    if (last_ns <= 0) return state.SkipWithError("the kill left no scope");
-    const std::chrono::duration<double, std::nano> lost(killed_ns - last_ns);
-    worst = std::max(worst, lost / kInterval);
-  }
-  state.counters["worst_flush_intervals"] = worst;
-}
-
 // Memory runs first, before other benchmarks leave freed memory that it could
 // reuse.
 BENCHMARK(Memory)->Iterations(1);
 BENCHMARK(FlatOut)->Apply(Runs<20'000'000>);
 BENCHMARK(TraceSize)->ArgName("shuffled")->Arg(0)->Arg(1)->Iterations(200'000);
 BENCHMARK(StartAndStop)->Iterations(200);
-BENCHMARK(LossAtAKill)->Iterations(100);
 // Quiet runs last, because its control socket stays open.
 BENCHMARK(Quiet)->ArgName("control")->Arg(0)->Arg(1)->Iterations(50);
 

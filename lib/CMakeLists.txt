@@ -47,7 +47,10 @@ target_link_libraries(gpuprof_telemetry PUBLIC gpuprof_common ${CMAKE_DL_LIBS})
 
 # record/ runs inside the user's process.
 
-gpuprof_part(recorder record/recorder/*.cc USES gpuprof_common gpuprof_own_stack)
+# The command links these two as well, to recover the events of a killed process.
+gpuprof_part(encoder record/encoder/*.cc USES gpuprof_common)
+gpuprof_part(journal record/journal/*.cc USES gpuprof_encoder)
+gpuprof_part(recorder record/recorder/*.cc USES gpuprof_journal gpuprof_own_stack)
 add_library(gpuprof_own_stack STATIC record/preload/own_stack.c)
 target_include_directories(gpuprof_own_stack PRIVATE .)
 set_target_properties(gpuprof_own_stack PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)
@@ -70,7 +73,9 @@ set_source_files_properties(
 # Optimize the recorder even in a program's debug build, because its background
 # thread must still keep up with the program's events.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR NOT CMAKE_CXX_FLAGS_RELEASE MATCHES -O)
-  target_compile_options(gpuprof_recorder PRIVATE -O2)
+  foreach(part encoder journal recorder)
+    target_compile_options(gpuprof_${part} PRIVATE -O2)
+  endforeach()
 endif()
 
 set(sources buffer_pool call_roles clock_map launch_counts libraries search_path)
@@ -262,6 +267,7 @@ gpuprof_part(doctor tools/doctor/*.cc ${sources}
   USES gpuprof gpuprof_analysis gpuprof_cupti_support gpuprof_telemetry)
 target_include_directories(gpuprof_doctor SYSTEM PRIVATE ${gpuprof_cupti_includes})
 
+gpuprof_part(recover tools/recover/*.cc USES gpuprof_journal gpuprof_reader)
 gpuprof_part(ctl tools/ctl/*.cc USES gpuprof_analysis gpuprof_common)
 
 find_package(prometheus-cpp CONFIG QUIET)
@@ -271,7 +277,7 @@ if(TARGET prometheus-cpp::pull)
   set(unused no_exporter)
 endif()
 gpuprof_part(monitor tools/monitor/*.cc EXCEPT ${unused}
-  USES gpuprof_output gpuprof_ctl gpuprof_telemetry ${prometheus})
+  USES gpuprof_output gpuprof_ctl gpuprof_recover gpuprof_telemetry ${prometheus})
 gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 
 add_library(gpuprof_preload MODULE
@@ -287,9 +293,9 @@ target_link_libraries(gpuprof_os PRIVATE Threads::Threads)
 gpuprof_part(run tools/run/*.cc USES gpuprof gpuprof_common ${CMAKE_DL_LIBS})
 
 # The files that gpuprof and gpuprof-mpi share.
-set(shared commands completion flags job_options print stats)
+set(shared commands completion flags job_options print recover stats)
 list(TRANSFORM shared REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/tools/cli/\\0.cc)
-gpuprof_part(stats_command ${shared} USES gpuprof_output gpuprof_common CLI11::CLI11)
+gpuprof_part(stats_command ${shared} USES gpuprof_output gpuprof_recover CLI11::CLI11)
 file(GLOB sources CONFIGURE_DEPENDS tools/cli/*.cc)
 list(REMOVE_ITEM sources ${shared})
 add_executable(gpuprof_cli ${sources})

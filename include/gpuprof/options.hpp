@@ -17,6 +17,10 @@ inline namespace v2 {
 // it, or block until there is room.
 enum class OnFull { kDrop, kBlock };
 
+// kFull stores every event. kSummary stores only counts, sums and histograms
+// for each Options::summary_interval, which is small enough to keep for months.
+enum class Detail { kFull, kSummary };
+
 // kKernels records only GPU work. kStandard adds the CUDA API calls that the
 // analyses need. kFull adds all calls, allocations and synchronization.
 enum class GpuDetail { kKernels, kStandard, kFull };
@@ -45,8 +49,8 @@ struct Options {
   // The memory limit for events that are recorded but not yet written.
   std::uint64_t buffer = 64U << 20U;
   OnFull on_full = OnFull::kDrop;
-  // How often events are written, and so the most that a killed process loses.
-  // It can lose up to two intervals of GPU work.
+  // How often events are written. A killed process loses up to two intervals of
+  // GPU work, and one of host events if they cannot be recovered.
   std::chrono::nanoseconds flush_interval = std::chrono::seconds(1);
   // How long stop(), flush() and process exit wait for a write that hangs.
   std::chrono::nanoseconds disk_wait = std::chrono::seconds(10);
@@ -86,9 +90,8 @@ struct Options {
   // The name of the process in reports. May contain the placeholders of
   // `output`.
   std::string process_name;
-  // The ranks that record every event, as in "0-7". The other ranks record only
-  // totals, such as a count and a summed time for each name. If empty, all
-  // ranks record every event.
+  // The ranks that record every event, as in "0-7". The other ranks record a
+  // summary. If empty, `detail` decides for all ranks.
   std::string detail_ranks;
 
   // Record GPU activity.
@@ -134,6 +137,15 @@ struct Options {
   // Allow a kernel to be run several times, if one run cannot collect all the
   // `metrics`.
   bool replay = false;
+
+  // With kSummary and a `ring`, the file gets the summary and the ring buffer
+  // gets every event.
+  Detail detail = Detail::kFull;
+  // With Detail::kSummary, the time that each set of totals covers.
+  std::chrono::nanoseconds summary_interval = std::chrono::minutes(2);
+  // Keep the unwritten host events in /dev/shm, so that the gpuprof command can
+  // recover them if the process is killed.
+  bool journal = true;
 };
 
 }  // namespace v2
@@ -183,6 +195,9 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("metrics", options.metrics);
   visit("kernels", options.kernels);
   visit("replay", options.replay);
+  visit("detail", options.detail);
+  visit("summary_interval", options.summary_interval);
+  visit("journal", options.journal);
 }
 
 // These overloads format a field as the text that gpuprof_start parses.
@@ -196,6 +211,9 @@ inline std::string OptionText(std::chrono::nanoseconds value) {
 }
 inline std::string OptionText(OnFull value) {
   return value == OnFull::kDrop ? "drop" : "block";
+}
+inline std::string OptionText(Detail value) {
+  return value == Detail::kFull ? "full" : "summary";
 }
 inline std::string OptionText(GpuDetail value) {
   if (value == GpuDetail::kKernels) return "kernels";

@@ -19,7 +19,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "browser", "installed", "nvml", "perfetto", "recordings", "training"
+    "browser", "installed", "nvml", "perfetto", "recordings", "training", "watching"
 )
 
 SOURCE = Path(__file__).resolve().parents[2]

@@ -46,10 +46,12 @@ PUBLIC = {
     "streams.sqlite.gz": "nsys/gtx1060_windows_streams_2022.sqlite.gz",
 }
 
-# gpuprof's own traces. The two in doc_traces have rows that no released trace has:
+# gpuprof's own traces. Those in doc_traces have rows that no released trace has:
 # - hang.gpuprof: the case "hang" of tests/mpi/cases.cc on four ranks, killed with SIGKILL.
 # - energy.gpuprof: `phases gpu=0 settle=300 step forward=500 backward=900 step
 #   forward=500 backward=900 step` (tests/programs/phases.cc), on one simulated GPU.
+# - day.gpuprof: `long_run steps 1 3` (tests/programs/long_run.cc), as a summary with an
+#   interval of 1 h.
 CHECKED_IN = {
     path.name: path
     for folder in ["tests/released/0.1", "tests/e2e/doc_traces"]

@@ -48,6 +48,7 @@ def user(tmp_path_factory):
     for name, text in {
         "torchrun": "./app",
         "python": "./app",
+        "srun": '"${@:3}"',
         "flamegraph.pl": "cat",
     }.items():
         write_script(home / ".local/bin" / name, f"exec {text}")

@@ -31,7 +31,6 @@ from conftest import (
     SOURCE,
     all_reports,
     by_name,
-    column,
     findings,
     gpuprof,
     needs,
@@ -365,8 +364,12 @@ def test_totals_only_rank_gives_the_same_gpu_sums_as_full_detail():
         assert sorted(table(report(name, "job"), *keys)) == sorted(
             table(report(name, "whole"), *keys)
         )
-    assert set(column(by_name("scopes", "job"), "gpu_ns").values()) == {None}
-    assert report("devices", "job") == []
+    assert sorted(table(report("tree", "job"), "name", "gpu_ops", "gpu_ns")) == sorted(
+        table(report("tree", "whole"), "name", "gpu_ops", "gpu_ns")
+    )
+    assert table(report("gpus", "job"), "device", "gpu_ops", "gpu_ns") == table(
+        report("gpus", "whole"), "device", "gpu_ops", "gpu_ns"
+    )
 
 
 @pytest.mark.slow

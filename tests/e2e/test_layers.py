@@ -21,17 +21,20 @@ USES = {
     "common/trace_files": ["common/options"],
     "common/telemetry": ["common/trace_files"],
     "record/preload": [],
-    "record/recorder": ["common/trace_files", "record/preload"],
+    "record/encoder": ["common/clock"],
+    "record/journal": ["record/encoder", "common/identity"],
+    "record/recorder": ["record/journal", "common/trace_files", "record/preload"],
     "record/sources": ["record/recorder", "common/telemetry"],
     "record/session": ["record/sources"],
     "reader": ["common/format"],
     "analysis": ["reader"],
     "output": ["analysis"],
     "tools/run": ["common/trace_files"],
+    "tools/recover": ["record/journal", "reader", "common/trace_files"],
     "tools/ctl": ["analysis", "common/trace_files"],
     "tools/doctor": ["analysis", "common/telemetry"],
-    "tools/monitor": ["output", "tools/ctl", "common/telemetry"],
-    "tools/cli": ["tools/doctor", "tools/monitor", "tools/run"],
+    "tools/monitor": ["output", "tools/ctl", "tools/recover", "common/telemetry"],
+    "tools/cli": ["tools/doctor", "tools/monitor", "tools/recover", "tools/run"],
 }
 # `gpuprof doctor` must find CUPTI, and plan counters, exactly as a recording would. So
 # it may also include these headers.

@@ -54,6 +54,7 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
     for check in [
         "a busy GPU, killed",
         "a stuck kernel, killed",
+        "a summary agrees with the full trace",
         "a long kernel keeps its time",
         "graphs in a second window",
         "a forked worker records",

@@ -28,12 +28,13 @@ foreach(abi openmpi mpich)
   endforeach()
 endforeach()
 
-# `scripted` is built only for Open MPI, whose ranks can yield the CPU while
-# they wait.
-add_executable(scripted scripted.cc)
-target_include_directories(scripted SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
-target_compile_definitions(scripted PRIVATE OMPI_SKIP_MPICXX)
-target_link_libraries(scripted PRIVATE gpuprof::mpi ${GPUPROF_OPENMPI_LIBRARY})
+# These are built only for Open MPI, whose ranks can yield the CPU while they wait.
+foreach(program scripted watched)
+  add_executable(${program} ${program}.cc)
+  target_include_directories(${program} SYSTEM PRIVATE ${GPUPROF_OPENMPI_INCLUDE_DIR})
+  target_compile_definitions(${program} PRIVATE OMPI_SKIP_MPICXX)
+  target_link_libraries(${program} PRIVATE gpuprof::mpi ${GPUPROF_OPENMPI_LIBRARY})
+endforeach()
 
 # Compiled here only as a check. The tests build it again with a compiler whose OpenMP
 # runtime supports OMPT.

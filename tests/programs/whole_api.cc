@@ -28,6 +28,9 @@ gpuprof::Options EveryOption() {
   options.disk_wait = options.gpu_wait = std::chrono::minutes(1);
   options.cupti_wait = std::chrono::minutes(1);
   options.gpu_detail = gpuprof::GpuDetail::kFull;
+  options.journal = true;
+  options.detail = gpuprof::Detail::kFull;
+  options.summary_interval = std::chrono::minutes(1);
   options.snapshot_on = "never>1s";
   options.clock = gpuprof::Clock::kSystem;
   options.trace = "cuda,nvtx";
@@ -52,6 +55,7 @@ int WithoutSession() {
   if (defaults.on_full != gpuprof::OnFull::kDrop ||
       defaults.gpu_detail != gpuprof::GpuDetail::kStandard ||
       defaults.gpu_detail == gpuprof::GpuDetail::kKernels ||
+      defaults.detail == gpuprof::Detail::kSummary ||
       defaults.graphs != gpuprof::Graphs::kNodes ||
       defaults.clock != gpuprof::Clock::kAuto ||
       defaults.telemetry != gpuprof::Telemetry::kAuto ||

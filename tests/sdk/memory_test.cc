@@ -2,11 +2,12 @@
 // (plus `ring`), however long the program runs, and that it leaks no file
 // descriptors. ./dev soak runs these tests at full length.
 //
-// A window is one period of recording, from start() to stop(). The drain thread
-// is gpuprof's background thread, which empties the per-thread event queues.
-// `ring` is the size of the ring buffer, an in-memory trace that keeps the
-// newest events. WorkSize(a, b) is a in an ordinary run, and b under ./dev
-// soak.
+// A scope is a named, timed block on one thread. A range is like a scope, but
+// need not nest. A window is one period of recording, from start() to stop().
+// The drain thread is gpuprof's background thread, which empties the per-thread
+// event queues. `ring` is the size of the ring buffer, an in-memory trace that
+// keeps the newest events. WorkSize(a, b) is a in an ordinary run, and b under
+// ./dev soak.
 #include <sys/resource.h>
 
 #include <array>
@@ -124,7 +125,7 @@ TEST_F(SurvivesLongRuns, ManyShortThreadsLeakNothing) {
   EXPECT_EQ(CountEntries("/proc/self/fd"), descriptors);
   stop();
   EXPECT_LE(memory.peak_growth(), 16 * kMiB);
-  EXPECT_EQ(CountEntries("."), 1);
+  EXPECT_EQ(CountEntries("."), 1);  // The trace is the only file left behind.
   const std::vector<Row> tree = ReportRows(kTrace, "tree");
   ASSERT_EQ(tree.size(), 2);
   EXPECT_EQ(tree[0]["open"], count);
@@ -148,7 +149,9 @@ TEST_F(SurvivesLongRuns, ManyWindowsLeakNothing) {
 }
 
 TEST_F(SurvivesLongRuns, RunningOutOfMemoryStopsRecordingAndAllowsARestart) {
-  if (kSanitized) GTEST_SKIP() << "a sanitizer cannot do without";
+  if (kSanitized) {
+    GTEST_SKIP() << "a sanitizer cannot run under a tight RLIMIT_DATA";
+  }
   options_.ring = 1024 * kMiB;
   Start();
   RecordNumberedScopes(100'000);

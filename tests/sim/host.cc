@@ -139,7 +139,9 @@ ApiCall::ApiCall(const std::string& name) {
 }
 
 ApiCall::~ApiCall() {
-  SleepUntil(record_.start + kMinCallNs);
+  // A test that stops the clock needs calls that take no time.
+  static const bool kInstant = GetEnvInt("NVSIM_INSTANT_CALLS", 0) != 0;
+  if (!kInstant) SleepUntil(record_.start + kMinCallNs);
   record_.end = Now();
   // Whether the real CUPTI records the driver call inside a runtime call is not
   // known, so the tests try both behaviours.

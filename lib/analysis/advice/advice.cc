@@ -22,6 +22,23 @@ namespace {
 
 using absl::StrCat;
 
+// Says how `times`, the sum over `gpus` GPUs, divides into its parts.
+std::string BusyTimesSentence(const JobBusyTimes& times, uint64_t gpus) {
+  // Returns an empty string for an activity whose share is insignificant.
+  const auto clause = [&](const char* label, WideInt part_ns) {
+    return Ratio(part_ns, times.span_ns) < Cell(kMinSignificantShare)
+               ? ""
+               : label + Percent(part_ns, times.span_ns);
+  };
+  return StrCat(gpus == 1 ? "The GPU was" : StrCat("The ", gpus, " GPUs were"),
+                " idle for ", Percent(times.idle_ns(), times.span_ns), " of ",
+                Time(times.span_ns), gpus == 1 ? "" : " in total",
+                clause(", copying for ", times.exposed_transfer_ns),
+                clause(", communicating for ", times.exposed_comm_ns),
+                ", and computing for ",
+                Percent(times.compute_ns, times.span_ns), ".");
+}
+
 // Computes the job's total time, which is the denominator of each finding's
 // share, and the summary that heads the findings.
 class JobOverview final : public Analyzer {
@@ -40,6 +57,10 @@ class JobOverview final : public Analyzer {
     // (iterations of the main loop). There is none for a rank that stores only
     // totals instead of individual events.
     const std::vector<RankLoad> loads = rank_loads_.Get();
+    if (process().totals_only) {
+      for (const auto& [id, gpu] : gpu_use_.gpus()) summed_times_ += gpu.times;
+      summed_gpu_count_ = gpu_use_.gpus().size();
+    }
     if (loads.empty()) return;
     steps_ns_ += loads.front().steps_ns;
     stepping_processes_ = steps_ns_ > 0 ? 1 : 0;
@@ -56,12 +77,16 @@ class JobOverview final : public Analyzer {
     parent_scopes_.merge(later.parent_scopes_);
     gpu_count_ += later.gpu_count_;
     times_ += later.times_;
+    summed_gpu_count_ += later.summed_gpu_count_;
+    summed_times_ += later.summed_times_;
     steps_ns_ += later.steps_ns_;
     stepping_processes_ += later.stepping_processes_;
   }
 
   // Whether the job has GPU work or MPI ranks to summarize.
-  [[nodiscard]] bool has_assessment() const { return gpu_count_ > 0 || mpi(); }
+  [[nodiscard]] bool has_assessment() const {
+    return gpu_count_ + summed_gpu_count_ > 0 || mpi();
+  }
   // Maps each scope to its parent scope.
   [[nodiscard]] const HostTracker::Enclosing& enclosing() const {
     return parent_scopes_;
@@ -97,7 +122,7 @@ class JobOverview final : public Analyzer {
         percent(ranks->parallel()), ": load balance ",
         percent(ranks->load_balance()), ", communication ",
         percent(ranks->communication()), ".",
-        gpu_count_ == 0 ? "" : " " + GpuSummary());
+        gpu_count_ + summed_gpu_count_ == 0 ? "" : " " + GpuSummary());
   }
 
  private:
@@ -109,6 +134,11 @@ class JobOverview final : public Analyzer {
   // communication that no compute overlapped. Without GPU work, gives the
   // utilization from telemetry, or else says why there is nothing to summarize.
   [[nodiscard]] std::string GpuSummary() const {
+    if (gpu_count_ == 0 && summed_gpu_count_ > 0) {
+      return BusyTimesSentence(summed_times_, summed_gpu_count_) +
+             " A summary does not show why a GPU was idle, but a snapshot or a "
+             "full trace does.";
+    }
     if (gpu_count_ == 0) {
       std::string sampled = UtilizationSummary(telemetry_);
       if (!sampled.empty()) return sampled;
@@ -124,21 +154,7 @@ class JobOverview final : public Analyzer {
                                          " in total, with no GPU work recorded",
                     "; gpuprof stats shows the CPU time.");
     }
-
-    // Returns an empty string for an activity whose share is insignificant.
-    const auto clause = [&](const char* label, WideInt part_ns) {
-      return Ratio(part_ns, total_ns()) < Cell(kMinSignificantShare)
-                 ? ""
-                 : label + Percent(part_ns, total_ns());
-    };
-    return StrCat(gpu_count_ == 1 ? "The GPU was"
-                                  : StrCat("The ", gpu_count_, " GPUs were"),
-                  " idle for ", Percent(times_.idle_ns(), total_ns()), " of ",
-                  Time(total_ns()), gpu_count_ == 1 ? "" : " in total",
-                  clause(", copying for ", times_.exposed_transfer_ns),
-                  clause(", communicating for ", times_.exposed_comm_ns),
-                  ", and computing for ",
-                  Percent(times_.compute_ns, total_ns()), ".");
+    return BusyTimesSentence(times_, gpu_count_);
   }
 
   const RankLoads& rank_loads_;
@@ -150,6 +166,10 @@ class JobOverview final : public Analyzer {
   bool has_counters_ = false;
   uint64_t gpu_count_ = 0;
   JobBusyTimes times_;
+  // The same for the processes that recorded a summary. No rule on GPU time
+  // covers them, so they are not part of total_ns().
+  uint64_t summed_gpu_count_ = 0;
+  JobBusyTimes summed_times_;
   WideInt steps_ns_ = 0;
   uint64_t stepping_processes_ = 0;
 };

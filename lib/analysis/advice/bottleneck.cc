@@ -52,11 +52,17 @@ struct JobTotals final : Analyzer {
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
+    // A summary does not tell whether a GPU was idle because the host was in
+    // MPI.
+    const bool is_idle_unexplained = summary.process.totals_only &&
+                                     !rank_times.processes().empty() &&
+                                     rank_times.processes().front().mpi_ns;
     for (const auto& [id, gpu] : gpu_use.gpus()) {
+      if (is_idle_unexplained) break;
       times += gpu.times;
       longest_span_ns = std::max(longest_span_ns, gpu.times.span_ns);
+      ++gpus;
     }
-    gpus = gpu_use.gpus().size();
     longest_recording_ns = summary.recorded_ns;
     is_gpu_work_missing = summary.losses.launches_without_work > 0 ||
                           summary.losses.wrong_clock_records > 0;

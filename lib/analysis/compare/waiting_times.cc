@@ -73,8 +73,8 @@ class WaitingTimes final : public Report {
   }
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (work.kind == reader::GpuWork::kCommunication &&
-        work.kernel != nullptr && Wants(work)) {
+    if (work.kind == format::kCommunication && work.kernel != nullptr &&
+        Wants(work)) {
       times_[{"kernel", work.kernel->name}] += work.span.duration_ns;
     }
   }

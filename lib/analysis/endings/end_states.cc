@@ -313,6 +313,8 @@ void EndStates::SetFate(
   } else if (!summary.snapshot_reason.empty()) {
     state_.fate =
         summary.process.recorded_by_gpuprof ? Fate::kSnapshot : Fate::kDump;
+  } else if (summary.recovered) {
+    state_.fate = Fate::kSilent;
   } else if (!summary.finished) {
     state_.fate = FateOfUnfinishedTrace(
         summary.process, WallTime(summary.process.start_ns), state_.end_ns);

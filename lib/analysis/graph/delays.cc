@@ -3,7 +3,8 @@
 // each lane (host thread or GPU stream). At a wait, it compares the time that
 // the waiting rank and the late rank spent in each label (scope, operator or
 // kernel name) since the two last met, that is, synchronized. delays.h
-// describes the method.
+// describes the method. A "place" is a node in a rank's tree of nested scopes,
+// and several places can have the same label.
 #include "analysis/graph/delays.h"
 
 #include <algorithm>

@@ -12,21 +12,22 @@
 
 namespace gpuprof::analysis {
 
-// The key by which time on the path is summed: the process, the kind of time,
-// and the scope or kernel.
+// One row of the result: all the time that the path spent in one scope or
+// kernel of one process, in one kind of activity.
 struct JobPathPart {
   auto operator<=>(const JobPathPart&) const = default;
 
   uint32_t process;  // An index into JobGraph::processes().
-  bool is_stream;
-  Interval::Kind kind;
-  // On a thread, Place::label. On a stream, the name of the work, or kNoId for
-  // the time between two pieces of work.
+  bool is_stream;    // The time is on a GPU stream, and not on a host thread.
+  Interval::Kind kind;  // Working, communicating or blocked; see lanes.h.
+  // On a thread, the communication call, or else the innermost scope. On a
+  // stream, the kernel or copy, or kNoId for the gap between two of them.
   format::NameId name;
 };
 
-// Returns the path's time by part. With `step`, only the part of the path in
-// that step counts. `graph` must be connected (JobGraph::Connect()).
+// Returns the nanoseconds that the path spent in each row. With `step`, only
+// the time in that iteration of the program's main loop counts. Call
+// graph.Connect() first, which adds the dependencies between ranks.
 absl::StatusOr<std::map<JobPathPart, int64_t>> FindJobPath(
     JobGraph& graph, std::optional<int64_t> step);
 

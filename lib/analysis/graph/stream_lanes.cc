@@ -128,7 +128,7 @@ StreamLanes::Sources StreamLanes::AddCall(
 }
 
 void StreamLanes::AddWork(const reader::GpuWork& work, uint32_t period) {
-  if (work.kind == reader::GpuWork::kMigration) return;
+  if (work.kind == format::kMigration) return;
   const format::Span& span = work.span;
   const uint32_t lane =
       StreamOf(work.stream_id.device, work.stream_id.stream, span.start_ns)
@@ -144,7 +144,7 @@ void StreamLanes::AddWork(const reader::GpuWork& work, uint32_t period) {
     if (--launch->second.pending == 0) launches_.erase(launch);
   }
   const format::NameId name = NameOfWork(work, context_.names());
-  const bool communicates = work.kind == reader::GpuWork::kCommunication;
+  const bool communicates = work.kind == format::kCommunication;
   const uint32_t place = communicates ? writer_.CallIn(origin.place, name)
                                       : writer_.CodeIn(origin.place, name);
   writer_.lanes().places[place].is_on_lane = true;

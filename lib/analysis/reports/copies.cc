@@ -19,15 +19,15 @@ class Copies final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes stores no individual events, only
-  // totals: a count and a summed time for each kind of copy and flush interval
-  // (the period at which the trace is written). Totals do not name their GPU,
-  // so --device leaves them out.
+  // A summary has sums and histograms instead of individual events.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
-    if (!WantsTime(time_ns) || !filter().devices.empty()) return;
+    if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
-      if (total.kind != format::Total::Kind::kCopy) continue;
+      if (total.kind != format::Total::Kind::kCopy ||
+          !WantsDevice(total.device)) {
+        continue;
+      }
       // In the total of a copy, `name` holds the CopyKind.
       CopyTotals& sum =
           by_kind_[static_cast<format::CopyKind>(total.name.index())];

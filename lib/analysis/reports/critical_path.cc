@@ -121,7 +121,7 @@ class CriticalPath final : public Report {
 
   void OnGpuWork(const reader::GpuWork& work) override {
     now_ns_ = work.span.start_ns;
-    if (work.kind == reader::GpuWork::kMigration ||
+    if (work.kind == format::kMigration ||
         !WantsDevice(work.stream_id.device)) {
       return;
     }

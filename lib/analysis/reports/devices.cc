@@ -34,6 +34,10 @@ class Devices final : public ProcessReport {
             "A GPU that several processes use has one row, with all their "
             "work; --rank shows one process's own.");
       }
+      if (process().totals_only) {
+        AddNote(
+            "A summary has only its own process's work, also on a shared GPU.");
+      }
       // A shared GPU's row belongs to no process, so it has no rank or pid.
       AddRowOf(is_shared ? format::Process() : process(),
                {IdIfAny(id), times.span_ns, times.busy_ns,

@@ -19,6 +19,19 @@ class Gpus final : public ProcessReport {
     gpu.ns += work.span.duration_ns;
   }
 
+  // The summaries of format 1.0 do not name the GPU.
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override {
+    if (!WantsTime(time_ns)) return;
+    for (const format::Total& total : totals) {
+      if (total.is_gpu_work() && total.device != format::kNoId &&
+          WantsDevice(total.device)) {
+        gpus_[total.device].ops += total.count;
+        gpus_[total.device].ns += total.total_ns;
+      }
+    }
+  }
+
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const auto& [id, gpu] : gpus_) {
       // The cells from `model` to `memory_bytes`. They stay missing if the

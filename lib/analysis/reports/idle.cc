@@ -19,7 +19,7 @@ class Idle final : public ProcessReport {
   using ProcessReport::ProcessReport;
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (!Wants(work) || work.kind == reader::GpuWork::kMigration) return;
+    if (!Wants(work) || work.kind == format::kMigration) return;
     Stream& stream = streams_[{work.stream_id.device, work.stream_id.stream}];
     ++stream.ops;
     has_launches_ |= work.launch != nullptr;

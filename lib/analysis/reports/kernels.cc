@@ -39,15 +39,13 @@ class Kernels final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes stores no individual events, only
-  // totals: a count and a summed time for each name and flush interval (the
-  // period at which the trace is written). Totals do not name their GPU, so
-  // --device leaves them out.
+  // A summary has sums and histograms instead of individual events.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
-    if (!WantsTime(time_ns) || !filter().devices.empty()) return;
+    if (!WantsTime(time_ns)) return;
     for (const format::Total& total : totals) {
-      if (total.kind == format::Total::Kind::kKernel) {
+      if (total.kind == format::Total::Kind::kKernel &&
+          WantsDevice(total.device)) {
         by_name_[total.name].durations.Add(total);
       }
     }

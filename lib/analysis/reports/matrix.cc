@@ -79,8 +79,7 @@ class Matrix final : public Report {
     const auto to =
         EndpointId(copy.destination_device, format::EndsOnHost(copy.kind));
     if (from && to && copy.kind != CopyKind::kUnknown) {
-      by_pair_[{work.kind == reader::GpuWork::kMigration, *from, *to}].Add(
-          copy);
+      by_pair_[{work.kind == format::kMigration, *from, *to}].Add(copy);
     } else {
       ++without_endpoints_;
     }

@@ -40,9 +40,7 @@ class OpenMp final : public Report {
     }
   }
 
-  // A rank that --detail-ranks excludes stores no individual events, only
-  // totals: a count and a summed time for each name and flush interval (the
-  // period at which the trace is written).
+  // A summary has sums and histograms instead of individual events.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;

@@ -62,9 +62,7 @@ class Overview final : public ProcessReport {
     totals_.gpu_ns += work.span.duration_ns;
   }
 
-  // Counts the events of a totals-only rank. The kinds from kKernel on are
-  // kernels and copies. Totals do not name their GPU, so --device leaves these
-  // kinds out.
+  // Counts the events of a summary.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     using Kind = format::Total::Kind;
@@ -73,7 +71,7 @@ class Overview final : public ProcessReport {
       if (total.kind == Kind::kScope ||
           (total.kind == Kind::kRange && !total.is_openmp)) {
         totals_.scopes += total.count;
-      } else if (total.kind >= Kind::kKernel && filter().devices.empty()) {
+      } else if (total.is_gpu_work() && WantsDevice(total.device)) {
         totals_.gpu_ops += total.count;
         totals_.gpu_ns += total.total_ns;
       }

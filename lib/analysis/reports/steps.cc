@@ -98,7 +98,8 @@ class Steps final : public ProcessReport {
               mean(times.busy_ns - times.compute_ns - times.exposed_comm_ns),
               has_gpu_times ? Cell(step.duration_ns - times.busy_ns / gpus)
                             : Cell(),
-              steps_.size() >= 3 && deviation_ns > outlier_ns});
+              steps_.size() >= 3 && deviation_ns > outlier_ns,
+              Number(step.host_comm_ns)});
     }
   }
 
@@ -113,7 +114,8 @@ class Steps final : public ProcessReport {
                   {"exposed_comm_ns", Unit::kNs, "Exposed comm", true},
                   {"other_busy_ns", Unit::kNs, "Copies, graphs", true},
                   {"idle_ns", Unit::kNs, "GPU idle"},
-                  {"outlier", Unit::kFlag, "Outlier"}});
+                  {"outlier", Unit::kFlag, "Outlier"},
+                  {"host_comm_ns", Unit::kNs, "In comm. calls", true}});
     table.top_rows_by = "of_median";
     if (table.rows.empty()) {
       table.notes.emplace_back(
@@ -132,6 +134,7 @@ class Steps final : public ProcessReport {
     int64_t duration_ns;
     BusyTimes times;   // Summed over the process's GPUs.
     bool is_complete;  // Whether `times` includes all GPU work of the step.
+    std::optional<int64_t> host_comm_ns;  // See Step::comm_ns.
   };
 
   void AddStep(const TimedStep& step) {
@@ -156,7 +159,7 @@ class Steps final : public ProcessReport {
       times.compute_ns -= at_begin_.compute_ns;
       times.exposed_comm_ns -= at_begin_.exposed_comm_ns;
       AddStep({step.number, step.begin_ns, *step.end_ns - step.begin_ns, times,
-               !unknown_.AnyGpuUnknownSince(step.begin_ns)});
+               !unknown_.AnyGpuUnknownSince(step.begin_ns), step.comm_ns});
     }
   }
 

@@ -20,7 +20,7 @@ class UnifiedMemory final : public ProcessReport {
       : ProcessReport(context), migrations_(context.Use<Migrations>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (work.kind != reader::GpuWork::kMigration || !Wants(work)) return;
+    if (work.kind != format::kMigration || !Wants(work)) return;
     const format::Copy& copy = *work.copy;
     Totals& to = by_device_[copy.destination_device];
     ++to.migrations;

@@ -14,7 +14,7 @@ namespace gpuprof::analysis {
   kLateRanksRule, kStarvationRule, kLoadingRule, kStallsRule, kSmallWorkRule, \
       kOverlapRule, kAllocationsRule, kPagingRule, kLowOccupancyRule,         \
       kCommunicationRule, kThrottlingRule, kSlowGpuRule, kBusyWaitingRule,    \
-      kStuckWorkRule, kEndingsRule
+      kDriftRule, kStuckWorkRule, kEndingsRule
 
 extern const RuleKind GPUPROF_RULES;
 inline constexpr std::array kAllRules = AddressesOf(GPUPROF_RULES);

@@ -2,7 +2,8 @@
 // the next launch is classified by what the launching thread was in: a data
 // loader, kernel loading, an allocation or other host work. The profiler's
 // overhead is then removed, and the time due to page faults or to a blocked
-// host is separated out.
+// host is separated out. A "site" is where the thread was: its scope, operator
+// and CUDA call.
 #include "analysis/rules/gap_causes.h"
 
 #include <algorithm>
@@ -101,7 +102,7 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
   unexplained_ns -= std::clamp<int64_t>(profiler_ns, 0, unexplained_ns);
   // A migration has no launch call, so the gap before it is still unexplained.
   // If the gap is short, the driver was handling the page fault.
-  if (gap.next.kind == reader::GpuWork::kMigration &&
+  if (gap.next.kind == format::kMigration &&
       gap.ns() < (gap.after_migration ? kMaxMigrationGapNs : kMaxFaultGapNs)) {
     paging_ns = std::exchange(unexplained_ns, 0);
   }

@@ -102,8 +102,8 @@ class LowOccupancyRule final : public Rule {
   // Counts `work` if it is a kernel with low occupancy, and returns the
   // callback that adds its cost. Returns null for any other work.
   ExclusiveTime::Callback CountIfLow(const reader::GpuWork& work) {
-    if (work.kind != reader::GpuWork::kCompute ||
-        work.span.duration_ns < kMinKernelNs || is_tuned_[work.kernel->name]) {
+    if (work.kind != format::kCompute || work.span.duration_ns < kMinKernelNs ||
+        is_tuned_[work.kernel->name]) {
       return nullptr;
     }
     const Occupancy occupancy =

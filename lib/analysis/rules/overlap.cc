@@ -42,10 +42,10 @@ class OverlapRule final : public Rule {
       BusyTimes times;
       times.Add(running, to_ns - from_ns);
       if (times.exposed_comm_ns > 0) {
-        comm_.Add(last_sites_[device][GpuWork::kCommunication],
+        comm_.Add(last_sites_[device][format::kCommunication],
                   times.exposed_comm_ns, 0);
       } else if (times.exposed_transfer_ns > 0) {
-        copies_.Add(last_sites_[device][GpuWork::kTransfer],
+        copies_.Add(last_sites_[device][format::kTransfer],
                     times.exposed_transfer_ns, 0);
       }
     });
@@ -54,8 +54,8 @@ class OverlapRule final : public Rule {
   void OnGpuWork(const GpuWork& work) override {
     if (!Wants(work)) return;
     last_sites_[work.stream_id.device][work.kind] = host_.launch_site();
-    if (work.kind == GpuWork::kCommunication) ++comm_.count;
-    if (work.kind == GpuWork::kTransfer) ++copies_.count;
+    if (work.kind == format::kCommunication) ++comm_.count;
+    if (work.kind == format::kTransfer) ++copies_.count;
   }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
@@ -168,7 +168,7 @@ class OverlapRule final : public Rule {
   const RankLoads& rank_loads_;
   JobAnalysis& job_;
   // For each GPU and kind of work, the site that launched the latest such work.
-  std::map<uint32_t, std::array<Site, GpuWork::kNumKinds>> last_sites_;
+  std::map<uint32_t, std::array<Site, format::kNumKinds>> last_sites_;
   Tally comm_;
   Tally copies_;
   std::vector<RankLoad> loads_;

@@ -30,7 +30,7 @@ class PagingRule final : public Rule {
     // the work that ends it. So OnGpuWork() finds that work's own gap in
     // `gap_ns_`.
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
-      if (gap.next.kind == reader::GpuWork::kMigration) {
+      if (gap.next.kind == format::kMigration) {
         gap_ns_ = GapCauses(gap, call_kinds_).paging_ns;
       }
     });
@@ -43,7 +43,7 @@ class PagingRule final : public Rule {
     // Consume `gap_ns_` even if this work is skipped. kCauseUser marks a
     // prefetch that the program requested.
     const int64_t cost_ns = work.span.duration_ns + std::exchange(gap_ns_, 0);
-    if (work.kind != reader::GpuWork::kMigration || !Wants(work) ||
+    if (work.kind != format::kMigration || !Wants(work) ||
         work.copy->cause == format::kCauseUser) {
       return;
     }

@@ -43,7 +43,7 @@ class SlowGpuRule final : public Rule {
       : Rule(context), telemetry_(context.Use<PhysicalGpus>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (work.kind != reader::GpuWork::kCompute || work.kernel == nullptr ||
+    if (work.kind != format::kCompute || work.kernel == nullptr ||
         !Wants(work)) {
       return;
     }

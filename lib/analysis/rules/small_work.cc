@@ -35,15 +35,14 @@ class SmallWorkRule final : public Rule {
     const int64_t gap_ns = std::exchange(gap_ns_, 0);
     if (!Wants(work)) return;
     Tally* tally = nullptr;
-    if (work.kind == reader::GpuWork::kCompute &&
+    if (work.kind == format::kCompute &&
         work.span.duration_ns < kTinyKernelNs) {
       tally = &kernels_;
       const bool in_graph =
           work.launch != nullptr &&
           KindOfCall(names()[work.launch->name]) == CallKind::kGraphLaunch;
       in_graphs_ += in_graph ? 1 : 0;
-    } else if (work.copy != nullptr &&
-               work.kind != reader::GpuWork::kMigration &&
+    } else if (work.copy != nullptr && work.kind != format::kMigration &&
                format::IsCopy(work.copy->kind) && work.copy->bytes_known() &&
                work.copy->bytes < kSmallCopyBytes) {
       tally = &copies_;

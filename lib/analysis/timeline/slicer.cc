@@ -205,7 +205,7 @@ void Slicer::OnGpuWork(const reader::GpuWork& work) {
   if (const format::Kernel* kernel = work.kernel) {
     slice.kind = Slice::kKernel;
     slice.name = kernel->name;
-    slice.communicates = work.kind == reader::GpuWork::kCommunication;
+    slice.communicates = work.kind == format::kCommunication;
     slice.detail = Slice::Launch{
         kernel->grid, kernel->block, kernel->registers_per_thread,
         kernel->static_shared_bytes + kernel->dynamic_shared_bytes};

@@ -30,6 +30,7 @@ ScopeTotals& ScopeTotals::operator+=(const ScopeTotals& other) {
   self_ns += other.self_ns;
   gpu_known |= other.gpu_known;
   gpu_incomplete |= other.gpu_incomplete;
+  gpu_span_unknown |= other.gpu_span_unknown;
   gpu_ops += other.gpu_ops;
   gpu_ns += other.gpu_ns;
   gpu_span_ns += other.gpu_span_ns;
@@ -52,10 +53,11 @@ std::vector<Column> ScopeTotals::Columns() {
 
 Row ScopeTotals::Cells() const {
   const bool gpu = gpu_known && !gpu_incomplete;
-  return Join<Cell>({durations.Cells(),
-                     {Number(self_ns), Number(open), Number(open_ns),
-                      NumberIf(gpu, gpu_ops), NumberIf(gpu, gpu_ns),
-                      NumberIf(gpu, gpu_span_ns), min_value, max_value}});
+  return Join<Cell>(
+      {durations.Cells(),
+       {Number(self_ns), Number(open), Number(open_ns), NumberIf(gpu, gpu_ops),
+        NumberIf(gpu, gpu_ns), NumberIf(gpu && !gpu_span_unknown, gpu_span_ns),
+        min_value, max_value}});
 }
 
 }  // namespace gpuprof::analysis

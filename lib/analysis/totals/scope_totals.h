@@ -19,8 +19,8 @@ struct ScopeTotals {
   ScopeTotals& operator+=(const ScopeTotals& other);
 
   void Serialize(auto& archive) {
-    archive(durations, self_ns, gpu_known, gpu_incomplete, open, open_ns,
-            gpu_ops, gpu_ns, gpu_span_ns, min_value, max_value);
+    archive(durations, self_ns, gpu_known, gpu_incomplete, gpu_span_unknown,
+            open, open_ns, gpu_ops, gpu_ns, gpu_span_ns, min_value, max_value);
   }
 
   static std::vector<Column> Columns();
@@ -31,9 +31,10 @@ struct ScopeTotals {
   // Whether GPU tracing was on when some instance began, or an instance
   // launched GPU work. If not, the GPU columns are missing instead of zero.
   bool gpu_known = false;
-  // Whether some instances come from a rank that recorded only sums, which do
-  // not link GPU work to scopes. The GPU columns are then missing.
+  // Whether some instances come from a summary that does not link GPU work to
+  // them. The GPU columns are then missing.
   bool gpu_incomplete = false;
+  bool gpu_span_unknown = false;  // No summary has `gpu_span_ns`.
   // The instances that never ended, and their time until they were last seen.
   uint64_t open = 0;
   WideInt open_ns = 0;

@@ -63,6 +63,16 @@ void GpuUse::OnGpuWork(const GpuWork& work) {
   device.busy_until_ns = std::max(device.busy_until_ns, until_ns);
 }
 
+void GpuUse::OnTotals(absl::Span<const format::Total> totals, int64_t time_ns) {
+  if (!selection_.WantsTime(time_ns)) return;
+  for (const format::Total& total : totals) {
+    if (total.kind == format::Total::Kind::kGpuTime &&
+        selection_.WantsDevice(total.device)) {
+      devices_[total.device].times.Add(total);
+    }
+  }
+}
+
 void GpuUse::OnBreak() {
   for (auto& [id, device] : devices_) device.in_span = false;
 }

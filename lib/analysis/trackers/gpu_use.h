@@ -16,7 +16,8 @@
 
 namespace gpuprof::analysis {
 
-// A bit mask with the bit (1 << kind) for each GpuWork::Kind. Zero means idle.
+// A bit mask with the bit (1 << kind) for each format::WorkKind. Zero means
+// idle.
 using WorkKinds = uint32_t;
 
 // A breakdown of a GPU's time. Each time is a union of intervals, so work that
@@ -35,19 +36,27 @@ struct BasicBusyTimes {
   // was recorded as one operation may contain kernels, so a copy during one is
   // not counted as exposed.
   void Add(WorkKinds running, Ns ns) {
-    using reader::GpuWork;
-    const auto has = [running](GpuWork::Kind kind) {
+    const auto has = [running](format::WorkKind kind) {
       return (running >> kind & 1) != 0;
     };
     span_ns += ns;
     if (running != 0) busy_ns += ns;
-    if (has(GpuWork::kCommunication)) comm_ns += ns;
-    if (has(GpuWork::kCompute)) {
+    if (has(format::kCommunication)) comm_ns += ns;
+    if (has(format::kCompute)) {
       compute_ns += ns;
-    } else if (has(GpuWork::kCommunication)) {
+    } else if (has(format::kCommunication)) {
       exposed_comm_ns += ns;
-    } else if (has(GpuWork::kTransfer) && !has(GpuWork::kGraph)) {
+    } else if (has(format::kTransfer) && !has(format::kGraph)) {
       exposed_transfer_ns += ns;
+    }
+  }
+
+  // Adds a row of a summary, of the kind kGpuTime.
+  void Add(const format::Total& total) {
+    if (total.name == format::Total::kOverlapUnknown) {
+      unknown_ns += total.gpu_ns;
+    } else {
+      Add(total.name.index(), total.gpu_ns);
     }
   }
 
@@ -99,7 +108,7 @@ class GpuUse final : public reader::Visitor {
     int64_t now_ns = INT64_MIN;         // `times` covers the time up to here.
     int64_t busy_until_ns = INT64_MIN;  // The latest end of any work.
     // The latest end of each kind of work.
-    std::array<int64_t, reader::GpuWork::kNumKinds> until_ns = {};
+    std::array<int64_t, format::kNumKinds> until_ns = {};
     bool in_span = false;  // Whether there has been work since the last break.
   };
 
@@ -128,6 +137,9 @@ class GpuUse final : public reader::Visitor {
 
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
+  // A summary has only the sums, so the subscribers get no intervals.
+  void OnTotals(absl::Span<const format::Total> totals,
+                int64_t time_ns) override;
   void OnBreak() override;
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     AdvanceTo(INT64_MAX);

@@ -145,7 +145,7 @@ void IdleGaps::OnGpuWork(const reader::GpuWork& work) {
   device = {
       .busy_until_ns = added ? span->end_ns()
                              : std::max(device.busy_until_ns, span->end_ns()),
-      .ran_migration_last = work.kind == reader::GpuWork::kMigration};
+      .ran_migration_last = work.kind == format::kMigration};
 }
 
 int64_t IdleGaps::OverheadUntil(int64_t time_ns) const {

@@ -15,7 +15,7 @@ constexpr uint64_t kMaxMigrationBytes = uint64_t{64} << 20;
 
 void Migrations::OnGpuWork(const reader::GpuWork& work) {
   repeated_bytes_ = 0;
-  if (work.kind != reader::GpuWork::kMigration || work.copy->address == 0) {
+  if (work.kind != format::kMigration || work.copy->address == 0) {
     return;
   }
   const format::Copy& copy = *work.copy;

@@ -20,13 +20,13 @@ using reader::GpuWork;
 constexpr int64_t kMinQuietNs = 100'000;
 constexpr int64_t kMaxWakeUpNs = 1'000'000;
 
-PathPart PathPartOf(GpuWork::Kind kind) {
+PathPart PathPartOf(format::WorkKind kind) {
   switch (kind) {
-    case GpuWork::kCompute:
+    case format::kCompute:
       return PathPart::kCompute;
-    case GpuWork::kCommunication:
+    case format::kCommunication:
       return PathPart::kCommunication;
-    case GpuWork::kGraph:
+    case format::kGraph:
       return PathPart::kGraph;
     default:
       return PathPart::kCopy;

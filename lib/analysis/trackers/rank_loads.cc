@@ -112,8 +112,7 @@ RankLoads::RankLoads(ProcessContext& context)
 }
 
 void RankLoads::OnGpuWork(const reader::GpuWork& work) {
-  if (work.kind == reader::GpuWork::kCommunication &&
-      context_.selection().Wants(work)) {
+  if (work.kind == format::kCommunication && context_.selection().Wants(work)) {
     ++comm_kernels_[work.stream_id.device];
   }
 }

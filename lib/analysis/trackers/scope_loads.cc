@@ -250,7 +250,7 @@ void ScopeLoads::OnGpuWork(const reader::GpuWork& work) {
   if (!has_rank_ || work.launch == nullptr) return;
   const auto found = launches_.find(work.span.correlation);
   const bool is_pending = found != launches_.end();
-  if (work.kind != reader::GpuWork::kCommunication &&
+  if (work.kind != format::kCommunication &&
       context_.selection().WantsDevice(work.stream_id.device)) {
     const auto around =
         is_pending ? found->second.around : OpenOn(work.launch->tid);
@@ -276,7 +276,7 @@ void ScopeLoads::OnTotals(absl::Span<const format::Total> totals,
   for (size_t i = 0; i < totals.size(); ++i) {
     const format::Total& total = totals[i];
     has_gpu_calls_ |= total.kind == Kind::kCall;
-    has_summed_gpu_work_ |= total.kind >= Kind::kKernel;
+    has_summed_gpu_work_ |= total.is_gpu_work();
     has_summed_gpu_waits_ |=
         total.kind == Kind::kCall && waits_for_gpu_[total.name];
     const bool is_range = total.kind == Kind::kRange && !total.is_openmp;

@@ -127,7 +127,12 @@ uint32_t ScopeWalker::AddTotal(uint32_t parent, const format::Total& total) {
   totals.durations.Add(total);
   totals.self_ns += total.kind == format::Total::Kind::kScope ? total.self_ns
                                                               : total.total_ns;
-  totals.gpu_incomplete |= totals_only_;
+  if (!totals_only_) return node;
+  totals.gpu_incomplete |=
+      !has_gpu_sums_ || total.kind == format::Total::Kind::kRange;
+  totals.gpu_span_unknown = true;
+  totals.gpu_ops += total.gpu_ops;
+  totals.gpu_ns += total.gpu_ns;
   return node;
 }
 
@@ -145,6 +150,25 @@ void ScopeWalker::OnTotals(absl::Span<const format::Total> totals,
     const uint32_t parent = total.parent == format::kNoId ? ScopeTree::kNoParent
                                                           : nodes[total.parent];
     nodes.push_back(is_scope ? AddTotal(parent, total) : ScopeTree::kNoParent);
+    if (!has_gpu_sums_) continue;
+    if (total.is_gpu_work()) ops_.all += total.count;
+    if (total.parent == format::kNoId) ops_.with_call += total.gpu_ops;
+    if (total.kind == Total::Kind::kOutsideScopes) {
+      ops_.outside_scopes += total.gpu_ops;
+    }
+  }
+}
+
+void ScopeWalker::EndProcess(const reader::ProcessSummary& summary) {
+  const bool lacks_calls =
+      std::ranges::any_of(summary.sources, [](const auto& source) {
+        return source.name == format::kCudaCallSource &&
+               source.state == format::SourceState::kOff;
+      });
+  if (!has_gpu_sums_ || !summary.gpu_recorded || lacks_calls) return;
+  // A node without this flag has only ranges, or scopes that never ended.
+  for (ScopeTree::Node& node : tree_.nodes) {
+    node.totals.gpu_known |= node.totals.gpu_span_unknown;
   }
 }
 

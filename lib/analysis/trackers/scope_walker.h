@@ -33,7 +33,9 @@ class ScopeWalker final : public reader::Visitor {
 
   explicit ScopeWalker(const ProcessContext& context)
       : selection_(context.selection()),
-        totals_only_(context.process().totals_only) {}
+        totals_only_(context.process().totals_only),
+        has_gpu_sums_(context.process().summary_interval_ns != 0 &&
+                      selection_.filter.devices.empty()) {}
 
   // Makes a node for each path of nested scopes. By default every scope is a
   // root, so that memory grows only with the number of names.
@@ -50,6 +52,7 @@ class ScopeWalker final : public reader::Visitor {
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override;
+  void EndProcess(const reader::ProcessSummary& summary) override;
 
  private:
   // The GPU work launched inside one instance.
@@ -109,9 +112,10 @@ class ScopeWalker final : public reader::Visitor {
                                   int64_t until_ns);
 
   const Selection& selection_;
-  // The process recorded sums instead of individual events, so its GPU work
-  // cannot be attributed to scopes.
-  bool totals_only_;
+  bool totals_only_;  // The process recorded a summary.
+  // Whether a summary gives the GPU work of each scope. That of format 1.0 does
+  // not, and none can tell the GPUs apart for --device.
+  bool has_gpu_sums_;
   bool keeps_paths_ = false;
   ScopeTree tree_;
   absl::flat_hash_map<uint32_t, Stack> stacks_;  // By thread.

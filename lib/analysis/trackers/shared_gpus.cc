@@ -34,7 +34,7 @@ std::vector<Interval> MergeIntervals(const std::vector<Interval>& all) {
   // Two extra bits follow those of the kinds of work. kUnknown marks a gap that
   // may hide unrecorded work, and every interval has kCovered. Merged time is
   // unknown only if no process has work running in it.
-  constexpr size_t kUnknown = reader::GpuWork::kNumKinds;
+  constexpr size_t kUnknown = format::kNumKinds;
   constexpr size_t kCovered = kUnknown + 1;
   struct Edge {
     int64_t time_ns;

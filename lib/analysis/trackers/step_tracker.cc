@@ -15,6 +15,7 @@ constexpr double kMaxStepNumber = 0x1p53;
 
 StepTracker::StepTracker(const ProcessContext& context)
     : selection_(context.selection()),
+      has_comm_times_(context.process().summary_interval_ns != 0),
       is_step_scope_([&context](format::NameId id) {
         return context.names()[id] == context.selection().filter.scope;
       }),
@@ -60,6 +61,7 @@ void StepTracker::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
     if (owns_step && --depth_ == 0) End(event.time_ns);
   } else if (event.kind == reader::ThreadEvent::Kind::kStep) {
     // gpuprof's own marks end one step and begin the next.
+    if (owns_step && has_comm_times_) open_->comm_ns = event.integer;
     if (owns_step) End(event.time_ns);
     Begin(tid, event.time_ns, std::nullopt);
   } else if (event.kind == reader::ThreadEvent::Kind::kCounter) {

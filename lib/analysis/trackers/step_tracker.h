@@ -26,6 +26,9 @@ struct Step {
   uint32_t tid = 0;  // The thread that began the step.
   int64_t begin_ns = 0;
   std::optional<int64_t> end_ns;  // Unset until the step has ended.
+  // The thread's time in communication calls. Set only for a step that has
+  // ended, between two marks of the same thread in a summary.
+  std::optional<int64_t> comm_ns;
 };
 
 // Get the process's instance with context.Use<StepTracker>(), and subscribe to
@@ -88,6 +91,7 @@ class StepTracker final : public reader::Visitor {
   void EndOverlapping(Step step, int64_t time_ns);
 
   const Selection& selection_;
+  bool has_comm_times_;  // See Step::comm_ns.
   NameCache<bool> is_step_scope_;
   // The program sets the number of its next step by recording a counter, a
   // named value, called "next step". This cache says whether a name is the name

@@ -8,30 +8,34 @@
 
 namespace gpuprof::analysis {
 
+using format::DurationBuckets;
+
 void DurationHistogram::AddSlowPath(uint64_t value) {
-  if (count_ <= kExactCount) {
-    exact_values_.push_back(value);
-    return;
-  }
-  MoveValuesToBuckets();
-  CountInBucket(BucketOf(value));
+  exact_values_.push_back(value);
+  if (count_ > kExactCount) MoveValuesToBuckets();
 }
 
 void DurationHistogram::MoveValuesToBuckets() {
   for (const uint64_t value : std::exchange(exact_values_, {})) {
-    CountInBucket(BucketOf(value));
+    buckets_.Add(DurationBuckets::BucketOf(value));
   }
 }
 
 void DurationHistogram::Add(const format::Total& total) {
   if (total.count == 0) return;
   if (total.count == 1) return Add(total.total_ns);
-  has_sums_ = true;
+  has_sums_ |= total.buckets.empty();
   has_min_max_ &= total.kind != format::Total::Kind::kCommEvent;
   count_ += total.count;
   total_ += total.total_ns;
   min_ = std::min<uint64_t>(min_, total.min_ns);
   max_ = std::max<uint64_t>(max_, total.max_ns);
+  for (const auto& [bucket, count] : total.buckets) buckets_.Add(bucket, count);
+  // sum(x^2) = count * variance + sum(x)^2 / count. The quotient is rounded up,
+  // so that the variance that is derived from it is never negative.
+  const auto square = [](__uint128_t value) { return value * value; };
+  sum_of_squares_ += square(total.stddev_ns) * total.count +
+                     (square(total.total_ns) + total.count - 1) / total.count;
 }
 
 DurationHistogram& DurationHistogram::operator+=(
@@ -46,38 +50,21 @@ DurationHistogram& DurationHistogram::operator+=(
   exact_values_.insert(exact_values_.end(), other.exact_values_.begin(),
                        other.exact_values_.end());
   if (count_ > kExactCount) MoveValuesToBuckets();
-  for (size_t i = 0; i < other.buckets_.size(); ++i) {
-    CountInBucket(other.first_bucket_ + i, other.buckets_[i]);
-  }
+  buckets_ += other.buckets_;
   return *this;
 }
 
-void DurationHistogram::CountInBucket(size_t bucket, uint64_t count) {
-  if (buckets_.empty()) first_bucket_ = bucket;
-  if (bucket < first_bucket_) {
-    buckets_.insert(buckets_.begin(), first_bucket_ - bucket, 0);
-    first_bucket_ = bucket;
-  }
-  buckets_.resize(std::max(buckets_.size(), bucket - first_bucket_ + 1));
-  buckets_[bucket - first_bucket_] += count;
-}
-
 uint64_t DurationHistogram::ValueAt(uint64_t index) const {
-  if (count_ <= kExactCount) {
+  if (exact_values_.size() == count_) {
     std::vector<uint64_t> sorted = exact_values_;
     std::sort(sorted.begin(), sorted.end());
     return sorted[index];
   }
-  size_t bucket = first_bucket_;
-  for (const uint64_t count : buckets_) {
-    if (index < count) break;
-    index -= count;
-    ++bucket;
+  DurationBuckets all = buckets_;
+  for (const uint64_t value : exact_values_) {
+    all.Add(DurationBuckets::BucketOf(value));
   }
-  // Invert BucketOf, and return the middle of the bucket.
-  const size_t shift = std::max<size_t>(bucket >> kBucketBits, 1) - 1;
-  const uint64_t lowest = (bucket - (shift << kBucketBits)) << shift;
-  return std::clamp(lowest + (uint64_t{1} << shift) / 2, min_, max_);
+  return std::min(std::max(all.ValueAt(index), min_), max_);
 }
 
 Cell DurationHistogram::StandardDeviation() const {

@@ -4,7 +4,6 @@
 #define GPUPROF_LIB_ANALYSIS_UTIL_DURATION_HISTOGRAM_H_
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -14,7 +13,7 @@
 namespace gpuprof::analysis {
 
 // Count, total, minimum and maximum are exact. Quantiles are exact up to
-// kExactCount values, and within 0.8% beyond.
+// kExactCount individual values, and otherwise within 0.8%.
 class DurationHistogram {
  public:
   static constexpr size_t kExactCount = 128;
@@ -26,24 +25,22 @@ class DurationHistogram {
     sum_of_squares_ += static_cast<__uint128_t>(value) * value;
     min_ = std::min(min_, value);
     max_ = std::max(max_, value);
-    // A bucket below `first_bucket_` wraps around, and takes the slow path.
-    const size_t offset = BucketOf(value) - first_bucket_;
-    if (++count_ > kExactCount && offset < buckets_.size()) {
-      ++buckets_[offset];
+    if (++count_ > kExactCount && exact_values_.empty()) {
+      buckets_.Add(format::DurationBuckets::BucketOf(value));
     } else {
       AddSlowPath(value);
     }
   }
 
-  // Adds durations that the trace holds only as a sum. Unless the sum is of a
-  // single duration, quantiles and the standard deviation become unavailable. A
-  // sum of MPI polls (calls such as MPI_Test that found nothing) also lacks a
-  // minimum and a maximum.
+  // Adds the durations of one row of a summary. If the row has several
+  // durations and no histogram, quantiles and the standard deviation become
+  // unavailable. A sum of MPI polls (calls such as MPI_Test that found nothing)
+  // also lacks a minimum and a maximum.
   void Add(const format::Total& total);
 
   void Serialize(auto& archive) {
     archive(count_, total_, sum_of_squares_, min_, max_, exact_values_,
-            first_bucket_, buckets_, has_sums_, has_min_max_);
+            buckets_, has_sums_, has_min_max_);
   }
 
   DurationHistogram& operator+=(const DurationHistogram& other);
@@ -65,20 +62,8 @@ class DurationHistogram {
   [[nodiscard]] Row Cells() const;
 
  private:
-  static constexpr int kBucketBits = 6;  // 64 buckets per power of two.
-
-  // Values below 128 get a bucket each. A larger value keeps its 7 leading
-  // bits, so bucket width <= value / 64, and the middle of a bucket is within
-  // 0.8% of every value in it.
-  static size_t BucketOf(uint64_t value) {
-    const int shift =
-        std::max(63 - std::countl_zero(value | 1) - kBucketBits, 0);
-    return (static_cast<size_t>(shift) << kBucketBits) + (value >> shift);
-  }
-
-  // Stores an exact value, or grows `buckets_` for it.
+  // Stores an exact value, or counts all values in buckets.
   void AddSlowPath(uint64_t value);
-  void CountInBucket(size_t bucket, uint64_t count = 1);
   void MoveValuesToBuckets();
   // Returns the value at `index` in sorted order, counting from zero.
   [[nodiscard]] uint64_t ValueAt(uint64_t index) const;
@@ -91,10 +76,8 @@ class DurationHistogram {
   uint64_t min_ = UINT64_MAX;
   uint64_t max_ = 0;
   std::vector<uint64_t> exact_values_;  // While count_ <= kExactCount.
-  // buckets_[i] is the count of bucket number first_bucket_ + i.
-  size_t first_bucket_ = 0;
-  std::vector<uint64_t> buckets_;
-  bool has_sums_ = false;  // Whether summed durations were added.
+  format::DurationBuckets buckets_;     // All values but `exact_values_`.
+  bool has_sums_ = false;  // Whether durations without a histogram were added.
   bool has_min_max_ = true;
 };
 

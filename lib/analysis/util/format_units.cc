@@ -12,6 +12,8 @@
 namespace gpuprof::analysis {
 namespace {
 
+constexpr double kHourNs = 3600e9;
+
 // Formats `value` with three significant digits, in the largest unit in which
 // it is at least 1. Each of `units` is `base` times the previous one.
 std::string Scaled(double value, double base,
@@ -46,6 +48,9 @@ std::string Readable(const Cell& cell, Unit unit) {
                                           : std::get<double>(cell);
   switch (unit) {
     case Unit::kNs:
+      if (std::abs(value) >= 2 * kHourNs) {
+        return Scaled(value / kHourNs * 1000, 1000, {"", "h"});
+      }
       return Scaled(value, 1000, {"ns", "us", "ms", "s"});
     case Unit::kBytes:
       return Scaled(value, 1024, {"B", "KiB", "MiB", "GiB", "TiB", "PiB"});

@@ -88,14 +88,25 @@ bool HadDiskFailure(const ProcessSummary* process) {
 // first damaged trace.
 void AddLossWarnings(const JobSummary& job, std::vector<std::string>& out) {
   Processes unfinished;
+  Processes recovered;
   for (const ProcessSummary& process : job.processes) {
-    if (!process.finished) unfinished.push_back(&process);
+    if (!process.finished) {
+      (process.recovered ? recovered : unfinished).push_back(&process);
+    }
   }
   if (!unfinished.empty()) {
     out.push_back(absl::StrCat("the trace is unfinished",
                                InProcesses(unfinished, job),
                                ": the program is still running or was killed, "
-                               "or the trace's end is missing"));
+                               "or the trace's end is missing; after a kill, "
+                               "run gpuprof recover on its host"));
+  }
+  if (!recovered.empty()) {
+    out.push_back(
+        absl::StrCat("the trace is unfinished", InProcesses(recovered, job),
+                     ": the program crashed or was killed; its last host "
+                     "events were recovered, "
+                     "but the last GPU records and samples are missing"));
   }
   const auto warn = [&](const auto& loss) {
     Processes affected;
@@ -178,8 +189,9 @@ void AddCaveats(const JobSummary& job, std::vector<std::string>& out) {
   if (totals_only.empty()) return;
   out.push_back(absl::StrCat(
       "only totals were kept", InProcesses(totals_only, job),
-      ": they count in the totals by name, the rank matrix and the CPU "
-      "efficiencies, but not in reports that need a timeline"));
+      ": they count in the statistics by name, the GPUs' busy times, the rank "
+      "matrix and "
+      "the CPU efficiencies, but not in reports that need a timeline"));
 }
 
 // Warns of traces that may come from different runs, and of missing ranks.

@@ -21,6 +21,12 @@ NameId ChunkNames::Add(absl::string_view name, const Label& label) {
   return count_++;
 }
 
+std::vector<absl::string_view> ChunkNames::Texts() const {
+  std::vector<absl::string_view> texts(count_);
+  for (const auto& [text, id] : ids_) texts[id.index()] = text;
+  return texts;
+}
+
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace) {
   Message head;

@@ -34,6 +34,9 @@ class ChunkNames {
   // Adds `name` with a label, the attributes that it has in NVTX, OpenMP,
   // OpenACC or MPI. Every call returns a new id, even for the same text.
   NameId Add(absl::string_view name, const Label& label);
+  // The names that Intern() added, indexed by id. They are valid until the next
+  // change.
+  [[nodiscard]] std::vector<absl::string_view> Texts() const;
   // The encoded fields Chunk.names and Chunk.labels.
   [[nodiscard]] const Message& fields() const { return fields_; }
 

@@ -76,6 +76,17 @@ inline std::string WithoutNumber(absl::string_view path) {
   return WithoutTag(path, ".");
 }
 
+// A summary gets its totals once per summary interval. Until then, they are in
+// its "recent file", whose path this returns. `path` is any file of the trace.
+inline constexpr absl::string_view kRecentEnding = ".recent";
+inline std::string RecentPath(absl::string_view path) {
+  return absl::StrCat(WithoutPart(path), kRecentEnding);
+}
+
+// A process that has both a summary and a ring buffer saves the buffer when a
+// file of this name, in the summary's folder, is created or touched.
+inline constexpr char kSnapshotRequestName[] = "save-rings";
+
 // Returns the paths of the files in the same folder as `path` for which
 // matches(file name) is true.
 template <typename Predicate>

@@ -125,6 +125,24 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
       .minor_version = stored.minor_version};
 }
 
+size_t ForEachChunkIn(
+    absl::string_view bytes,
+    absl::FunctionRef<void(const Header&, absl::string_view)> visit) {
+  size_t end = 0;
+  for (size_t at = kSignatureOffset;
+       (at = bytes.find(kSignature, at)) != absl::string_view::npos; ++at) {
+    const absl::string_view rest = bytes.substr(at - kSignatureOffset);
+    const absl::StatusOr<Header> header = ParseHeader(rest);
+    if (!header.ok()) continue;
+    const size_t size = size_t{header->header_bytes} + header->compressed_bytes;
+    if (size > rest.size()) break;
+    visit(*header, rest.substr(0, size));
+    end = at - kSignatureOffset + size;
+    at += size - 1;
+  }
+  return end;
+}
+
 uint64_t RunIdOfFile(const std::string& path) {
   return FirstHeaderOf(path).run;
 }

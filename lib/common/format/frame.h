@@ -12,6 +12,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
@@ -59,9 +60,20 @@ struct Header {
   uint16_t minor_version = kMinorVersion;
 };
 
+// The chunks of a summary's recent file (file_names.h) are numbered on their
+// own, so their headers have this id instead of the trace's.
+constexpr uint64_t RecentTraceId(uint64_t trace_id) { return trace_id ^ 1; }
+
 // Parses the header at the start of `bytes`. Fails with OutOfRange if it is
 // truncated, Unimplemented for a newer major version, and DataLoss otherwise.
 absl::StatusOr<Header> ParseHeader(absl::string_view bytes);
+
+// Calls visit(header, frames) for each complete chunk in `bytes`, which may
+// begin and end in the middle of a chunk. `frames` includes the header. Returns
+// the offset after the last chunk, or zero if there is none.
+size_t ForEachChunkIn(
+    absl::string_view bytes,
+    absl::FunctionRef<void(const Header&, absl::string_view)> visit);
 
 // These two return Header::run or Header::trace_id from the first header of the
 // file at `path`, or 0 if the file is not a trace.

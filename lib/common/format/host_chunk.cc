@@ -16,16 +16,17 @@ uint32_t HostChunk::AddType(EventKind kind, NameId name) {
 }
 
 void HostChunk::AddThread(const ThreadEvents& thread) {
-  events_.Nested(2,
-                 Message()
-                     .Number(1, thread.tid)
-                     .Number(2, thread.serial)
-                     .Bytes(3, thread.name)
-                     .Number(4, thread.open_scopes)
-                     .Flag(5, thread.exited),
-                 6,
-                 {thread.types, thread.time_deltas, thread.integers,
-                  thread.reals, thread.comm_events.bytes()});
+  events_.Nested(
+      2,
+      Message()
+          .Number(1, thread.tid)
+          .Number(2, thread.serial)
+          .Bytes(3, thread.name)
+          .Number(4, thread.open_scopes)
+          .Flag(5, thread.exited),
+      6,
+      {thread.types, thread.time_deltas, thread.integers, thread.reals,
+       thread.comm_events.bytes(), thread.step_comm_ns});
 }
 
 void HostChunk::AddRange(const Range& range, NameId name) {

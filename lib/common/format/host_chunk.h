@@ -33,6 +33,7 @@ struct ThreadEvents {
   std::string integers;  // Zigzag varints, for the events that have an integer.
   std::string reals;     // Doubles, for the events that have a real.
   Message comm_events;
+  std::string step_comm_ns;  // In a summary, one varint for each step event.
 };
 
 // Used by the code that writes a .gpuprof file, above all the recorder. Add the
@@ -56,6 +57,8 @@ class HostChunk {
   void AddThread(const ThreadEvents& thread);
   // `name` is the chunk's id for the range's name. `range.name` is ignored.
   void AddRange(const Range& range, NameId name);
+  // Says that the chunk does not repeat the ranges that merely stayed open.
+  void OmitOpenRanges() { events_.Flag(5, true); }
   // Adds an encoded TotalsTable (totals.h): sums that replace individual
   // events.
   void AddTotals(const Message& totals) { events_.Bytes(4, totals.bytes()); }

@@ -2,8 +2,8 @@
 // blocking OS calls, GPU hardware counters and PC samples. records.h explains
 // the conventions, and proto/trace.proto is the reference for the fields.
 //
-// A record type that declares kKeptWithTotals is stored even by a rank that
-// otherwise keeps only sums of its events (RecordChunk::KeepOnlyTotals).
+// A record type that declares kKeptWithTotals is stored even in a summary,
+// which otherwise has only sums of events (totals.h).
 #ifndef GPUPROF_LIB_COMMON_FORMAT_PROBES_H_
 #define GPUPROF_LIB_COMMON_FORMAT_PROBES_H_
 
@@ -52,7 +52,7 @@ struct Frame {
 
 // The call stack of a running thread, from the CPU sampler.
 struct StackSample {
-  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+  static constexpr bool kKeptWithTotals = true;
 
   // Returns the sample's frames, outermost first. Requires `frames`.
   [[nodiscard]] std::vector<const Frame*> CallStack() const {
@@ -80,7 +80,7 @@ struct StackSample {
 
 // A call of a C library function that may block, such as read().
 struct OsCall {
-  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+  static constexpr bool kKeptWithTotals = true;
 
   Span span;
   GPUPROF_FIELD(3, NameId, name) = 0;
@@ -90,7 +90,7 @@ struct OsCall {
 // The hardware counters of one kernel launch or, if `kernel` is kNoId, of the
 // whole GPU during the span.
 struct HwCounterSample {
-  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+  static constexpr bool kKeptWithTotals = true;
 
   Span span;
   GPUPROF_FIELD(3, uint32_t, device) = kNoId;
@@ -101,7 +101,7 @@ struct HwCounterSample {
 // A result of PC sampling: how many samples found a warp of `kernel` stalled
 // for `reason` at the source line `line`.
 struct Stall {
-  static constexpr bool kKeptWithTotals = true;  // See RecordChunk.
+  static constexpr bool kKeptWithTotals = true;
 
   Span span;
   GPUPROF_FIELD(3, uint32_t, device) = kNoId;

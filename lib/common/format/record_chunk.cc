@@ -96,8 +96,6 @@ Message EncodeTable(const std::vector<Record>& rows) {
 
 }  // namespace
 
-// Open work is GPU work that was launched but not seen to end. Unlike CUDA's
-// other timed records, it is kept after KeepOnlyTotals().
 void RecordChunk::Add(const OpenWork& work) {
   // A kernel that hangs for a day is repeated in every chunk. If the time
   // bounds in each chunk's header reached back to the kernel's start, a reader
@@ -119,6 +117,7 @@ void RecordChunk::Add(const NamedOpenWork& named) {
 void RecordChunk::Add(const Sample& sample) {
   ExtendBounds(sample.span);
   bytes_ += telemetry_.Add(sample);
+  samples_.push_back(sample);
   ++records_;
 }
 
@@ -133,7 +132,14 @@ uint32_t RecordChunk::AddFrame(const Frame& frame) {
   return entry->second;
 }
 
+std::vector<Frame> RecordChunk::Frames() const {
+  std::vector<Frame> frames(frame_rows_.size());
+  for (const auto& [frame, row] : frame_rows_) frames[row] = frame;
+  return frames;
+}
+
 void RecordChunk::Clear() {
+  samples_.clear();
   ForEachTable(tables_, [](auto& rows) { rows.clear(); });
   names_ = {};
   totals_ = {};

@@ -29,13 +29,13 @@ namespace gpuprof::format {
 // thread-safe.
 class RecordChunk {
  public:
-  // After this call, API calls, kernels and copies are only summed by name, and
-  // CUDA's other timed records are dropped. Records that declare
-  // kKeptWithTotals, such as CPU samples and hardware counters, are still kept.
-  void KeepOnlyTotals() { totals_only_ = true; }
-
   // Returns the chunk's id for `name`, which is valid until Clear().
   NameId Intern(absl::string_view name) { return names_.Intern(name); }
+
+  // Adds a name that has attributes, and returns its id. See ChunkNames::Add.
+  NameId AddName(absl::string_view name, const Label& label) {
+    return names_.Add(name, label);
+  }
 
   // Takes any kind of record that record_kinds.h lists.
   template <typename Record>
@@ -48,7 +48,6 @@ class RecordChunk {
     if constexpr (Timed<Record>) {
       const Span& span = record.span;
       if (span.start_ns != 0) ExtendBounds(span);
-      if (totals_only_ && AddToTotals(record)) return;
       if (span.correlation != 0) {
         bounds_.first_correlation =
             std::min(bounds_.first_correlation, span.correlation);
@@ -72,6 +71,24 @@ class RecordChunk {
   uint32_t AddFrame(const Frame& frame);
   // Sets the description that accompanies the telemetry samples of a GPU.
   void Describe(const PhysicalGpu& gpu) { telemetry_.Describe(gpu); }
+
+  // The chunk's Totals. Their names are ids from Intern().
+  TotalsTable& totals() { return totals_; }
+
+  // What has been added, for the code that summarizes the chunk.
+  [[nodiscard]] const RecordTables<std::vector>& tables() const {
+    return tables_;
+  }
+  [[nodiscard]] const std::vector<Sample>& samples() const { return samples_; }
+  [[nodiscard]] const std::map<uint32_t, PhysicalGpu>& physical_gpus() const {
+    return telemetry_.gpus();
+  }
+  // Both are indexed by id. A frame's caller precedes the frame.
+  [[nodiscard]] std::vector<Frame> Frames() const;
+  [[nodiscard]] std::vector<absl::string_view> Names() const {
+    return names_.Texts();
+  }
+  [[nodiscard]] const Bounds& bounds() const { return bounds_; }
 
   // Whether this chunk or an earlier one has a CUDA context, or GPU work, on
   // `device`.
@@ -108,24 +125,6 @@ class RecordChunk {
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
   }
 
-  // Used after KeepOnlyTotals(). Adds an API call, kernel or copy to the sums
-  // in `totals_`. Returns true if the record itself is to be dropped, and false
-  // if its type declares kKeptWithTotals.
-  template <typename Record>
-  bool AddToTotals(const Record& record) {
-    const auto add = [&](Total::Kind kind, NameId name, uint64_t bytes = 0) {
-      totals_[totals_.RowOf(kind, name)].Add(record.span.duration_ns, bytes);
-    };
-    if constexpr (std::is_same_v<Record, ApiCall>) {
-      add(Total::Kind::kCall, record.name);
-    } else if constexpr (std::is_same_v<Record, Kernel>) {
-      add(Total::Kind::kKernel, record.name);
-    } else if constexpr (std::is_same_v<Record, Copy>) {
-      add(Total::Kind::kCopy, static_cast<uint32_t>(record.kind), record.bytes);
-    }
-    return !requires { Record::kKeptWithTotals; };
-  }
-
   ChunkNames names_;
   Bounds bounds_;
   uint64_t records_ = 0;
@@ -133,7 +132,7 @@ class RecordChunk {
   RecordTables<std::vector> tables_;
   absl::flat_hash_map<Frame, uint32_t> frame_rows_;
   TableEncoder frames_;
-  bool totals_only_ = false;
+  std::vector<Sample> samples_;
   TotalsTable totals_;
   TelemetryTable telemetry_;
   DeviceSet had_context_;

@@ -69,8 +69,8 @@ struct Process {
   GPUPROF_FIELD(10, std::string, name);  // From the option process_name.
   // The number of the first recorded step, an iteration of the main loop.
   GPUPROF_FIELD(11, uint64_t, first_step) = 0;
-  // The trace has Totals instead of most events, because the option
-  // detail_ranks does not list this rank.
+  // The trace is a summary: it has Totals instead of most events, because of
+  // the option detail or detail_ranks.
   GPUPROF_FIELD(12, bool, totals_only) = false;
   // The process has used MPI, NCCL or torch.distributed.
   GPUPROF_FIELD(13, bool, communicates) = false;
@@ -84,6 +84,10 @@ struct Process {
   bool recorded_by_gpuprof = false;
   GPUPROF_FIELD(15, std::vector<NcclSplit>, nccl_splits);
   GPUPROF_FIELD(16, std::optional<CpuBinding>, cpu_binding);
+  // About how long one chunk's Totals cover. Zero in the summaries of format
+  // 1.0, which have no distributions and no GPU times by scope or device.
+  GPUPROF_FIELD(17, int64_t, summary_interval_ns) = 0;
+  GPUPROF_FIELD(18, int64_t, heartbeat_ns) = 0;
 };
 
 // How a process ended, if not by exit(). The handler that closes the recording
@@ -113,6 +117,8 @@ struct Window {
   // without `closed`, because the process may be killed before its last chunk.
   GPUPROF_FIELD(5, bool, cut_short) = false;
   GPUPROF_FIELD(6, std::optional<Ending>, ending);  // Only with `cut_short`.
+  // The process died, and the chunk was made from its journal afterwards.
+  GPUPROF_FIELD(7, bool, recovered) = false;
 };
 
 // The same instant on the trace's clock and on the wall clock.

@@ -27,6 +27,9 @@ inline constexpr char kCudaCallSource[] = "cuda-calls";
 inline constexpr char kCudaDetailSource[] = "cuda-details";
 // Not a source of records. Its state is kFailed once a write has failed.
 inline constexpr char kDiskSource[] = "disk";
+// Not a source of records either. Its state is kFailed if only some of a dead
+// process's last events could be recovered.
+inline constexpr char kJournalSource[] = "journal";
 
 // What the reader and the reports need to know about a source, so that they do
 // not have to test for it by name.
@@ -48,7 +51,8 @@ inline constexpr SourceDescriptor kSourceDescriptors[] = {
     {kMetricsSource, "the GPU's counter data"},
     {kGpuSampleSource, "the GPU's counter data"},
     {kPcSampleSource, "the GPU's counter data"},
-    {kDiskSource, "the trace"}};
+    {kDiskSource, "the trace"},
+    {kJournalSource, "the trace"}};
 
 // Returns the descriptor of the source `name`, or a default descriptor.
 constexpr SourceDescriptor DescribeSource(std::string_view name) {

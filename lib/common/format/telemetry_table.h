@@ -20,6 +20,9 @@ class TelemetryTable {
   // Sets a GPU's description, which is repeated in every chunk that has samples
   // of that GPU.
   void Describe(const PhysicalGpu& gpu) { gpus_[gpu.index] = gpu; }
+  [[nodiscard]] const std::map<uint32_t, PhysicalGpu>& gpus() const {
+    return gpus_;
+  }
   // Returns the encoded size of the sample, in bytes.
   size_t Add(const Sample& sample);
 

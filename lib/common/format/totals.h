@@ -1,5 +1,5 @@
-// Totals are the aggregates that a rank records instead of individual events
-// when the option detail_ranks is set and does not list that rank.
+// Totals are the aggregates that a summary holds instead of individual events.
+// The options detail and detail_ranks make a process record a summary.
 // proto/trace.proto is the reference for the fields.
 //
 // Totals are written with each chunk, a self-contained block of the trace. A
@@ -17,6 +17,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "common/format/comm_event.h"
+#include "common/format/duration_buckets.h"
 
 namespace gpuprof::format {
 
@@ -29,8 +30,21 @@ struct Total {
     kCommEvent,
     kCall,  // An ApiCall.
     kKernel,
-    kCopy,  // `name` holds a CopyKind instead of a name.
-    kLast = kCopy
+    kCopy,           // `name` holds a CopyKind instead of a name.
+    kGraph,          // CUDA graphs that were recorded as a whole.
+    kOutsideScopes,  // Has only `gpu_ops` and `gpu_ns`.
+    // `gpu_ns` is the time during which `device` ran exactly the kinds of work
+    // in `name`, a bitmask of (1 << WorkKind) or kOverlapUnknown.
+    kGpuTime,
+    kLast = kGpuTime
+  };
+  // Work whose overlap with other work on its GPU is not known.
+  static constexpr uint32_t kOverlapUnknown = 64;
+
+  // One bucket of a DurationBuckets, and the number of durations in it.
+  struct Bucket {
+    uint32_t index;
+    uint64_t count;
   };
 
   // Converts an event made by CommEvent::Polls, which is already a sum of
@@ -46,12 +60,14 @@ struct Total {
            comm_event.kind == CommEvent::Kind::kPolls;
   }
 
-  // Adds one event that took `ns` and transferred `size_bytes`.
-  void Add(int64_t ns, uint64_t size_bytes = 0) {
-    min_ns = count++ == 0 ? ns : std::min(min_ns, ns);
-    max_ns = std::max(max_ns, ns);
-    total_ns += ns;
-    bytes += size_bytes;
+  // Whether the row counts kernels, copies or graphs.
+  [[nodiscard]] bool is_gpu_work() const {
+    return kind == Kind::kKernel || kind == Kind::kCopy || kind == Kind::kGraph;
+  }
+  // Whether `name` is the id of a name.
+  [[nodiscard]] bool has_name() const {
+    return kind == Kind::kScope || kind == Kind::kRange ||
+           kind == Kind::kCall || kind == Kind::kKernel;
   }
 
   Kind kind = Kind::kUnknown;
@@ -63,32 +79,56 @@ struct Total {
   int64_t min_ns = 0;
   int64_t max_ns = 0;
   uint64_t bytes = 0;
-  CommEvent comm_event;    // For kCommEvent: what the events have in common.
-  bool is_openmp = false;  // Only the reader sets it.
+  CommEvent comm_event;     // For kCommEvent: what the events have in common.
+  bool is_openmp = false;   // Only the reader sets it.
+  uint32_t device = kNoId;  // For GPU work and kGpuTime, if known.
+  // For kScope, the GPU work that was launched inside, children included.
+  uint64_t gpu_ops = 0;
+  int64_t gpu_ns = 0;
+  // The distribution of the durations. `buckets` is empty if there is none.
+  // The standard deviation has the divisor `count`.
+  int64_t stddev_ns = 0;
+  std::vector<Bucket> buckets;
 };
 
 // Accumulates and encodes the totals of one chunk.
 class TotalsTable {
  public:
-  TotalsTable() = default;
-  // Wraps existing rows for Encode(). RowOf() does not find these rows.
-  explicit TotalsTable(std::vector<Total> rows) : rows_(std::move(rows)) {}
+  // Translates a name's id into the id that the name has elsewhere.
+  using NameMap = absl::FunctionRef<NameId(NameId)>;
 
-  // Returns the row for this kind, name and parent, and adds it if it is new.
-  uint32_t RowOf(Total::Kind kind, NameId name, uint32_t parent = kNoId);
+  // Returns the row with these four fields, and adds it if it is new.
+  uint32_t RowOf(Total::Kind kind, NameId name, uint32_t parent = kNoId,
+                 uint32_t device = kNoId);
   // Returns the row for a communication event, and adds it if it is new.
   // `timed` says whether the caller has a duration for the event, which is the
   // case when the event is the only transfer of its MPI call. Events with and
   // without a duration get different rows.
   uint32_t RowOf(const CommEvent& comm_event, uint32_t parent, bool timed);
 
-  Total& operator[](uint32_t row) { return rows_[row]; }
-  // Estimates the encoded size, at a typical 24 bytes for each row.
-  [[nodiscard]] size_t size() const { return 24 * rows_.size(); }
+  // Adds to `row` one event that took `ns` and transferred `bytes`.
+  void Add(uint32_t row, int64_t ns, uint64_t bytes = 0) {
+    Total& total = rows_[row];
+    total.min_ns = total.count++ == 0 ? ns : std::min(total.min_ns, ns);
+    total.max_ns = std::max(total.max_ns, ns);
+    total.total_ns += ns;
+    total.bytes += bytes;
+    // The durations of calls are in the rows of their scopes.
+    if (total.kind == Total::Kind::kCommEvent) return;
+    Distribution& distribution = distributions_[row];
+    distribution.sum_of_squares += static_cast<__uint128_t>(ns) * ns;
+    distribution.buckets.Add(DurationBuckets::BucketOf(ns));
+  }
+  // Adds all rows of `other`.
+  void Merge(const TotalsTable& other, NameMap map_name);
 
-  // `map_name` translates a row's name into the chunk's id for that name.
-  [[nodiscard]] Message Encode(
-      absl::FunctionRef<NameId(NameId)> map_name) const;
+  Total& operator[](uint32_t row) { return rows_[row]; }
+  [[nodiscard]] size_t row_count() const { return rows_.size(); }
+  // Estimates the encoded size. A typical row and its histogram have 64 bytes.
+  [[nodiscard]] size_t size() const { return 64 * rows_.size(); }
+
+  // Returns the Totals message. `map_name` gives a name's id in the chunk.
+  [[nodiscard]] Message Encode(NameMap map_name) const;
 
  private:
   // The parent row, `timed`, and the event's kind, collective, name, peer,
@@ -96,11 +136,22 @@ class TotalsTable {
   using CommKey = std::tuple<uint32_t, bool, CommEvent::Kind, Collective,
                              NameId, uint32_t, uint32_t, uint64_t, uint64_t>;
 
+  struct Distribution {
+    __uint128_t sum_of_squares = 0;
+    DurationBuckets buckets;
+  };
+
   std::vector<Total> rows_;
-  absl::flat_hash_map<std::tuple<Total::Kind, NameId, uint32_t>, uint32_t>
+  std::vector<Distribution> distributions_;  // Indexed like `rows_`.
+  absl::flat_hash_map<std::tuple<Total::Kind, NameId, uint32_t, uint32_t>,
+                      uint32_t>
       named_rows_;
   absl::flat_hash_map<CommKey, uint32_t> comm_rows_;
 };
+
+// Returns the Totals message for `rows`.
+Message EncodeTotals(absl::Span<const Total> rows,
+                     TotalsTable::NameMap map_name);
 
 }  // namespace gpuprof::format
 

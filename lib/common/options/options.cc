@@ -196,6 +196,12 @@ Expected Parse(absl::string_view /*name*/, absl::string_view text,
                       "kernels, standard or full");
 }
 
+Expected Parse(absl::string_view /*name*/, absl::string_view text,
+               Detail& value) {
+  using enum Detail;
+  return ParseKeyword(text, value, {kFull, kSummary}, "full or summary");
+}
+
 // Whether `matches` is true of the name of any option.
 template <typename Predicate>
 bool AnyOption(Predicate matches) {
@@ -208,7 +214,7 @@ bool AnyOption(Predicate matches) {
 }
 
 // Refuses options that conflict or that need another option. Also gives
-// `rotate` its default of keep / 8 when only `keep` is set.
+// `rotate` and `telemetry_interval` the defaults that depend on other options.
 absl::Status CheckCombinations(Options& options) {
   const auto invalid = absl::InvalidArgumentError;
   if (!options.snapshot_on.empty() && options.ring == 0) {
@@ -217,7 +223,7 @@ absl::Status CheckCombinations(Options& options) {
   if (options.ring != 0 && options.rotate != 0) {
     return invalid(
         "GPUPROF_ROTATE cannot be combined with GPUPROF_RING, which writes no "
-        "file to rotate");
+        "file of events to rotate");
   }
   if (absl::c_count(std::array{!options.metrics.empty(), options.sample_gpu,
                                options.sample_pc},
@@ -228,6 +234,11 @@ absl::Status CheckCombinations(Options& options) {
   }
   if (!options.kernels.empty() && options.metrics.empty()) {
     return invalid("GPUPROF_KERNELS needs GPUPROF_METRICS, such as memory");
+  }
+  // At its usual rate, telemetry would be most of a summary.
+  if (options.detail == Detail::kSummary &&
+      options.telemetry_interval == Options().telemetry_interval) {
+    options.telemetry_interval = std::chrono::seconds(1);
   }
   if (options.keep == 0) return absl::OkStatus();
   if (options.ring != 0) {

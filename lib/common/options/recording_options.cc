@@ -49,8 +49,9 @@ bool IsTracedByEnvironment(Traced source) {
 }
 
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank) {
-  if (!rank || options.detail_ranks.empty() || options.detail_ranks == "all") {
-    return true;
+  if (options.detail_ranks == "all") return true;
+  if (!rank || options.detail_ranks.empty()) {
+    return options.detail == Detail::kFull;
   }
   const auto ranks = format::RankList::Parse(options.detail_ranks);
   return ranks && ranks->IndexOf(*rank);

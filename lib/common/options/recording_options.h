@@ -46,8 +46,8 @@ inline bool SamplesCpuOrTracesOs(const Options& options) {
 
 // Whether this rank records every event and not just sums per flush interval
 // ("totals"), according to the option `detail_ranks`, which is "all" (or
-// empty), "none", or a list of ranks such as "0-7". True for a process without
-// a rank.
+// empty), "none", or a list of ranks such as "0-7". For a process without a
+// rank, or an empty list, the option `detail` decides.
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);
 // Whether `text` is a valid value of the option `detail_ranks`.
 bool IsDetailRanks(absl::string_view text);

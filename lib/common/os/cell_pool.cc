@@ -61,6 +61,7 @@ uint32_t CellPool::TakeUnused() {
     // With a huge page, writing to the first cell, as a thread does for its
     // first event, would commit 2 MiB of memory.
     madvise(slab, bytes, MADV_NOHUGEPAGE);
+    if (wipe_on_fork_) madvise(slab, bytes, MADV_WIPEONFORK);
     char* expected = nullptr;
     if (!slabs_[index / kCellsPerSlab].compare_exchange_strong(
             expected, static_cast<char*>(slab))) {
@@ -88,6 +89,11 @@ void CellPool::Push(FreeStack& stack, uint32_t index) {
 }
 
 void CellPool::Trim(uint64_t keep) {
+  Trim(keep,
+       [this](Cell cell) { madvise(cell.memory, cell_bytes_, MADV_DONTNEED); });
+}
+
+void CellPool::Trim(uint64_t keep, absl::FunctionRef<void(Cell)> release) {
   // Detach the whole stack, and then push each cell back onto one of the
   // stacks.
   uint64_t head = resident_.load(std::memory_order_relaxed);
@@ -101,7 +107,7 @@ void CellPool::Trim(uint64_t keep) {
       --keep;
       Push(resident_, index);
     } else {
-      madvise(Memory(index), cell_bytes_, MADV_DONTNEED);
+      release({Memory(index), index});
       Push(trimmed_, index);
     }
   }

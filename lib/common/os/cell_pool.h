@@ -10,6 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
+
 namespace gpuprof::common {
 
 // Thread-safe. Free cells are reused in LIFO order, so that a reused cell is
@@ -22,7 +24,9 @@ class CellPool {
     uint32_t index = 0;  // The argument for Free.
   };
 
-  explicit constexpr CellPool(size_t cell_bytes) : cell_bytes_(cell_bytes) {}
+  // With `wipe_on_fork`, a forked child sees zeros in all cells.
+  explicit constexpr CellPool(size_t cell_bytes, bool wipe_on_fork = false)
+      : cell_bytes_(cell_bytes), wipe_on_fork_(wipe_on_fork) {}
 
   Cell Allocate();
   void Free(uint32_t index);
@@ -30,6 +34,8 @@ class CellPool {
   // Returns the pages of free cells to the system, except for the `keep` most
   // recently freed cells. The cell size must be a multiple of the page size.
   void Trim(uint64_t keep);
+  // The same, but leaves it to `release` to free what belongs to a cell.
+  void Trim(uint64_t keep, absl::FunctionRef<void(Cell)> release);
 
   // Marks every cell as free. Not thread-safe: it is meant for a forked child,
   // in which no other thread exists.
@@ -57,6 +63,7 @@ class CellPool {
   uint32_t TakeUnused();
 
   size_t cell_bytes_;
+  bool wipe_on_fork_;
   FreeStack resident_ = 0;  // Free cells that still have their pages.
   FreeStack trimmed_ = 0;   // Free cells whose pages Trim has released.
   // The first cell that has never been used.

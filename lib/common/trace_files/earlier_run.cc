@@ -142,13 +142,17 @@ std::string MoveEarlierRunAside(const std::string& path,
     tag = absl::StrCat(
         ".old", id, run != 0 && number == 1 ? "" : absl::StrCat("-", number));
   }
-  for (const std::string& file : files) Move(file, renamed(file, tag));
+  for (const std::string& file : files) {
+    Move(file, renamed(file, tag));
+    Move(format::RecentPath(file), format::RecentPath(renamed(file, tag)));
+  }
   return renamed(shared, tag);
 }
 
 void RemoveEarlierRun(const std::string& path, const format::Process& process) {
   for (const std::string& file : EarlierRunFiles(path, process)) {
     unlink(file.c_str());
+    unlink(format::RecentPath(file).c_str());
   }
 }
 

@@ -9,10 +9,12 @@
 #include <cerrno>
 #include <filesystem>
 #include <system_error>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "common/format/file_names.h"
 #include "common/trace_files/placeholders.h"
 
@@ -140,6 +142,26 @@ absl::StatusOr<OutputName> ResolveOutput(absl::string_view output,
                         ? format::RankPath(expanded->text, *process.rank)
                         : expanded->text,
                     expanded->folder_varies};
+}
+
+OutputName SnapshotBesideSummary(const std::string& summary_path,
+                                 const format::Process& process) {
+  const std::string name =
+      absl::StrCat(SanitizeProgramName(process.program), kFileEnding);
+  return {.path = std::filesystem::path(summary_path).parent_path() /
+                  "snapshots" /
+                  (process.rank ? format::RankPath(name, *process.rank) : name),
+          .make_folder = true,
+          .is_dated = true};
+}
+
+OutputName WithDate(OutputName name, int64_t unix_ns) {
+  if (!std::exchange(name.is_dated, false)) return name;
+  name.path.insert(
+      name.path.find('.', name.path.rfind('/')),
+      absl::FormatTime(".%Y%m%d-%H%M%SZ", absl::FromUnixNanos(unix_ns),
+                       absl::UTCTimeZone()));
+  return name;
 }
 
 absl::StatusOr<OutputName> PrepareOutput(OutputName name) {

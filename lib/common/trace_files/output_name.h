@@ -22,7 +22,19 @@ struct OutputName {
   // Whether gpuprof made up the file name from the host name and the pid. There
   // is then no earlier run's file to move out of the way.
   bool is_unique = false;
+  // Whether the file is to get the time of its creation in its name.
+  bool is_dated = false;
 };
+
+// The name for the snapshots of a process that also writes a summary, at
+// `summary_path`: snapshots/PROGRAM[.rankN].gpuprof in the summary's folder. In
+// a subfolder, they are not read together with the summary, which covers the
+// same time.
+OutputName SnapshotBesideSummary(const std::string& summary_path,
+                                 const format::Process& process);
+// If `name.is_dated`, inserts a tag such as ".20270102-153000Z", in UTC, after
+// the program's name.
+OutputName WithDate(OutputName name, int64_t unix_ns);
 
 // Makes a program name fit for a file name: at most 64 characters, with "_" for
 // everything but letters and digits.

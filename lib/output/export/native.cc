@@ -89,9 +89,8 @@ class NativeWriter final : public analysis::Analyzer {
     if (!is_gpu_excluded_[sample.gpu_index]) Add(sample);
   }
 
-  // A totals-only rank stores no individual events, only their sums over each
-  // flush interval (the time between two writes of the trace). Each interval
-  // becomes a chunk of its own.
+  // A summary has no individual events, only their sums over each interval.
+  // Each interval becomes a chunk of its own.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
     if (!WantsTime(time_ns)) return;
@@ -99,19 +98,14 @@ class NativeWriter final : public analysis::Analyzer {
     NameMap name_map(names());
     std::vector<format::Total> rows(totals.begin(), totals.end());
     for (format::Total& row : rows) {
-      using Kind = format::Total::Kind;
-      // For the three kinds that are excluded here, `name` is not an id in the
-      // name table. For a copy, for example, it holds a CopyKind.
-      if (row.kind != Kind::kCopy && row.kind != Kind::kCommEvent &&
-          row.kind != Kind::kUnknown) {
+      if (row.has_name()) {
         row.name = name_map.Map(row.name, chunk, row.is_openmp);
       }
       if (row.comm_event.name != format::kNoId) {
         row.comm_event.name = name_map.Map(row.comm_event.name, chunk);
       }
     }
-    const format::Message encoded =
-        format::TotalsTable(std::move(rows)).Encode(std::identity());
+    const format::Message encoded = format::EncodeTotals(rows, std::identity());
     out_.Write({format::Content::kGpu,
                 {out_.ToExportTime(time_ns), out_.ToExportTime(time_ns)},
                 chunk.fields(),

@@ -61,6 +61,8 @@ void HostWriter::Append(ThreadPart& part, const ThreadEvent& event) {
     format::AppendFixed(std::bit_cast<uint64_t>(event.real), columns.reals);
   } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
     part.comm_events.push_back(*event.comm_event);
+  } else if (event.kind == ThreadEvent::Kind::kStep) {
+    format::AppendVarint(event.integer, columns.step_comm_ns);
   }
 }
 

@@ -22,7 +22,7 @@ constexpr uint64_t kMaxBytes = uint64_t{256} << 30;
 
 absl::Status TempFileError(const std::string& path) {
   return absl::UnavailableError(
-      absl::StrCat("cannot decompress the file into ", path, ": ",
+      absl::StrCat("cannot decompress or copy the file into ", path, ": ",
                    std::generic_category().message(errno), "; set TMPDIR"));
 }
 
@@ -41,16 +41,10 @@ absl::Status Decompress(DecompressingInput& input, int output,
   return absl::DataLossError("the file decompresses to more than 256 GiB");
 }
 
-}  // namespace
-
-absl::StatusOr<SeekableFile> SeekableFile::Open(
-    const std::string& name,
+// Writes the contents of `input` to a temporary file without a name.
+absl::StatusOr<SeekableFile> ToTempFile(
+    const std::string& name, DecompressingInput& input,
     absl::FunctionRef<void(const std::string&)> on_path) {
-  DecompressingInput input(name);
-  if (!input.is_compressed()) {
-    on_path(name);
-    return SeekableFile{name, name};
-  }
   std::error_code ignored;
   std::string path =
       std::filesystem::temp_directory_path(ignored) / "gpuprof-XXXXXX";
@@ -68,6 +62,25 @@ absl::StatusOr<SeekableFile> SeekableFile::Open(
   unlink(path.c_str());
   if (!status.ok()) return status;
   return file;
+}
+
+}  // namespace
+
+absl::StatusOr<SeekableFile> SeekableFile::Open(
+    const std::string& name,
+    absl::FunctionRef<void(const std::string&)> on_path) {
+  DecompressingInput input(name);
+  if (!input.is_compressed()) {
+    on_path(name);
+    return SeekableFile{name, name};
+  }
+  return ToTempFile(name, input, on_path);
+}
+
+absl::StatusOr<SeekableFile> SeekableFile::CopyOf(const std::string& name) {
+  DecompressingInput input(name);
+  if (!input.status().ok()) return input.status();
+  return ToTempFile(name, input, [](const std::string& /*path*/) {});
 }
 
 }  // namespace gpuprof::reader

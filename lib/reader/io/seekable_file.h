@@ -20,6 +20,9 @@ struct SeekableFile {
       absl::FunctionRef<void(const std::string&)> on_path =
           [](const std::string& /*path*/) {});
 
+  // Copies the file into TMPDIR, so that its writer may change it meanwhile.
+  static absl::StatusOr<SeekableFile> CopyOf(const std::string& name);
+
   std::string name;  // The path that the user gave.
   std::string path;  // Can be opened while any copy of this struct exists.
   // Keeps the temporary file alive. Null if there is none.

@@ -83,14 +83,16 @@ void Archive::Transfer(format::CommEvent& event) {
 }
 
 void Archive::Transfer(ProcessSummary& summary) {
-  auto& [process, file, finished, cut_short, ending, windows, recorded_ns,
-         intervals, losses, counts_drops, invalid_host_records, unread_events,
-         missing_chunks, evicted_chunks, kept_from_ns, snapshot_reason,
-         damaged_bytes, damage, sources, gpu_recorded, warnings] = summary;
-  (*this)(process, file, finished, cut_short, ending, windows, recorded_ns,
-          intervals, losses, counts_drops, invalid_host_records, unread_events,
-          missing_chunks, evicted_chunks, kept_from_ns, snapshot_reason,
-          damaged_bytes, damage, sources, gpu_recorded, warnings);
+  auto& [process, file, finished, cut_short, ending, recovered, windows,
+         recorded_ns, intervals, losses, counts_drops, invalid_host_records,
+         unread_events, missing_chunks, evicted_chunks, kept_from_ns,
+         snapshot_reason, damaged_bytes, damage, sources, gpu_recorded,
+         warnings] = summary;
+  (*this)(process, file, finished, cut_short, ending, recovered, windows,
+          recorded_ns, intervals, losses, counts_drops, invalid_host_records,
+          unread_events, missing_chunks, evicted_chunks, kept_from_ns,
+          snapshot_reason, damaged_bytes, damage, sources, gpu_recorded,
+          warnings);
 }
 
 }  // namespace gpuprof::reader

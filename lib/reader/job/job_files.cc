@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/format/file_names.h"
@@ -272,12 +273,20 @@ absl::Status JobFiles::Find(const std::vector<std::string>& paths) {
 }
 
 absl::Status JobFiles::AddArgument(const std::string& path, bool is_only_path) {
+  // A summary's recent file cannot be read alone, and so stands for the
+  // summary.
+  if (absl::EndsWith(path, format::kRecentEnding)) {
+    return AddArgument(
+        path.substr(0, path.size() - format::kRecentEnding.size()),
+        is_only_path);
+  }
   std::error_code error;
   Files files;
   const bool is_folder = fs::is_directory(path, error);
   const bool is_missing = error == std::errc::no_such_file_or_directory;
-  if (is_only_path && (is_folder || is_missing))
+  if (is_only_path && (is_folder || is_missing)) {
     sole_folder_or_base_name_ = path;
+  }
   if (is_folder) {
     files = TracesIn(path, kMaxDepth, error);
     if (error || files.empty()) {
@@ -305,8 +314,14 @@ absl::Status JobFiles::AddArgument(const std::string& path, bool is_only_path) {
 absl::Status JobFiles::AddFiles(const Files& files) {
   std::error_code error;
   const size_t argument = num_usable_.size();
-  num_usable_.push_back(files.size());
+  const auto is_recent = [](absl::string_view file) {
+    return absl::EndsWith(file, format::kRecentEnding);
+  };
+  num_usable_.push_back(std::ranges::count_if(
+      files, [&](const auto& entry) { return !is_recent(entry.first); }));
   for (const auto& [file, format] : files) {
+    // The catalog reads a summary's recent file together with the summary.
+    if (is_recent(file)) continue;
     const bool is_new = seen_.insert(fs::canonical(file, error)).second;
     if (format != nullptr) {
       if (!is_new) continue;

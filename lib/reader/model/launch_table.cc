@@ -9,8 +9,6 @@
 namespace gpuprof::reader {
 namespace {
 
-using format::CopyKind;
-
 // Calls share a correlation id when one call was recorded at several levels,
 // such as runtime and driver. More calls than this cannot be such duplicates,
 // so the extra ones are not stored.
@@ -19,23 +17,6 @@ constexpr size_t kMaxCallsPerId = 8;
 bool Encloses(const format::ApiCall& outer, const format::ApiCall& inner) {
   return outer.tid == inner.tid && outer.span.start_ns <= inner.span.start_ns &&
          inner.span.end_ns() <= outer.span.end_ns();
-}
-
-GpuWork::Kind KindOf(const format::Copy& copy) {
-  switch (copy.kind) {
-    case CopyKind::kHtoD:
-    case CopyKind::kDtoH:
-    case CopyKind::kHtoA:
-    case CopyKind::kAtoH:
-    case CopyKind::kPtoP:
-      return GpuWork::kTransfer;
-    case CopyKind::kUvmHtoD:
-    case CopyKind::kUvmDtoH:
-    case CopyKind::kUvmDtoD:
-      return GpuWork::kMigration;
-    default:
-      return GpuWork::kOtherCopy;
-  }
 }
 
 }  // namespace
@@ -122,7 +103,7 @@ void LaunchTable::DispatchWork(GpuWork work) {
       if (work.kernel != nullptr &&
           (entry.communicates ? *entry.communicates
                               : IsInCommunicationOperator(launch.tid))) {
-        work.kind = GpuWork::kCommunication;
+        work.kind = format::kCommunication;
       }
     }
     if (entry.pending_work > 0) --entry.pending_work;
@@ -141,22 +122,22 @@ void LaunchTable::Dispatch(const format::Kernel& kernel) {
   DispatchWork({.span = kernel.span,
                 .stream_id = kernel.stream_id,
                 .kind = names_.IsCommunication(kernel.name)
-                            ? GpuWork::kCommunication
-                            : GpuWork::kCompute,
+                            ? format::kCommunication
+                            : format::kCompute,
                 .kernel = &kernel});
 }
 
 void LaunchTable::Dispatch(const format::Copy& copy) {
   DispatchWork({.span = copy.span,
                 .stream_id = copy.stream_id,
-                .kind = KindOf(copy),
+                .kind = format::WorkKindOf(copy.kind),
                 .copy = &copy});
 }
 
 void LaunchTable::Dispatch(const format::GraphLaunch& graph) {
   DispatchWork({.span = graph.span,
                 .stream_id = graph.stream_id,
-                .kind = GpuWork::kGraph,
+                .kind = format::kGraph,
                 .graph = &graph});
 }
 

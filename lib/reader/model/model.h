@@ -20,6 +20,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "common/format/gpu_work_kinds.h"
 #include "common/format/record_kinds.h"
 #include "common/format/totals.h"
 #include "reader/model/name_table.h"
@@ -47,7 +48,9 @@ struct ThreadEvent {
     kScopeLost,  // The end is in a missing chunk, or the scope became a range.
     kCounter,    // A new value of the counter `name`, in `real`.
     kMark,       // A named instant.
-    kStep,       // The boundary between two steps.
+    // The boundary between two steps. In a summary, `integer` is the thread's
+    // time in communication calls since its previous kStep.
+    kStep,
     // Other tools' steps have a begin and an end. `integer` is the step number.
     kStepBegin,
     kStepEnd,
@@ -111,19 +114,9 @@ struct LaunchedWork {
 // A kernel, copy, memset or whole graph that ran on a GPU. The pointers are
 // valid only during the call of Visitor::OnGpuWork.
 struct GpuWork {
-  enum Kind : uint8_t {
-    kCompute,        // Any kernel that is not communication.
-    kCommunication,  // A kernel that communicates; see communication.h.
-    kGraph,          // A CUDA graph that was recorded as a whole.
-    kTransfer,       // A copy between a GPU and the host or a peer.
-    kMigration,      // A migration of unified memory.
-    kOtherCopy,      // Any other copy, or a memset.
-    kNumKinds,
-  };
-
   format::Span span;
   format::StreamId stream_id;
-  Kind kind = kCompute;
+  format::WorkKind kind = format::kCompute;
   // The API call that launched the work, or null if it was not recorded.
   const format::ApiCall* launch = nullptr;
   // Exactly one of these three is set.
@@ -143,6 +136,8 @@ struct ProcessSummary {
   // Recording ended by a signal, _exit, exec or MPI_Abort.
   bool cut_short = false;
   std::optional<format::Ending> ending;  // Which of those, if the trace says.
+  // The process died, and its last host events were recovered from its journal.
+  bool recovered = false;
   uint32_t windows = 0;  // The number of start() to stop() recording windows.
   int64_t recorded_ns = 0;  // The total length of the windows.
   // The time intervals for which events are available, in order. An empty list
@@ -221,10 +216,8 @@ class Visitor {
                          absl::Span<const LaunchedWork> /*launched*/) {}
   // Passes a kernel, copy, memset or whole graph.
   virtual void OnGpuWork(const GpuWork& /*work*/) {}
-  // Passes sums of events. If the option detail_ranks is set, the ranks that it
-  // does not list write such sums instead of individual events. The sums cover
-  // the time between two writes of the trace (1 s by default), starting at
-  // `time_ns`.
+  // Passes the sums of events that a summary has instead of the events. They
+  // cover at most about Process::summary_interval_ns, starting at `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
                         int64_t /*time_ns*/) {}
   // Reports that recording was stopped or that chunks are missing. The time

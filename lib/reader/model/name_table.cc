@@ -10,8 +10,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/format/gpu_work_kinds.h"
 #include "common/format/pytorch_operators.h"
-#include "reader/model/communication.h"
 
 #define HAVE_DECL_BASENAME 1  // Otherwise libiberty.h declares its own.
 #include <libiberty/demangle.h>
@@ -43,8 +43,9 @@ NameId NameTable::Append(absl::string_view name, std::optional<NameId> domain) {
   // name has no domain. An NVTX range that happens to be called "all_reduce" is
   // not.
   if (entry.is_operator || !domain) {
-    entry.communication = IsCommunicationName(name, communication_patterns_);
-    entry.nccl = entry.communication && IsNcclKernelName(name);
+    entry.communication =
+        format::IsCommunicationName(name, communication_patterns_);
+    entry.nccl = entry.communication && format::IsNcclKernelName(name);
   }
   if (absl::StartsWith(name, "Torch-Compiled Region") ||
       absl::StartsWith(name, "CompiledFunction")) {

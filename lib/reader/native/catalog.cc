@@ -4,10 +4,12 @@
 #include "reader/native/catalog.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "common/format/file_names.h"
 #include "reader/native/chunk_loader.h"
 
 namespace gpuprof::reader::native {
@@ -39,6 +41,59 @@ void SortChunks(Trace& trace) {
                chunks.end());
 }
 
+// Whether no later part of a rotated trace exists beside `path`.
+bool IsNewestPart(const std::string& path) {
+  const std::string name(format::FileName(path));
+  const std::string trace = format::WithoutPart(name);
+  const auto is_later = [&](const std::string& file) {
+    return file > name && format::WithoutPart(file) == trace;
+  };
+  return trace == name || format::SiblingFiles(path, is_later).empty();
+}
+
+bool EndsWithClosedWindow(const Trace& trace) {
+  ChunkLoader loader(trace.files);
+  const auto chunk = loader.Load(trace.chunks.back());
+  return chunk.ok() && (*chunk)->window().closed();
+}
+
+// Appends the chunks of `recent`, a summary's recent file, whose totals are not
+// yet in the summary. They are numbered so as to follow the summary's chunks.
+void AddRecentChunks(const SeekableFile& recent, Trace& trace) {
+  const absl::StatusOr<Scan> scan = ScanFile(recent);
+  if (!scan.ok()) return;
+  // A chunk of the summary includes the recent chunks of the same content type
+  // that end no later than it does.
+  std::map<format::Content, int64_t> included_until_ns;
+  for (const ChunkRef& chunk : trace.chunks) {
+    included_until_ns[chunk.header.content] = chunk.header.bounds.last_ns;
+  }
+  const format::Header last = trace.chunks.back().header;
+  // The number to add to a recent chunk's sequence number.
+  std::optional<uint64_t> shift;
+  for (ChunkRef chunk : scan->chunks) {
+    format::Header& header = chunk.header;
+    if (header.trace_id != format::RecentTraceId(last.trace_id)) return;
+    if (header.bounds.last_ns <= included_until_ns[header.content]) {
+      if (shift) --*shift;
+      continue;
+    }
+    if (!shift) {
+      // Within a window, a new recent file starts by repeating chunks that the
+      // summary includes. If there are none, the summary lacks an interval.
+      const bool follows_gap = chunk.offset == scan->chunks.front().offset &&
+                               header.sequence != 0 &&
+                               !EndsWithClosedWindow(trace);
+      shift = last.sequence + (follows_gap ? 2 : 1) - header.sequence;
+      trace.files.push_back(recent);
+    }
+    header.trace_id = last.trace_id;
+    header.sequence += *shift;
+    chunk.file = trace.files.size() - 1;
+    trace.chunks.push_back(chunk);
+  }
+}
+
 // Updates the rank, the world size and the MPI and NCCL fields of
 // `trace.process` from the newest readable chunk. The first chunk may predate
 // MPI_Init, and then lacks them.
@@ -65,6 +120,14 @@ void UpdateRankInfo(Trace& trace) {
 }  // namespace
 
 absl::Status Catalog::AddFile(const std::string& path) {
+  // Copy the recent file first. Whatever the process then removes from it is in
+  // the summary by the time that the summary is scanned.
+  if (const std::string recent = format::RecentPath(path);
+      !recent_files_.contains(recent)) {
+    absl::StatusOr<SeekableFile> copy = SeekableFile::CopyOf(recent);
+    if (!copy.ok() && !absl::IsNotFound(copy.status())) return copy.status();
+    if (copy.ok()) recent_files_[recent] = *std::move(copy);
+  }
   const absl::StatusOr<SeekableFile> file =
       MayBeTrace(path) ? SeekableFile::Open(path) : SeekableFile{path, path};
   if (!file.ok()) return file.status();
@@ -118,6 +181,13 @@ std::vector<Trace> Catalog::TakeTraces() && {
   std::vector<Trace> traces;
   for (auto& [id, trace] : traces_) {
     SortChunks(trace);
+    // A part of a rotated summary that is read alone may be from any time, so
+    // the recent file belongs only with the newest part.
+    const std::string last_file = trace.files[trace.chunks.back().file].name;
+    if (const auto recent = recent_files_.find(format::RecentPath(last_file));
+        recent != recent_files_.end() && IsNewestPart(last_file)) {
+      AddRecentChunks(recent->second, trace);
+    }
     UpdateRankInfo(trace);
     traces.push_back(std::move(trace));
   }

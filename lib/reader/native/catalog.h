@@ -41,6 +41,7 @@ struct Trace {
 class Catalog {
  public:
   // Scans the file, which may be gzipped. Fails if it has no readable chunk.
+  // A summary's recent file (common/format/file_names.h) is added with it.
   absl::Status AddFile(const std::string& path);
 
   // Returns the traces of all added files, ordered by trace id.
@@ -48,6 +49,8 @@ class Catalog {
 
  private:
   std::map<uint64_t, Trace> traces_;  // By trace id.
+  // Copies of the recent files that were found, by their paths.
+  std::map<std::string, SeekableFile> recent_files_;
 };
 
 }  // namespace gpuprof::reader::native

@@ -17,12 +17,16 @@ absl::StatusOr<const proto::Chunk*> ChunkLoader::Load(const ChunkRef& chunk) {
   }
   absl::Status status = format::CheckSizes(chunk.header);
   if (!status.ok()) return status;
-  const std::string compressed =
-      file_->Read(chunk.offset, chunk.header.compressed_bytes);
+  return parser_.Parse(
+      chunk.header, file_->Read(chunk.offset, chunk.header.compressed_bytes));
+}
+
+absl::StatusOr<const proto::Chunk*> ChunkParser::Parse(
+    const format::Header& header, absl::string_view compressed) {
   const absl::StatusOr<absl::string_view> bytes =
-      unpacker_.Unpack(chunk.header, compressed);
+      unpacker_.Unpack(header, compressed);
   if (!bytes.ok()) return bytes.status();
-  status = CheckLimits(*bytes);
+  absl::Status status = CheckLimits(*bytes);
   if (!status.ok()) return status;
   // Protobuf keeps the memory of a reused message. Free it after a large chunk,
   // or large chunks with different tables would accumulate memory.

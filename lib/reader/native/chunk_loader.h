@@ -35,6 +35,22 @@ inline absl::Status InvalidChunk() {
   return absl::DataLossError("a chunk has inconsistent contents");
 }
 
+// Decompresses and parses one chunk at a time, reusing its buffers. Not
+// thread-safe.
+class ChunkParser {
+ public:
+  // The returned chunk is valid until the next call.
+  absl::StatusOr<const proto::Chunk*> Parse(const format::Header& header,
+                                            absl::string_view compressed);
+
+ private:
+  static constexpr size_t kLargeChunkBytes = size_t{1} << 20;
+
+  format::FrameUnpacker unpacker_;
+  proto::Trace trace_;
+  size_t last_bytes_ = 0;  // The decompressed size of the previous chunk.
+};
+
 // Loads one chunk at a time, reusing its buffers and the open file. Not
 // thread-safe.
 class ChunkLoader {
@@ -47,14 +63,10 @@ class ChunkLoader {
   absl::StatusOr<const proto::Chunk*> Load(const ChunkRef& chunk);
 
  private:
-  static constexpr size_t kLargeChunkBytes = size_t{1} << 20;
-
   const std::vector<SeekableFile>& files_;
   absl::StatusOr<InputFile> file_;  // The most recently opened file.
   uint32_t file_index_ = 0;
-  format::FrameUnpacker unpacker_;
-  proto::Trace trace_;
-  size_t last_bytes_ = 0;  // The decompressed size of the previous chunk.
+  ChunkParser parser_;
 };
 
 // Returns the description of the process that wrote the chunk.

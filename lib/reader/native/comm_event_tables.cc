@@ -56,12 +56,44 @@ std::vector<CommEvent> DecodeCommEvents(const proto::Exchanges& in,
   return rows;
 }
 
+namespace {
+
+// Reads the columns of `row` that format 1.1 added. `next_bucket` is the first
+// unread entry of the two lists of buckets.
+void DecodeDetails(const proto::Totals& in, ColumnCursor& cursor,
+                   int& next_bucket, Total& row) {
+  using format::DurationBuckets;
+  row.device = cursor.Get(in.device_plus_one()) - 1;
+  row.gpu_ops = cursor.Get(in.gpu_ops());
+  row.gpu_ns = std::clamp<int64_t>(
+      cursor.Get(in.gpu_ns()), -static_cast<int64_t>(kMaxTimeNs), kMaxTimeNs);
+  row.stddev_ns = cursor.CheckedAdd(0, cursor.Get(in.stddev_ns()));
+  uint64_t bucket = DurationBuckets::BucketOf(row.min_ns);
+  __uint128_t count = 0;
+  for (uint32_t left = cursor.Get(in.buckets()); left > 0; --left) {
+    if (!cursor.Require(next_bucket < in.bucket_delta_size() &&
+                        next_bucket < in.bucket_count_size())) {
+      return;
+    }
+    bucket += in.bucket_delta(next_bucket);
+    count += in.bucket_count(next_bucket);
+    row.buckets.push_back(
+        {static_cast<uint32_t>(bucket), in.bucket_count(next_bucket++)});
+  }
+  cursor.Require(
+      row.buckets.empty() ||
+      (count == row.count && bucket == DurationBuckets::BucketOf(row.max_ns)));
+}
+
+}  // namespace
+
 std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
   const std::vector<CommEvent> comm_events =
       DecodeCommEvents(in.exchanges(), cursor);
   // Each kCommEvent row consumes the next of `comm_events`.
   auto next_event = comm_events.begin();
   std::vector<Total> rows;
+  int next_bucket = 0;
   // Reads a duration, and checks its range.
   const auto time = [&cursor](const auto& column) {
     return cursor.CheckedAdd(0, cursor.Get(column));
@@ -77,6 +109,7 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
                  time(in.min_ns()),
                  time(in.max_ns()),
                  cursor.Get(in.bytes())};
+    if (!in.buckets().empty()) DecodeDetails(in, cursor, next_bucket, row);
     // A parent must be an earlier row that is a scope.
     cursor.Require(row.parent == kNoId ||
                    (row.parent < rows.size() &&
@@ -102,10 +135,10 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
         row.is_openmp = cursor.IsOpenMp(name);
         row.name = cursor.Name(name);
         break;
-      case Total::Kind::kUnknown:
+      default:
         break;
     }
-    rows.push_back(row);
+    rows.push_back(std::move(row));
   }
   return rows;
 }

@@ -1,7 +1,10 @@
 // Decodes and validates a host chunk, a block of a .gpuprof file with the
 // events of the CPU threads. A stored event is a time delta and an index into
 // the chunk's list of event types. Each thread's events are decoded into a
-// PackedEvents.
+// PackedEvents. A thread's events start by repeating the begins of the scopes
+// that were already open. The chunk also has ranges (intervals that need not
+// nest), "exchanges" (messages and collectives) and, in a summary, "totals"
+// (sums that replace the events).
 #include "reader/native/host_events.h"
 
 #include <algorithm>
@@ -51,6 +54,9 @@ struct PayloadReader {
     } else if (kind == Kind::kCommEvent) {
       if (std::cmp_equal(next_comm, events.comm_events.size())) return false;
       events.payloads.emplace_back(index, next_comm++);
+    } else if (kind == Kind::kStep && next_step < thread.step_comm_ns_size()) {
+      events.payloads.emplace_back(index,
+                                   ClampTime(thread.step_comm_ns(next_step++)));
     }
     return true;
   }
@@ -59,6 +65,7 @@ struct PayloadReader {
   int next_integer = 0;
   int next_real = 0;
   int next_comm = 0;
+  int next_step = 0;
 };
 
 // Validates the thread's events and fills `out`. Returns the number of scopes
@@ -180,6 +187,7 @@ absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
   }
   host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
   for (format::Range& range : host.ranges) range.gpu_recorded = gpu_recorded;
+  host.omits_open_ranges = chunk.host().omits_open_ranges();
   host.totals = DecodeTotals(chunk.host().totals(), cursor);
   if (!cursor.ok()) return InvalidChunk();
   return host;

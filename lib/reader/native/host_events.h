@@ -44,6 +44,8 @@ struct Gap {
 struct HostEvents {
   std::vector<ThreadSegment> threads;
   std::vector<format::Range> ranges;
+  // Whether `ranges` lacks the ranges that merely stayed open.
+  bool omits_open_ranges = false;
   std::vector<format::Total> totals;
   // Set by the caller if chunks are missing directly before this chunk.
   std::optional<Gap> gap;

@@ -14,6 +14,7 @@ proto::Original EncodeOriginal(const ProcessSummary& summary) {
   proto::Original out;
   out.set_finished(summary.finished);
   out.set_cut_short(summary.cut_short);
+  out.set_recovered(summary.recovered);
   out.set_windows(summary.windows);
   out.set_recorded_ns(summary.recorded_ns);
   for (const format::Span& interval : summary.intervals) {
@@ -43,6 +44,7 @@ proto::Original EncodeOriginal(const ProcessSummary& summary) {
 void ApplyOriginal(const proto::Original& original, ProcessSummary& summary) {
   summary.finished &= original.finished();
   summary.cut_short = original.cut_short();
+  summary.recovered = original.recovered();
   summary.windows = original.windows();
   summary.recorded_ns = ClampTime(original.recorded_ns());
   summary.intervals.clear();

@@ -6,6 +6,7 @@
 #ifndef GPUPROF_LIB_READER_NATIVE_PACKED_EVENTS_H_
 #define GPUPROF_LIB_READER_NATIVE_PACKED_EVENTS_H_
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
@@ -54,13 +55,24 @@ struct PackedEvents {
     auto it = absl::c_lower_bound(payloads, std::pair(from, INT64_MIN));
     for (; it != payloads.end() && it->first < from + out.size(); ++it) {
       ThreadEvent& event = out[it->first - from];
-      if (ThreadEvent::HasInteger(event.kind)) {
+      if (ThreadEvent::HasInteger(event.kind) ||
+          event.kind == ThreadEvent::Kind::kStep) {
         event.integer = it->second;
       } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
         event.comm_event = &comm_events[it->second];
       } else {
         event.real = std::bit_cast<double>(it->second);
       }
+    }
+  }
+
+  // Calls visit(event) for each event from index `from` on.
+  void ForEach(size_t from, const auto& visit) const {
+    std::array<ThreadEvent, 64> buffer;
+    for (; from < size; from += buffer.size()) {
+      const auto events = absl::MakeSpan(buffer).subspan(0, size - from);
+      Unpack(from, events);
+      for (const ThreadEvent& event : events) visit(event);
     }
   }
 

@@ -247,6 +247,7 @@ class ProcessReader {
     const proto::Window& window = chunk.window();
     window_closed_ = window.closed();
     summary_.cut_short = window.cut_short();
+    summary_.recovered = window.recovered();
     summary_.ending.reset();
     if (window.has_ending()) {
       summary_.ending = DecodeMessage<format::Ending>(window.ending());

@@ -86,7 +86,11 @@ bool HasSignature(const std::string& path) {
 absl::StatusOr<Scan> ScanFile(const SeekableFile& source, uint64_t from) {
   const absl::StatusOr<InputFile> file = InputFile::Open(source.path);
   if (!file.ok()) return file.status();
-  if (!MayBeTrace(source.name)) return NotATraceError(*file);
+  // `source.path` may be a copy of a file that has changed since.
+  if (!absl::EndsWith(source.name, format::kFileEnding) &&
+      !HasSignature(source.path)) {
+    return NotATraceError(*file);
+  }
 
   Scan scan;
   // Where to search for a header after damage. This is the start of the

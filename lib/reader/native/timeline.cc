@@ -36,9 +36,10 @@ void Timeline::CloseOpenRanges(RangeChange change) {
   }
 }
 
-// A range is listed in every host chunk from its begin to its end. An open
-// range that this chunk does not list therefore ended in a missing chunk.
-void Timeline::AddRanges(const std::vector<format::Range>& ranges) {
+// Unless the chunk omits them, it lists all ranges that are still open. An open
+// range that it does not list then ended in a missing chunk.
+void Timeline::AddRanges(const std::vector<format::Range>& ranges,
+                         bool omits_open) {
   std::map<int64_t, format::Range> still_open;
   for (const format::Range& range : ranges) {
     if (open_ranges_.erase(range.id) == 0) {
@@ -51,13 +52,13 @@ void Timeline::AddRanges(const std::vector<format::Range>& ranges) {
       PushRange(range.begin_ns + range.duration_ns, range, RangeChange::kEnd);
     }
   }
-  CloseOpenRanges(RangeChange::kLost);
-  open_ranges_ = std::move(still_open);
+  if (!omits_open) CloseOpenRanges(RangeChange::kLost);
+  open_ranges_.merge(still_open);
 }
 
 void Timeline::Add(HostEvents host, int64_t last_ns) {
   threads_.Add(std::move(host.threads), host.gap);
-  AddRanges(host.ranges);
+  AddRanges(host.ranges, host.omits_open_ranges);
   host_last_ns_ = last_ns;
 }
 

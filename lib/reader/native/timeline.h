@@ -60,7 +60,7 @@ class Timeline {
 
   template <typename Record>
   void AddRecords(std::vector<Record>& records);
-  void AddRanges(const std::vector<format::Range>& ranges);
+  void AddRanges(const std::vector<format::Range>& ranges, bool omits_open);
   void PushRange(int64_t time_ns, const format::Range& range,
                  RangeChange change);
   // Ends all of `open_ranges_` at the end of the latest host chunk. `change` is

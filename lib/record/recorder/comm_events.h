@@ -24,7 +24,7 @@ inline uint64_t BeginScopeOn(const ThreadState& thread, uint32_t name) {
                                0);
 }
 inline void EndScopeOn(const ThreadState& thread, uint64_t scope) {
-  if (thread.fast_queue->top() != scope) return EndScope(scope);
+  if (scope == 0 || thread.fast_queue->top() != scope) return EndScope(scope);
   thread.fast_queue->End(common::ReadCycleCounter());
 }
 

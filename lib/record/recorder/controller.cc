@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +17,8 @@
 #include "common/identity/process_info.h"
 #include "common/options/recording_options.h"
 #include "common/trace_files/earlier_run.h"
+#include "record/journal/journal.h"
+#include "record/recorder/names.h"
 #include "record/recorder/notice.h"
 
 namespace gpuprof::recorder {
@@ -30,6 +34,39 @@ void DisplaceEarlierRun(const std::string& path, const Options& options,
   const std::string earlier = common::MoveEarlierRunAside(path, process);
   if (!earlier.empty() && process.rank.value_or(0) == 0) {
     NoticeOnce(absl::StrCat("the earlier run is kept as ", earlier));
+  }
+}
+
+// Returns `process` as a trace with these options describes it.
+format::Process AtDetailLevel(format::Process process, const Options& options) {
+  process.totals_only = !common::KeepsDetail(options, process.rank);
+  if (process.totals_only) {
+    process.summary_interval_ns =
+        std::max(options.flush_interval, options.detail == Detail::kSummary
+                                             ? options.summary_interval
+                                             : std::chrono::nanoseconds())
+            .count();
+  }
+  return process;
+}
+
+// Returns the absolute path without symbolic links, by which the gpuprof
+// command recognizes a trace however the user spells it.
+std::string WithoutLinks(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  const std::filesystem::path canonical =
+      std::filesystem::weakly_canonical(absolute, error);
+  return error ? absolute : canonical;
+}
+
+void OpenJournal(const Options& options) {
+  // A ring buffer counts twice, because a snapshot holds on to evicted blocks.
+  // The rest is for the blocks that wait for a chunk, and for checkpoints.
+  constexpr uint64_t kOtherBytes = uint64_t{32} << 20;
+  if (options.journal &&
+      Journal::Open(options.buffer + 2 * options.ring + kOtherBytes)) {
+    CopyNamesToJournal();
   }
 }
 
@@ -53,26 +90,52 @@ absl::Status Controller::Start(const Options& options, uint64_t first_step,
   if (!process_name.ok()) return process_name.status();
   process.name = *process_name;
   process.first_step = first_step;
-  process.totals_only = !common::KeepsDetail(options, process.rank);
-  const absl::StatusOr<TraceWriter*> trace =
-      options.ring != 0 ? ResumeRing(options, *name, process)
-                        : ResumeFile(options, *name, process);
-  if (!trace.ok()) return trace.status();
-  trace_ = *trace;
-  absl::Cleanup undo = [this] { trace_->Suspend(); };
+  OpenJournal(options);
+
+  // With both a summary and a ring buffer, each trace has its own part of the
+  // options.
+  const bool has_both = options.ring != 0 && options.detail == Detail::kSummary;
+  Options file_options = options;
+  Options ring_options = options;
+  if (has_both) {
+    file_options.ring = file_options.keep = 0;
+    file_options.detail_ranks.clear();
+    ring_options.detail = Detail::kFull;
+  }
+  std::vector<TraceWriter*> writers;
+  absl::Cleanup undo = [&writers] {
+    for (TraceWriter* writer : writers) writer->Suspend();
+  };
+  if (file_options.ring == 0) {
+    const absl::StatusOr<TraceWriter*> file =
+        ResumeFile(file_options, *name, AtDetailLevel(process, file_options));
+    if (!file.ok()) return file.status();
+    writers.push_back(*file);
+  }
+  if (options.ring != 0) {
+    const absl::StatusOr<TraceWriter*> ring = ResumeRing(
+        ring_options,
+        has_both ? common::SnapshotBesideSummary(writers[0]->path(), process)
+                 : *name,
+        AtDetailLevel(process, ring_options));
+    if (!ring.ok()) return ring.status();
+    writers.push_back(*ring);
+  }
+  trace_ = writers.back();
+  summary_ = has_both ? writers.front() : nullptr;
   options_ = options;
   unreported_error_ = absl::OkStatus();
-  output_->SetTrace(trace_->path());
+  output_->SetTrace(writers.front()->path());
   if (!trace_->is_ring()) {
     ring_.reset();
     triggered_.reset();
   }
   recording_ =
-      std::make_unique<Recording>(options_, *trace_, sources, triggered_.get());
+      std::make_unique<Recording>(options_, writers, sources, triggered_.get());
   std::move(undo).Cancel();
   // Wait for the first chunk, so that even a process that is killed at once
   // leaves a readable trace.
-  trace_->AwaitFirstChunk();
+  writers.front()->AwaitFirstChunk();
   return absl::OkStatus();
 }
 
@@ -87,7 +150,8 @@ absl::StatusOr<TraceWriter*> Controller::ResumeRing(
   const auto triggers = [](const Options& o) {
     return std::tie(o.snapshot_on, o.snapshot_interval, o.keep, o.disk_wait);
   };
-  const bool same_ring = ring_ != nullptr && ring(options) == ring(options_);
+  const bool same_ring = ring_ != nullptr && ring(options) == ring(options_) &&
+                         name.is_dated == (summary_ != nullptr);
   if (options.snapshot_on.empty()) {
     triggered_.reset();
   } else if (!same_ring || triggers(options) != triggers(options_)) {
@@ -99,8 +163,12 @@ absl::StatusOr<TraceWriter*> Controller::ResumeRing(
                                                       options, output_);
   }
   if (!same_ring) {
-    ring_ = std::make_unique<TraceWriter>(process, MakeRingSink(options.ring),
-                                          options);
+    ring_ = std::make_unique<TraceWriter>(
+        process, MakeRingSink(options.ring), options,
+        Checkpoint{.path = WithoutLinks(name.path),
+                   .makes_folder = static_cast<uint8_t>(name.make_folder),
+                   .is_dated = static_cast<uint8_t>(name.is_dated),
+                   .is_forked_child = static_cast<uint8_t>(is_forked_child)});
   }
   ring_->Resume(options);
   return ring_.get();
@@ -109,14 +177,17 @@ absl::StatusOr<TraceWriter*> Controller::ResumeRing(
 absl::StatusOr<TraceWriter*> Controller::ResumeFile(
     const Options& options, const common::OutputName& name,
     const format::Process& process) {
-  const std::tuple key(name.path, options.rotate, options.keep);
+  const std::tuple key(name.path, options.rotate, options.keep,
+                       process.summary_interval_ns);
   const auto existing = files_.find(key);
   if (existing != files_.end() && existing->second->Resume(options)) {
     return existing->second.get();
   }
   // Only this process's first use of a path may rename or delete a file that
   // exists there. A file that appears there later is not from an earlier run.
-  const bool is_first = existing == files_.end();
+  const bool is_first = absl::c_none_of(files_, [&](const auto& file) {
+    return std::get<0>(file.first) == name.path;
+  });
   const bool overwrite = options.overwrite && is_first;
   // A forked child skips this, because the file may be its parent's.
   if (is_first && !is_forked_child && !name.is_unique) {
@@ -125,8 +196,12 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(
   absl::StatusOr<TraceFiles> files =
       TraceFiles::Create(name, options, overwrite);
   if (!files.ok()) return files.status();
+  Checkpoint recovery = {
+      .path = WithoutLinks(files->path()),
+      .has_recent_file = static_cast<uint8_t>(process.summary_interval_ns >
+                                              options.flush_interval.count())};
   auto trace = std::make_unique<TraceWriter>(
-      process, MakeFileSink(*std::move(files)), options);
+      process, MakeFileSink(*std::move(files)), options, std::move(recovery));
   trace->Resume(options);
   return (files_[key] = std::move(trace)).get();
 }
@@ -138,8 +213,9 @@ void Controller::AddSource(SourceStarter start) {
 absl::Status Controller::Stop() {
   if (!IsRecording()) return std::exchange(unreported_error_, absl::OkStatus());
   absl::Status status = std::exchange(recording_, nullptr)->Stop();
-  if (status.ok() && options_.output.empty() && !trace_->is_ring()) {
-    NoticeOnce(absl::StrCat("wrote ", trace_->path()));
+  const TraceWriter* file = summary_ != nullptr ? summary_ : trace_;
+  if (status.ok() && options_.output.empty() && !file->is_ring()) {
+    NoticeOnce(absl::StrCat("wrote ", file->path()));
   }
   return status;
 }
@@ -164,8 +240,15 @@ void Controller::DiscardIfEmpty() {
 
 absl::Status Controller::Flush() {
   if (!IsRecording()) return unreported_error_;
-  absl::Status status = recording_->Flush([] {});
-  return status.ok() ? trace_->AwaitWrites() : status;
+  absl::Status status = recording_->Flush([] {}, /*for_snapshot=*/false);
+  return status.ok() ? (summary_ != nullptr ? summary_ : trace_)->AwaitWrites()
+                     : status;
+}
+
+std::string Controller::SnapshotRequestPath() const {
+  if (summary_ == nullptr) return "";
+  return std::filesystem::path(summary_->path())
+      .replace_filename(format::kSnapshotRequestName);
 }
 
 format::LiveStatus Controller::Describe() {
@@ -183,13 +266,19 @@ format::LiveStatus Controller::Describe() {
 }
 
 absl::StatusOr<Controller::PendingSnapshot> Controller::BeginSnapshot(
-    absl::string_view output, const std::string& reason) {
+    absl::string_view output, const std::string& reason, int64_t unix_ns) {
   if (trace_ == nullptr) {
     return absl::FailedPreconditionError(
         "a snapshot was requested before any start()");
   }
-  absl::StatusOr<common::OutputName> name = common::ResolveOutput(
-      output.empty() ? options_.output : output, common::DescribeThisProcess());
+  const format::Process process = common::DescribeThisProcess();
+  absl::StatusOr<common::OutputName> name =
+      output.empty() && summary_ != nullptr
+          ? common::WithDate(
+                common::SnapshotBesideSummary(summary_->path(), process),
+                unix_ns)
+          : common::ResolveOutput(output.empty() ? options_.output : output,
+                                  process);
   if (!name.ok()) return name.status();
   PendingSnapshot snapshot = {.name = *std::move(name)};
   // A rotated trace consists only of numbered parts. A snapshot under the
@@ -205,7 +294,9 @@ absl::StatusOr<Controller::PendingSnapshot> Controller::BeginSnapshot(
   const auto capture = [&] { snapshot.chunks = trace_->Capture(reason); };
   if (!IsRecording()) {
     capture();
-  } else if (absl::Status status = recording_->Flush(capture); !status.ok()) {
+  } else if (absl::Status status =
+                 recording_->Flush(capture, /*for_snapshot=*/true);
+             !status.ok()) {
     return status;
   }
   return snapshot;

@@ -55,8 +55,10 @@ class Controller {
   // without holding the mutex, so that a slow disk blocks no other caller. An
   // empty `output` means the `output` option. `reason` is a message for the
   // user, such as "the program ended", which is stored in the snapshot.
+  // `unix_ns` is the date in the file's name, if that has one.
   absl::StatusOr<PendingSnapshot> BeginSnapshot(absl::string_view output,
-                                                const std::string& reason);
+                                                const std::string& reason,
+                                                int64_t unix_ns);
   void EndSnapshot(std::string path) { output_->AddSnapshot(std::move(path)); }
 
   // The path of the latest trace or snapshot.
@@ -65,6 +67,9 @@ class Controller {
   // Stop; see Recording::HasEnded.
   bool IsRecording();
   [[nodiscard]] bool HasRing() const { return ring_ != nullptr; }
+  // If the latest window had both a summary and a ring buffer, the file that
+  // requests a snapshot (common/format/file_names.h). Otherwise empty.
+  [[nodiscard]] std::string SnapshotRequestPath() const;
 
  private:
   // These two return a writer that is ready for a new window: the existing
@@ -77,8 +82,9 @@ class Controller {
                                           const format::Process& process);
 
   // All file traces so far, so that a later window can continue any of them.
-  // The key is the resolved path and the options `rotate` and `keep`.
-  std::map<std::tuple<std::string, uint64_t, uint64_t>,
+  // The key is the resolved path, the options `rotate` and `keep`, and the
+  // summary interval.
+  std::map<std::tuple<std::string, uint64_t, uint64_t, int64_t>,
            std::unique_ptr<TraceWriter>>
       files_;
   // The ring buffer outlives stop() so that a snapshot can still save it. A
@@ -87,6 +93,8 @@ class Controller {
   std::unique_ptr<TriggeredSnapshots> triggered_;
   // The trace of the open or the latest window.
   TraceWriter* trace_ = nullptr;
+  // Set if that trace is a ring buffer, and the window also wrote a summary.
+  TraceWriter* summary_ = nullptr;
   Options options_;
   // Shared with the thread that writes a triggered snapshot, which may outlive
   // the ring buffer.

@@ -1,31 +1,59 @@
 // Drains the event queues of the program's threads, on gpuprof's background
-// (drain) thread. Each pass reads all queued events, converts their timestamps
-// to nanoseconds and adds them to a chunk, a self-contained block of the trace,
-// which is written when full.
+// (drain) thread. A queue is a list of 32 KiB blocks of 8-byte slots. Each pass
+// reads all queued events and hands them to the encoder of each trace, which
+// writes a chunk when it is full.
+//
+// A block that has been read is freed only when its events are in a chunk.
+// Until then, it is the journal's only copy of them.
 #include "record/recorder/host_collector.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "record/journal/journal.h"
+#include "record/recorder/names.h"
 #include "record/recorder/producer.h"
 
 namespace gpuprof::recorder {
+namespace {
+
+std::string ThreadName(const ThreadQueue& queue) {
+  const uint32_t id = queue.name() != 0
+                          ? queue.name()
+                          : AliasOf({AliasKey::kThread, queue.tid(), 0});
+  return id == 0 ? queue.system_name() : std::string(NameText(id));
+}
+
+ThreadEncoder& EncoderOf(const ThreadQueue& queue, WindowTrace& trace) {
+  return trace.host().Thread(queue.serial(), queue.tid());
+}
+
+}  // namespace
 
 HostCollector::HostCollector(uint32_t window, bool cycle_counter,
-                             TraceWriter& writer, SlowScopeDetector& detector)
+                             std::list<WindowTrace>& traces)
     : window_(window),
       cycle_counter_(cycle_counter),
-      writer_(writer),
-      detector_(detector),
-      tick_map_(common::MeasureTickPair(cycle_counter)),
-      ranges_(detector) {
+      traces_(traces),
+      first_ticks_(common::MeasureTickPair(cycle_counter)),
+      tick_map_(first_ticks_) {
   // Discard the drop counts of threads that raced with the previous stop().
   format::Losses stale;
   TakeDropCounts(stale);
-  // A totals-only trace stores sums instead of individual events, so ranges are
-  // summed from the start.
-  if (writer.totals_only()) builder_->totals_from_ns = 0;
+  if (Journal* journal = Journal::Current()) {
+    for (const format::LossCounter& counter : format::kLossCounters) {
+      Publish(journal->header().drops.*counter.count, 0);
+    }
+  }
+  for (WindowTrace& trace : traces_) {
+    trace.writer().SaveCheckpoint(
+        [&](Checkpoint& checkpoint) { DescribeQueues(trace, checkpoint); });
+  }
+  // A recovery needs a second pair to tell the rate of the ticks.
+  latest_ticks_ = common::MeasureTickPair(cycle_counter);
+  if (Journal* journal = Journal::Current()) journal->SetAlive(latest_ticks_);
 }
 
 HostCollector::~HostCollector() {
@@ -34,6 +62,7 @@ HostCollector::~HostCollector() {
   // them in the next window.
   while (ThreadQueue::TakeNew() != nullptr) {
   }
+  for (BlockHeader* block : read_blocks_) FreeBlock(block);
 }
 
 bool HostCollector::Drain() {
@@ -42,78 +71,142 @@ bool HostCollector::Drain() {
   while (ThreadQueue::DrainRef queue = ThreadQueue::TakeNew()) {
     // Drop a queue that a thread created just as an earlier window closed.
     if (queue->window() != window_) continue;
-    readers_.emplace_back(std::move(queue), detector_, writer_.totals_only());
+    for (WindowTrace& trace : traces_) EncoderOf(*queue, trace);
+    queues_.push_back({std::move(queue)});
     new_threads = true;
   }
-  std::vector<ThreadReader*> unread;
-  for (ThreadReader& reader : readers_) {
-    reader.BeginPass();
-    if (!reader.pass_done()) unread.push_back(&reader);
+  std::vector<Queue*> unread;
+  for (Queue& entry : queues_) {
+    entry.is_last_pass = entry.queue->released();
+    entry.pass_end = entry.queue->LoadCursor();
+    if (!entry.pass_done()) unread.push_back(&entry);
   }
   // tick_map_ converts timestamps to nanoseconds by interpolating between pairs
   // of readings of the event clock and the system clock. Measure a new pair
-  // after BeginPass has fixed how far to read, so that every timestamp of this
-  // pass lies between two pairs.
-  tick_map_.Add(common::MeasureTickPair(cycle_counter_));
+  // after fixing how far to read, so that every timestamp of this pass lies
+  // between two pairs.
+  previous_ticks_ =
+      std::exchange(latest_ticks_, common::MeasureTickPair(cycle_counter_));
+  tick_map_.Add(latest_ticks_);
+  if (Journal* journal = Journal::Current()) journal->SetAlive(latest_ticks_);
 
-  // Reading one block from each thread in turn keeps the chunks roughly in time
-  // order when much is queued.
+  // Reading one block of each thread's queue in turn keeps the chunks roughly
+  // in time order when much is queued.
   size_t slots = 0;
   while (!unread.empty()) {
-    for (ThreadReader* reader : unread) {
-      slots += reader->ReadSome(tick_map_, ranges_, *builder_);
-      WriteChunkIfFull();
+    for (Queue* entry : unread) {
+      slots += ReadSome(*entry);
+      WriteFullChunks();
     }
-    std::erase_if(unread,
-                  [](ThreadReader* reader) { return reader->pass_done(); });
+    std::erase_if(unread, [](Queue* entry) { return entry->pass_done(); });
   }
-  writer_.losses().scopes += ranges_.FinishPass(*builder_);
-  TakeDropCounts(writer_.losses());
+  format::Losses drops;
+  TakeDropCounts(drops);
+  drops_taken_ += drops;
+  for (WindowTrace& trace : traces_) {
+    trace.writer().losses() += drops;
+    trace.writer().losses().scopes += trace.host().FinishPass();
+  }
 
-  for (ThreadReader& reader : readers_) {
-    // The thread has released this queue, so save its events before the reader
-    // is removed.
-    if (reader.last_pass()) reader.FlushTo(*builder_);
+  for (Queue& entry : queues_) {
+    if (entry.is_last_pass) RemoveQueue(*entry.queue);
   }
-  std::erase_if(readers_,
-                [](const ThreadReader& reader) { return reader.last_pass(); });
-  WriteChunkIfFull();
+  std::erase_if(queues_, [](const Queue& entry) { return entry.is_last_pass; });
+  WriteFullChunks();
   return slots >= kSlotsPerBlock / 2 || new_threads;
 }
 
-void HostCollector::WriteChunkIfFull() {
-  if (builder_->size() >= writer_.chunk_bytes()) WriteChunk();
+void HostCollector::NumberLastReadBlock() {
+  Publish(read_blocks_.back()->read_as, ++blocks_read_);
 }
 
-void HostCollector::WriteChunk() {
-  for (ThreadReader& reader : readers_) reader.FlushTo(*builder_);
-  ranges_.AddOpenRanges(*builder_);
-  const int64_t last_ns = tick_map_.newest_ns();
-  const bool keeps_history = builder_->keeps_history;
-  builder_->history.last_ns = last_ns;
-  history_.Add(std::exchange(builder_->history, {}));
-  format::ChunkBody body = std::move(*builder_).Finish(last_ns);
-  writer_.Write(body, builder_->counts);
-  builder_ = std::make_unique<HostChunkBuilder>(std::move(body.events));
-  builder_->keeps_history = keeps_history;
-  if (writer_.totals_only()) builder_->totals_from_ns = last_ns;
+size_t HostCollector::ReadSome(Queue& queue) {
+  const size_t blocks_before = read_blocks_.size();
+  const absl::Span<const Slot> slots =
+      queue.queue->Read(queue.pass_end, read_blocks_);
+  if (read_blocks_.size() != blocks_before) NumberLastReadBlock();
+  for (WindowTrace& trace : traces_) {
+    trace.host().Encode(EncoderOf(*queue.queue, trace), slots, tick_map_);
+  }
+  return slots.size();
+}
+
+void HostCollector::RemoveQueue(ThreadQueue& queue) {
+  for (WindowTrace& trace : traces_) {
+    ThreadInfo& info = EncoderOf(queue, trace).info;
+    info.name = ThreadName(queue);
+    info.exited = queue.exited();
+    trace.host().RemoveThread(queue.serial());
+  }
+  // Remove the thread's name, because a later thread may reuse the thread id.
+  const AliasKey key = {AliasKey::kThread, queue.tid(), 0};
+  if (queue.exited() && AliasOf(key) != 0) SetAlias(key, 0);
+  queue.TakeLastBlock(read_blocks_);
+  NumberLastReadBlock();
+}
+
+void HostCollector::WriteFullChunks() {
+  for (WindowTrace& trace : traces_) {
+    if (trace.host().chunk_bytes() >= trace.writer().chunk_bytes() ||
+        (trace.writer().is_recoverable() &&
+         blocks_read_ - trace.blocks_saved() >= kMaxReadBlocks)) {
+      WriteChunk(trace);
+    }
+  }
+  FreeSavedBlocks();
+}
+
+void HostCollector::FreeSavedBlocks() {
+  uint64_t saved = blocks_read_;
+  for (WindowTrace& trace : traces_) {
+    if (trace.writer().is_recoverable()) {
+      saved = std::min(saved, trace.blocks_saved());
+    }
+  }
+  // `read_blocks_` has the blocks with the highest numbers.
+  for (; read_blocks_.size() > blocks_read_ - saved; read_blocks_.pop_front()) {
+    FreeBlock(read_blocks_.front());
+  }
+}
+
+void HostCollector::WriteChunk(WindowTrace& trace, bool list_all_ranges) {
+  for (const Queue& entry : queues_) {
+    EncoderOf(*entry.queue, trace).info.name = ThreadName(*entry.queue);
+  }
+  trace.WriteHostChunk(
+      tick_map_.newest_ns(), blocks_read_, list_all_ranges,
+      [&](Checkpoint& checkpoint) { DescribeQueues(trace, checkpoint); });
+  FreeSavedBlocks();
+}
+
+void HostCollector::DescribeQueues(WindowTrace& trace,
+                                   Checkpoint& checkpoint) const {
+  checkpoint.window = window_;
+  checkpoint.ticks = {first_ticks_, previous_ticks_};
+  checkpoint.blocks_read = blocks_read_;
+  checkpoint.drops_taken = drops_taken_;
+  for (const Queue& entry : queues_) {
+    checkpoint.positions.push_back(entry.queue->position());
+  }
+  ByteArchive archive = ByteArchive::Saving(checkpoint.encoder);
+  trace.host().Serialize(archive);
 }
 
 bool HostCollector::has_open_scopes() const {
-  return !ranges_.open().empty() ||
-         absl::c_any_of(readers_, [](const ThreadReader& reader) {
-           return !reader.open_scopes().empty();
+  return !encoder().ranges().open().empty() ||
+         absl::c_any_of(encoder().threads(), [](const auto& thread) {
+           return !thread.second.open_scopes().empty();
          });
 }
 
-void HostCollector::CheckForSlowOpenScopes() {
-  for (const ThreadReader& reader : readers_) {
-    for (const ThreadReader::OpenScope& scope : reader.open_scopes()) {
-      detector_.CheckOpen(NameOf(scope.tag), scope.time_ns, drained_ns_);
+void HostCollector::CheckOpenScopes(SlowScopeDetector& detector) const {
+  for (const auto& [serial, thread] : encoder().threads()) {
+    for (const ThreadEncoder::OpenScope& scope : thread.open_scopes()) {
+      detector.CheckOpen(NameOf(scope.tag), scope.time_ns, drained_ns_);
     }
   }
-  for (const auto& [id, range] : ranges_.open()) {
-    detector_.CheckOpen(range.name.index(), range.begin_ns, drained_ns_);
+  for (const auto& [id, range] : encoder().ranges().open()) {
+    detector.CheckOpen(range.name.index(), range.begin_ns, drained_ns_);
   }
 }
 
@@ -122,14 +215,16 @@ void HostCollector::Describe(format::LiveStatus& status) const {
     return format::LiveScope{std::string(NameText(name)),
                              std::max<int64_t>(drained_ns_ - begin_ns, 0)};
   };
-  for (const ThreadReader& reader : readers_) {
-    status.threads.push_back({reader.tid(), reader.name()});
-    for (const ThreadReader::OpenScope& scope : reader.open_scopes()) {
+  for (const Queue& entry : queues_) {
+    const ThreadQueue& queue = *entry.queue;
+    status.threads.push_back({queue.tid(), ThreadName(queue)});
+    for (const ThreadEncoder::OpenScope& scope :
+         encoder().threads().at(queue.serial()).open_scopes()) {
       status.threads.back().scopes.push_back(
           describe(NameOf(scope.tag), scope.time_ns));
     }
   }
-  for (const auto& [id, range] : ranges_.open()) {
+  for (const auto& [id, range] : encoder().ranges().open()) {
     status.ranges.push_back(
         {range.tid, "", {describe(range.name.index(), range.begin_ns)}});
   }

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "common/format/chunk.h"
+#include "record/journal/journal.h"
 
 namespace gpuprof::recorder {
 namespace {
@@ -26,6 +27,7 @@ struct Entry {
   uint32_t offset;
   uint32_t size;
   uint32_t style;
+  uint32_t is_complete;  // Set last, for CopyNamesToJournal.
 };
 
 // The tables are zero-initialized, so a page uses memory only once it is
@@ -50,6 +52,19 @@ std::optional<uint32_t> Reserve(std::atomic<uint32_t>& used, uint32_t amount,
   return before;
 }
 
+// Adds a name to the journal. Of the aliases, it gets only the names of NVTX
+// categories, which the encoder looks up.
+void AddToJournal(Journal& journal, uint32_t id) {
+  if (entries[id].style != kAliasKeyStyle) {
+    return journal.AddName(id, entries[id].style, NameText(id));
+  }
+  const auto key = StructOf<AliasKey>(id);
+  if (key.kind != AliasKey::kCategory || aliases[id] == 0) return;
+  const NameEntry::CategoryKey category = {key.first,
+                                           static_cast<uint32_t>(key.second)};
+  journal.AddName(aliases[id], NameEntry::kCategoryStyle, BytesOf(category));
+}
+
 // Copies `name` into a new entry, and returns its id or kOverflowName. The
 // caller publishes the id in hash_table.
 [[gnu::noinline]] uint32_t Store(absl::string_view name, NameOrigin origin,
@@ -62,8 +77,16 @@ std::optional<uint32_t> Reserve(std::atomic<uint32_t>& used, uint32_t amount,
       Reserve(text_used, size, kMaxTextBytes, origin);
   if (!offset) return kOverflowName;
   std::copy(name.begin(), name.end(), all_text.begin() + *offset);
-  entries[*index + 1] = {*offset, size, style};
-  return *index + 1;
+  const uint32_t id = *index + 1;
+  Entry& entry = entries[id];
+  entry.offset = *offset;
+  entry.size = size;
+  entry.style = style;
+  // If the journal is being opened now, either this thread sees the journal, or
+  // CopyNamesToJournal sees the entry.
+  std::atomic_ref(entry.is_complete).store(1);
+  if (Journal* journal = Journal::Current()) AddToJournal(*journal, id);
+  return id;
 }
 
 template <typename Word>
@@ -151,7 +174,19 @@ uint32_t StyleOf(uint32_t id) {
 
 // The key is interned like a name, and its id indexes `aliases`.
 void SetAlias(const AliasKey& key, uint32_t id) {
-  aliases[InternName(BytesOf(key), NameOrigin::kComputed, kAliasKeyStyle)] = id;
+  const uint32_t key_id =
+      InternName(BytesOf(key), NameOrigin::kComputed, kAliasKeyStyle);
+  if (aliases[key_id].exchange(id) == id || key_id == kOverflowName) return;
+  if (Journal* journal = Journal::Current()) AddToJournal(*journal, key_id);
+}
+
+void CopyNamesToJournal() {
+  Journal& journal = *Journal::Current();
+  for (uint32_t id = 1, last = names_used; id <= last; ++id) {
+    if (std::atomic_ref(entries[id].is_complete).load() != 0) {
+      AddToJournal(journal, id);
+    }
+  }
 }
 
 uint32_t AliasOf(const AliasKey& key) {

@@ -39,6 +39,10 @@ bool IsKnownName(absl::string_view name);
 absl::string_view NameText(uint32_t id);
 uint32_t StyleOf(uint32_t id);
 
+// Call once after the journal (journal/journal.h) has been opened. Later names
+// go there as they are interned.
+void CopyNamesToJournal();
+
 // The table also serves as a lock-free map from an AliasKey to a name id, and
 // that id is called the key's alias. It holds the names that the program gives
 // to NVTX categories and to threads, the names of OpenMP and OpenACC

@@ -273,7 +273,7 @@ extern "C" {
 }
 
 [[gnu::nothrow]] void gpuprof_scope_end(gpuprof_scope scope) {
-  EndScopeInline(scope);
+  if (scope != 0) EndScopeInline(scope);
 }
 
 [[gnu::nothrow]] gpuprof_span gpuprof_span_begin(const char* name,

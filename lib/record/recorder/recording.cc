@@ -37,22 +37,22 @@ constexpr int64_t kHousekeepingNs = 1'000'000'000;
 // hang's duration is then accurate to within a flush interval or 2%, and the
 // first hour of a hang costs about 350 chunks.
 constexpr int64_t kHeartbeatDivisor = 64;
-constexpr int64_t kMaxHeartbeatNs = 60'000'000'000;
+constexpr int64_t kMaxHeartbeatNs = TraceWriter::kMaxHeartbeatNs;
 // A warning is printed if a scope that `snapshot_on` names has not occurred
 // within this time.
 constexpr int64_t kNameWaitNs = 60'000'000'000;
 
 }  // namespace
 
-Recording::Recording(const Options& options, TraceWriter& writer,
+Recording::Recording(const Options& options,
+                     absl::Span<TraceWriter* const> writers,
                      absl::Span<const SourceStarter> sources,
                      TriggeredSnapshots* snapshots)
-    : writer_(writer),
+    : writers_(writers.begin(), writers.end()),
       // The last 10% of the interval is left for draining and writing.
       flush_interval_ns_(options.flush_interval.count() / 10 * 9),
       detector_(common::ParseTimeLimits(options.snapshot_on).value()),
       snapshots_(snapshots) {
-  if (writer.totals_only()) record_chunk_.KeepOnlyTotals();
   for (const SourceStarter start : sources) {
     if (auto source = start(options, *this)) {
       sources_.push_back(std::move(source));
@@ -64,9 +64,18 @@ Recording::Recording(const Options& options, TraceWriter& writer,
       .cycle_counter =
           options.clock == Clock::kAuto && common::CycleCounterIsReliable()};
   const uint32_t window = NewWindowNumber();
-  writer_.BeginWindow();
-  host_ = std::make_unique<HostCollector>(window, settings.cycle_counter,
-                                          writer_, detector_);
+  for (TraceWriter* writer : writers) {
+    // One trace is enough to find the slow scopes.
+    traces_.emplace_back(
+        *writer,
+        writer != writers.back()
+            ? SlowScopeCheck()
+            : SlowScopeCheck{
+                  detector_.min_limit_ns(),
+                  std::bind_front(&SlowScopeDetector::CheckEnded, &detector_)});
+  }
+  host_ =
+      std::make_unique<HostCollector>(window, settings.cycle_counter, traces_);
   // The lock keeps the drain thread from closing the window before it is open.
   const std::scoped_lock lock(mutex_);
   drain_thread_ = InternalThread("drain", [this] { RunDrainThread(); });
@@ -99,17 +108,21 @@ absl::Status Recording::Submit(const Request& request) {
                       : status_;
 }
 
-absl::Status Recording::Flush(const std::function<void()>& callback) {
-  return Submit({.flush = true, .callback = callback});
+absl::Status Recording::Flush(const std::function<void()>& callback,
+                              bool for_snapshot) {
+  return Submit({.flush = for_snapshot ? Flushing::kSnapshot : Flushing::kAll,
+                 .callback = callback});
 }
 
 void Recording::Describe(format::LiveStatus& status) {
   const std::function<void()> describe = [&] {
-    writer_.Describe(status);
+    ReportSourceLosses();
+    writers_.back()->Describe(status);
     host_->Describe(status);
     status.open_work = OpenWork();
   };
-  status.recording = Submit({.flush = false, .callback = describe}).ok();
+  status.recording =
+      Submit({.flush = Flushing::kNone, .callback = describe}).ok();
 }
 
 bool Recording::HasEnded() {
@@ -148,7 +161,8 @@ void Recording::RunDrainThread() {
   request_done_.notify_all();
   sources_.clear();
   host_.reset();
-  writer_.Suspend();
+  traces_.clear();
+  for (TraceWriter* writer : writers_) writer->Suspend();
   ThreadQueue::TrimMemory(/*keep_spare=*/false);
 }
 
@@ -156,7 +170,8 @@ void Recording::RunDrainThread() {
 // if the flush interval is over or a flush was requested, serves the pending
 // request, and sleeps. A first, empty chunk makes the trace readable at once.
 void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
-  WriteAll(/*even_if_idle=*/true);
+  KeepHistory();
+  WriteAll(Flushing::kAll);
   int64_t flush_at = NowNs() + flush_interval_ns_;
   int64_t housekeeping_at = NowNs() + kHousekeepingNs;
   while (true) {
@@ -172,12 +187,13 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
       ThreadQueue::TrimMemory(/*keep_spare=*/true);
       housekeeping_at = now + kHousekeepingNs;
     }
-    const bool asked_to_flush = request != nullptr && request->flush;
+    const bool asked_to_flush =
+        request != nullptr && request->flush != Flushing::kNone;
     const bool flush = asked_to_flush || now >= flush_at;
     CollectFromSources(flush, /*include_withheld=*/asked_to_flush);
     const bool busy = host_->Drain();
     if (flush) {
-      WriteAll(/*even_if_idle=*/asked_to_flush || IsHeartbeatDue(now));
+      WriteAll(asked_to_flush ? request->flush : Flushing::kPeriodic);
       flush_at = now + flush_interval_ns_;
     }
     if (request != nullptr) {
@@ -196,10 +212,18 @@ void Recording::DrainUntilStopped(std::unique_lock<std::mutex>& drain_lock) {
   }
 }
 
-// With CUDA, recent scopes are kept so that OpenWork can say in which scopes an
-// unfinished kernel was launched.
+// A full trace needs the recent scopes so that OpenWork can say in which scopes
+// an unfinished kernel was launched, and a summary needs them for all GPU work.
+void Recording::KeepHistory() {
+  for (WindowTrace& trace : traces_) {
+    if (trace.writer().totals_only() ? records_gpu_work_ : records_cuda_) {
+      trace.host().KeepHistory();
+    }
+  }
+}
+
 void Recording::CollectFromSources(bool flush, bool include_withheld) {
-  if (records_cuda_) host_->KeepHistory();
+  KeepHistory();
   for (const auto& source : sources_) {
     source->Collect(flush);
     if (include_withheld) source->CollectWithheld();
@@ -208,40 +232,51 @@ void Recording::CollectFromSources(bool flush, bool include_withheld) {
 
 absl::Status Recording::Finish() {
   CloseWindow();
-  if (records_cuda_) host_->KeepHistory();
+  KeepHistory();
   if (!sources_.empty()) {
     // Write the host events first: after a crash, Source::Finish may hang.
     host_->Drain();
-    if (host_->has_events()) host_->WriteChunk();
+    for (WindowTrace& trace : traces_) {
+      if (trace.host().has_events()) host_->WriteChunk(trace);
+    }
   }
   for (const auto& source : sources_) source->Finish();
   host_->Drain();
-  WriteAll(/*even_if_idle=*/false);
+  WriteAll(Flushing::kNone);
   // Wait for the earlier chunks, so that the last chunk's loss counters include
   // any that could not be written.
-  absl::Status status = writer_.AwaitWrites();
-  writer_.CloseWindow();
-  host_->WriteChunk();
-  if (!absl::IsDeadlineExceeded(status)) status = writer_.AwaitWrites();
+  absl::Status status = AwaitWrites();
+  for (WindowTrace& trace : traces_) {
+    trace.writer().CloseWindow();
+    host_->WriteChunk(trace, /*list_all_ranges=*/true);
+    trace.EndInterval(/*now=*/true, /*list_all_ranges=*/true);
+  }
+  if (!absl::IsDeadlineExceeded(status)) status = AwaitWrites();
   if (snapshots_ == nullptr) return status;
 
   // A scope that was slow just before the stop still gets its snapshot.
   detector_.WarnOnceOfUnknownNames();
   status.Update(snapshots_->AwaitWrites());
-  host_->CheckForSlowOpenScopes();
+  host_->CheckOpenScopes(detector_);
   const std::optional<std::string> reason = detector_.TakeReason();
   if (reason && !snapshots_->IsRateLimited(NowNs()) && !snapshots_->IsBusy()) {
-    snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,
-                     NowNs());
+    snapshots_->Save(writers_.back()->Capture(*reason),
+                     writers_.back()->bytes(), *reason, NowNs());
     status.Update(snapshots_->AwaitWrites());
   }
+  return status;
+}
+
+absl::Status Recording::AwaitWrites() {
+  absl::Status status;
+  for (TraceWriter* writer : writers_) status.Update(writer->AwaitWrites());
   return status;
 }
 
 void Recording::SnapshotIfScopeIsSlow(int64_t now_ns) {
   if (now_ns - last_check_ns_ >= kScopeCheckIntervalNs) {
     last_check_ns_ = now_ns;
-    host_->CheckForSlowOpenScopes();
+    host_->CheckOpenScopes(detector_);
   }
   if (now_ns - began_ns_ >= kNameWaitNs) detector_.WarnOnceOfUnknownNames();
   // Within `snapshot_interval` of the last snapshot, discard the detector's
@@ -254,60 +289,87 @@ void Recording::SnapshotIfScopeIsSlow(int64_t now_ns) {
   CollectFromSources(/*flush=*/true, /*include_withheld=*/true);
   const int64_t taken_ns = NowNs();
   host_->Drain();
-  WriteAll(/*even_if_idle=*/true);
+  WriteAll(Flushing::kSnapshot);
   // This snapshot also covers any slow scope that the drain above has found.
   detector_.TakeReason();
   detector_.set_snapshot_ns(taken_ns);
-  snapshots_->Save(writer_.Capture(*reason), writer_.bytes(), *reason,
-                   taken_ns);
+  snapshots_->Save(writers_.back()->Capture(*reason), writers_.back()->bytes(),
+                   *reason, taken_ns);
 }
 
 std::vector<format::NamedOpenWork> Recording::OpenWork() {
   std::vector<format::NamedOpenWork> open;
   for (const auto& source : sources_) {
-    source->ListOpenWork(host_->history(), open);
+    source->ListOpenWork(traces_.back().host().history(), open);
   }
   return open;
 }
 
+void Recording::ReportSourceLosses() {
+  for (const format::LossCounter& counter : format::kLossCounters) {
+    // A source may lower a count, and the unsigned difference then wraps
+    // around.
+    const uint64_t change =
+        source_losses_.*counter.count - reported_source_losses_.*counter.count;
+    for (TraceWriter* writer : writers_) {
+      writer->losses().*counter.count += change;
+    }
+  }
+  reported_source_losses_ = source_losses_;
+}
+
 void Recording::WriteRecordChunk() {
+  ReportSourceLosses();
   if (record_chunk_.records() == 0 && !record_chunk_is_due_) return;
   // Write the scopes first, so that even in a truncated file every API call has
-  // its enclosing scopes.
+  // its enclosing scopes. A summary needs them only to have been read.
   host_->Drain();
-  host_->WriteChunk();
-  for (const format::NamedOpenWork& work : OpenWork()) record_chunk_.Add(work);
-  writer_.Write(record_chunk_.Finish(devices_),
-                {.gpu_records = record_chunk_.records()});
+  for (WindowTrace& trace : traces_) {
+    if (!trace.writer().totals_only()) host_->WriteChunk(trace);
+  }
+  // A full trace adds the open work to `record_chunk_`, but it comes last.
+  const std::vector<format::NamedOpenWork> open_work = OpenWork();
+  for (WindowTrace& trace : traces_) {
+    trace.AddRecords(record_chunk_, devices_, open_work);
+  }
   record_chunk_.Clear();
   record_chunk_is_due_ = false;
 }
 
-bool Recording::IsHeartbeatDue(int64_t now_ns) const {
+bool Recording::IsHeartbeatDue(WindowTrace& trace, int64_t now_ns) const {
+  const TraceWriter& writer = trace.writer();
   // A rank can hang a job even outside any scope.
-  if (!host_->has_open_scopes() && !writer_.communicates()) return false;
-  // Frequent heartbeats would evict the events before the hang. A ring buffer
-  // does not need them, because each snapshot ends with a chunk of its own.
+  if (!host_->has_open_scopes() && !writer.communicates()) return false;
   const int64_t interval_ns =
-      writer_.is_ring() || writer_.has_small_capacity()
+      writer.has_rare_heartbeats()
           ? kMaxHeartbeatNs
           : std::min((now_ns - last_event_ns_) / kHeartbeatDivisor,
                      kMaxHeartbeatNs);
-  return now_ns - last_write_ns_ >= interval_ns;
+  return now_ns - trace.last_flush_ns >= interval_ns;
 }
 
-void Recording::WriteAll(bool even_if_idle) {
+void Recording::WriteAll(Flushing flush) {
   WriteRecordChunk();
   const int64_t now = NowNs();
-  if (host_->has_events()) last_event_ns_ = now;
-  if (even_if_idle || host_->has_events() || writer_.HasMetadataChanges()) {
-    host_->WriteChunk();
-    last_write_ns_ = now;
+  for (WindowTrace& trace : traces_) {
+    const bool has_sums = trace.WriteRecordSums();
+    const bool has_events = trace.host().has_events();
+    if (has_events) last_event_ns_ = now;
+    if (flush < Flushing::kAll && !has_events && !has_sums &&
+        !trace.writer().HasMetadataChanges() &&
+        (flush == Flushing::kNone || !IsHeartbeatDue(trace, now))) {
+      continue;
+    }
+    const bool is_copied =
+        flush == Flushing::kSnapshot && &trace == &traces_.back();
+    host_->WriteChunk(trace, /*list_all_ranges=*/is_copied);
+    trace.EndInterval(/*now=*/is_copied, /*list_all_ranges=*/is_copied);
+    trace.last_flush_ns = now;
   }
 }
 
 void Recording::Yield() {
-  if (record_chunk_.size() >= writer_.chunk_bytes()) {
+  if (record_chunk_.size() >= writers_.back()->chunk_bytes()) {
     WriteRecordChunk();
   } else {
     host_->Drain();
@@ -318,8 +380,8 @@ void Recording::YieldDuringWait(int64_t since_ns) {
   Yield();
   const int64_t now = NowNs();
   if (now - since_ns > flush_interval_ns_ / 10 &&
-      now - last_write_ns_ > flush_interval_ns_) {
-    WriteAll(/*even_if_idle=*/false);
+      now - traces_.front().last_flush_ns > flush_interval_ns_) {
+    WriteAll(Flushing::kNone);
   }
 }
 
@@ -335,7 +397,9 @@ void Recording::SetDevice(format::Device device) {
 void Recording::SetStatus(format::SourceStatus status) {
   records_cuda_ |= status.name == format::kCuptiSource &&
                    status.state == format::SourceState::kRecording;
-  writer_.SetSourceStatus(std::move(status));
+  records_gpu_work_ |= format::DescribeSource(status.name).records_gpu_work &&
+                       status.state == format::SourceState::kRecording;
+  for (TraceWriter* writer : writers_) writer->SetSourceStatus(status);
 }
 
 }  // namespace gpuprof::recorder

@@ -12,6 +12,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -23,7 +24,7 @@
 #include "record/recorder/internal_thread.h"
 #include "record/recorder/snapshot.h"
 #include "record/recorder/source.h"
-#include "record/recorder/trace_writer.h"
+#include "record/recorder/window_trace.h"
 
 namespace gpuprof::recorder {
 
@@ -33,9 +34,10 @@ class Recording final : private SourceOutput {
  public:
   // Starts the sources and the drain thread, and opens the window. `snapshots`
   // is null unless the option `snapshot_on` is set, which gives scopes time
-  // limits beyond which a snapshot is saved. `writer` and `snapshots` must
-  // outlive this object.
-  Recording(const Options& options, TraceWriter& writer,
+  // limits beyond which a snapshot is saved. `writers` has one trace, or a
+  // summary and then a ring buffer. Snapshots are of the last. The writers and
+  // `snapshots` must outlive this object.
+  Recording(const Options& options, absl::Span<TraceWriter* const> writers,
             absl::Span<const SourceStarter> sources,
             TriggeredSnapshots* snapshots);
   ~Recording();
@@ -45,7 +47,9 @@ class Recording final : private SourceOutput {
 
   // Passes everything recorded so far to the writer, then runs `callback` on
   // the drain thread, where it may use the writer. Blocks until both are done.
-  absl::Status Flush(const std::function<void()>& callback);
+  // With `for_snapshot`, the last trace is then complete without a recent file
+  // or evicted chunks.
+  absl::Status Flush(const std::function<void()>& callback, bool for_snapshot);
 
   void Describe(format::LiveStatus& status);
 
@@ -58,10 +62,16 @@ class Recording final : private SourceOutput {
   absl::Status Stop();
 
  private:
+  // What a flush writes. kNone writes a host chunk only if something changed.
+  // kPeriodic also writes one to show that time has passed, and kAll in any
+  // case. kSnapshot also prepares the last trace for being copied. In a
+  // Request, kNone means no flush at all.
+  enum class Flushing : uint8_t { kNone, kPeriodic, kAll, kSnapshot };
+
   // A request from another thread to the drain thread: an optional flush, and
   // then the callback.
   struct Request {
-    bool flush;
+    Flushing flush;
     const std::function<void()>& callback;
   };
 
@@ -72,7 +82,7 @@ class Recording final : private SourceOutput {
   }
   [[nodiscard]] bool records_cuda() const override { return records_cuda_; }
   void SetStatus(format::SourceStatus status) override;
-  format::Losses& losses() override { return writer_.losses(); }
+  format::Losses& losses() override { return source_losses_; }
   void NoteOpenWorkChanged() override { record_chunk_is_due_ = true; }
   void Yield() override;
   void YieldDuringWait(int64_t since_ns) override;
@@ -88,6 +98,8 @@ class Recording final : private SourceOutput {
   // a snapshot, and also calls Source::CollectWithheld for the records that a
   // periodic flush holds back.
   void CollectFromSources(bool flush, bool include_withheld);
+  // Makes the traces remember recent scopes, if GPU work needs them.
+  void KeepHistory();
   // Collects the remaining records and writes the window's last chunks.
   absl::Status Finish();
   // Saves a snapshot if a scope has exceeded its `snapshot_on` limit.
@@ -95,28 +107,34 @@ class Recording final : private SourceOutput {
   // The GPU work that has been launched but has not completed.
   std::vector<format::NamedOpenWork> OpenWork();
   void WriteRecordChunk();
+  // Adds to the traces what the sources have lost since the last call.
+  void ReportSourceLosses();
   // Whether to write a chunk at this flush only to show that time has passed.
-  [[nodiscard]] bool IsHeartbeatDue(int64_t now_ns) const;
-  // Writes the pending record chunk and host chunk. With `even_if_idle`, writes
-  // a host chunk even if it is empty. That is set for the first chunk, an
-  // explicit flush, a heartbeat and a snapshot.
-  void WriteAll(bool even_if_idle);
+  [[nodiscard]] bool IsHeartbeatDue(WindowTrace& trace, int64_t now_ns) const;
+  // Writes the pending record chunk and host chunk of each trace.
+  void WriteAll(Flushing flush);
+  absl::Status AwaitWrites();
 
-  TraceWriter& writer_;
+  const std::vector<TraceWriter*> writers_;
   int64_t flush_interval_ns_;
-  int64_t last_write_ns_ = 0;
   int64_t last_event_ns_ = common::NowNs();  // When host events were written.
   SlowScopeDetector detector_;
   int64_t last_check_ns_ = 0;
   int64_t began_ns_ = common::NowNs();
   TriggeredSnapshots* snapshots_;
   std::vector<std::unique_ptr<Source>> sources_;
+  // What the sources have lost in this window, and how much of it the traces
+  // have.
+  format::Losses source_losses_;
+  format::Losses reported_source_losses_;
+  std::list<WindowTrace> traces_;  // In the order of `writers_`.
   std::unique_ptr<HostCollector> host_;
   format::RecordChunk record_chunk_;
   std::vector<format::Device> devices_;
   // Whether to write record_chunk_ at the next flush even if it is empty.
   bool record_chunk_is_due_ = false;
   bool records_cuda_ = false;
+  bool records_gpu_work_ = false;  // Through CUDA or OpenCL.
   InternalThread drain_thread_;
 
   // The drain thread holds drain_mutex_ except while it sleeps. Lock order:

@@ -1,50 +1,71 @@
 // The Sink for the `ring` option: an in-memory ring buffer of compressed
 // chunks, which evicts the oldest. A chunk is a block of the trace that is
 // compressed and decoded on its own.
-#include <deque>
+#include <optional>
 
+#include "record/journal/journal.h"
+#include "record/journal/journal_log.h"
 #include "record/recorder/sink.h"
 
 namespace gpuprof::recorder {
 namespace {
 
+// Appends `frames` to `log`, and evicts the oldest chunks beyond `capacity`.
+void AppendAndEvict(absl::string_view frames, uint64_t capacity,
+                    JournalLog& log) {
+  while (log.bytes() + frames.size() > capacity && log.count() > 0) {
+    log.PopFront();
+  }
+  log.PushBack(frames);
+}
+
 class RingSink final : public Sink {
  public:
   explicit RingSink(uint64_t bytes) : capacity_(bytes) {}
 
-  void Append(absl::string_view frames,
-              const format::Losses& /*counts*/) override {
-    const uint64_t cost = frames.size() + kChunkOverheadBytes;
-    while (used_ + cost > capacity_ && !chunks_.empty()) {
-      used_ -= chunks_.front()->size() + kChunkOverheadBytes;
-      chunks_.pop_front();
+  // The ring buffer itself is in the journal if it takes at most half of it.
+  // Otherwise the journal gets a copy of the newest chunks.
+  bool Resume(const Options& /*options*/, LogState* journal) override {
+    if (chunks_) return true;
+    if (journal != nullptr) {
+      copy_capacity_ = Journal::Current()->block_bytes() / 2;
+      if (capacity_ > copy_capacity_) copy_.emplace(journal);
     }
-    chunks_.push_back(std::make_shared<const std::string>(frames));
-    used_ += cost;
+    chunks_.emplace(copy_ ? nullptr : journal);
+    return true;
+  }
+
+  void Append(absl::string_view frames, const format::Losses& /*counts*/,
+              Target /*target*/,
+              absl::FunctionRef<void()> in_journal) override {
+    AppendAndEvict(frames, capacity_, chunks_.value());
+    if (copy_) AppendAndEvict(frames, copy_capacity_, *copy_);
+    in_journal();
   }
 
   CapturedChunks Capture() override {
-    return [chunks = chunks_](common::OutputFile& out) mutable {
-      // Release each chunk as soon as it is written. If the ring buffer has
-      // evicted the chunk meanwhile, that frees its memory.
-      for (; !chunks.empty(); chunks.pop_front()) {
-        absl::Status status = out.Append(*chunks.front());
-        if (!status.ok()) return status;
-      }
-      return absl::OkStatus();
-    };
+    return
+        [chunks = chunks_.value().contents()](common::OutputFile& out) mutable {
+          absl::Status status;
+          // Each block is released as soon as it is written. If the ring buffer
+          // has evicted it meanwhile, that frees its memory.
+          chunks.Consume([&](absl::string_view bytes) {
+            status = out.Append(bytes);
+            return status.ok();
+          });
+          return status;
+        };
   }
 
-  [[nodiscard]] uint64_t bytes() const override { return used_; }
+  [[nodiscard]] uint64_t bytes() const override {
+    return chunks_ ? chunks_->bytes() : 0;
+  }
 
  private:
-  // The memory overhead of storing one chunk. It matters for a mostly idle
-  // program, whose chunks are not much larger than this overhead.
-  static constexpr uint64_t kChunkOverheadBytes = 112;
-
   uint64_t capacity_;
-  uint64_t used_ = 0;
-  std::deque<std::shared_ptr<const std::string>> chunks_;
+  std::optional<JournalLog> chunks_;
+  uint64_t copy_capacity_ = 0;
+  std::optional<JournalLog> copy_;
 };
 
 }  // namespace

@@ -10,10 +10,12 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "common/format/records.h"
 #include "common/trace_files/output_file.h"
 #include "gpuprof/options.hpp"
+#include "record/journal/layout.h"
 #include "record/recorder/trace_files.h"
 
 namespace gpuprof::recorder {
@@ -27,17 +29,27 @@ class Sink {
   // thread may call it, at any later time.
   using CapturedChunks = std::function<absl::Status(common::OutputFile&)>;
 
+  // Where in a file trace a chunk goes. A ring buffer has only kTrace.
+  using Target = TraceFiles::Target;
+
   virtual ~Sink() = default;
 
   // Resume is called before each window, and Suspend after it. Resume returns
   // false if the earlier chunks are gone, so that the trace cannot continue.
-  virtual bool Resume(const Options& /*options*/) { return true; }
+  // `journal` is where in the journal the sink keeps the chunks that would be
+  // lost with the process, or null if there is no journal.
+  virtual bool Resume(const Options& options, LogState* journal) = 0;
   virtual void Suspend() {}
 
   // Stores one chunk, given as its zstd `frames`. `counts` holds the numbers of
-  // events in the chunk, which count as lost if it cannot be stored.
-  virtual void Append(absl::string_view frames,
-                      const format::Losses& counts) = 0;
+  // events in the chunk, which count as lost if it cannot be stored. Calls
+  // `in_journal` once the journal has the chunk, and before any file has.
+  virtual void Append(absl::string_view frames, const format::Losses& counts,
+                      Target target, absl::FunctionRef<void()> in_journal) = 0;
+  // Like Append, for chunks whose events the journal already has.
+  virtual void AppendCopy(absl::string_view /*frames*/,
+                          const format::Losses& /*counts*/, Target /*target*/) {
+  }
   // Adds the events lost since the last call to `total`.
   virtual void TakeLosses(format::Losses& /*total*/) {}
   // The first error of this window, or OK.
@@ -63,6 +75,7 @@ class Sink {
 std::unique_ptr<Sink> MakeFileSink(TraceFiles files);
 
 // Returns a sink that keeps the newest chunks that fit in `bytes` of memory.
+// Call Resume before the first Append.
 std::unique_ptr<Sink> MakeRingSink(uint64_t bytes);
 
 }  // namespace gpuprof::recorder

@@ -12,6 +12,7 @@
 #include <optional>
 #include <utility>
 
+#include "record/journal/journal.h"
 #include "record/recorder/comm_events.h"
 #include "record/recorder/doorbell.h"
 #include "record/recorder/pushed_scopes.h"
@@ -23,11 +24,16 @@ namespace {
 
 constinit std::atomic<bool> block_when_full = false;
 constinit std::atomic<bool> cycle_counter = true;
-constinit std::atomic<uint64_t> dropped_scopes = 0;
-constinit std::atomic<uint64_t> dropped_counters = 0;
-constinit std::atomic<uint64_t> dropped_marks = 0;
-constinit std::atomic<uint64_t> dropped_names = 0;
-constinit std::atomic<uint64_t> dropped_comm_events = 0;
+// The events that were dropped since the last TakeDropCounts.
+constinit format::Losses drops;
+
+// Counts a dropped event, also in the journal, in case no chunk follows.
+void CountLoss(uint64_t format::Losses::*counter) {
+  if (Journal* journal = Journal::Current()) {
+    std::atomic_ref(journal->header().drops.*counter).fetch_add(1);
+  }
+  std::atomic_ref(drops.*counter).fetch_add(1);
+}
 
 // The destructor of this key releases a thread's queue when the thread exits.
 constinit pthread_key_t exit_key = 0;
@@ -104,6 +110,12 @@ Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
 // Ensures that the thread has a queue for `window` with room for an event of
 // `kind`. Returns false if the event must be dropped.
 bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
+  // Only a child of _Fork or clone, which ran no fork handlers, sees a queue of
+  // zeros. It has no drain thread, so it must stop recording.
+  if (state.queue != nullptr && state.queue->window() == 0) {
+    ResetProducersAfterFork();
+    return false;
+  }
   if (state.queue != nullptr && state.queue->window() != window) {
     ReleaseQueue(state, /*exited=*/false);
   }
@@ -117,12 +129,11 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
 }
 
 void CountDrop(SlotKind kind) {
-  std::atomic<uint64_t>& count =
-      kind == kCounter                           ? dropped_counters
-      : kind == kCommEvent || kind == kTimestamp ? dropped_comm_events
-      : kind == kMark || kind == kStep           ? dropped_marks
-                                                 : dropped_scopes;
-  count.fetch_add(1, std::memory_order_relaxed);
+  using format::Losses;
+  CountLoss(kind == kCounter                           ? &Losses::counters
+            : kind == kCommEvent || kind == kTimestamp ? &Losses::exchanges
+            : kind == kMark || kind == kStep           ? &Losses::marks
+                                                       : &Losses::scopes);
 }
 
 // Makes room for an event and returns the current window. Returns zero if no
@@ -287,16 +298,14 @@ void ApplySettings(const ProducerSettings& settings) {
   cycle_counter = settings.cycle_counter;
 }
 
-void CountNameOverflow() {
-  dropped_names.fetch_add(1, std::memory_order_relaxed);
-}
+void CountNameOverflow() { CountLoss(&format::Losses::names); }
 
 void TakeDropCounts(format::Losses& losses) {
-  losses.scopes += dropped_scopes.exchange(0);
-  losses.counters += dropped_counters.exchange(0);
-  losses.marks += dropped_marks.exchange(0);
-  losses.exchanges += dropped_comm_events.exchange(0);
-  losses.names += dropped_names.exchange(0);
+  for (const format::LossCounter& counter : format::kLossCounters) {
+    // Most passes find no drops, and a load is cheaper than an exchange.
+    const std::atomic_ref count(drops.*counter.count);
+    if (count.load() != 0) losses.*counter.count += count.exchange(0);
+  }
 }
 
 void NeverRecordThisThread() {
@@ -310,6 +319,7 @@ void ResetProducersAfterFork() {
   thread_state.queue = nullptr;
   thread_state.has_polls = false;
   ThreadQueue::ResetAfterFork();
+  Journal::ResetAfterFork();
 }
 
 }  // namespace gpuprof::recorder

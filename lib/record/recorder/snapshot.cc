@@ -36,13 +36,13 @@ struct TriggeredSnapshots::WriterState {
   void Write(const Sink::CapturedChunks& chunks, uint64_t bytes,
              const std::string& reason) {
     kept.MakeRoom(bytes);
-    const absl::StatusOr<common::OutputFile::Extent> file =
-        SaveSnapshot(chunks, name, number);
+    const absl::StatusOr<common::OutputFile::Extent> file = SaveSnapshot(
+        chunks, common::WithDate(name, common::NowNs(CLOCK_REALTIME)), number);
     if (!file.ok()) {
       NoticeOnce(absl::StrCat("no snapshot: ", file.status().message()));
       return;
     }
-    ++number;
+    number = name.is_dated ? 1 : number + 1;
     kept.Add(*file);
     Notice(absl::StrCat(reason, "; wrote ", file->path));
     latest->AddSnapshot(file->path);

@@ -15,7 +15,7 @@
 #include "common/format/record_chunk.h"
 #include "common/format/records.h"
 #include "gpuprof/options.hpp"
-#include "record/recorder/scope_history.h"
+#include "record/encoder/scope_history.h"
 
 namespace gpuprof::recorder {
 

@@ -1,10 +1,8 @@
 // Handles styles, the attributes that a name has besides its text, such as an
-// NVTX domain and color or a source location. Converts a style into the label
-// that a trace stores, and creates the names of OpenMP and OpenACC constructs,
+// NVTX domain and color or a source location. Lets the encoder look up names
+// and their styles, and creates the names of OpenMP and OpenACC constructs,
 // whose style holds their location in the code.
 #include "record/recorder/styles.h"
-
-#include <string>
 
 #include "common/os/loaded_objects.h"
 
@@ -20,24 +18,25 @@ Style StyleOfRuntime(format::LabelOrigin origin) {
                                                                 : "openacc")};
 }
 
+class NameTableLookup final : public NameLookup {
+ public:
+  [[nodiscard]] absl::string_view Text(uint32_t id) const override {
+    return NameText(id);
+  }
+  [[nodiscard]] uint32_t StyleId(uint32_t id) const override {
+    return StyleOf(id);
+  }
+  [[nodiscard]] uint32_t CategoryName(uint32_t domain,
+                                      uint32_t category) const override {
+    return AliasOf({AliasKey::kCategory, domain, category});
+  }
+};
+
 }  // namespace
 
-format::Label LabelOf(uint32_t style) {
-  const auto fields = StructOf<Style>(style);
-  format::Label label = {.origin = fields.origin,
-                         .domain = std::string(NameText(fields.domain)),
-                         .file = std::string(NameText(fields.file)),
-                         .line = fields.line,
-                         .address = fields.address,
-                         .build_id = std::string(NameText(fields.build_id))};
-  if (fields.has_color != 0) label.color = fields.color;
-  if (fields.category != 0) {
-    const uint32_t name =
-        AliasOf({AliasKey::kCategory, fields.domain, fields.category});
-    label.category = name != 0 ? std::string(NameText(name))
-                               : std::to_string(fields.category);
-  }
-  return label;
+const NameLookup& ProcessNames() {
+  static constexpr NameTableLookup kNames;
+  return kNames;
 }
 
 uint32_t NameOfConstruct(format::LabelOrigin origin, const char* text,

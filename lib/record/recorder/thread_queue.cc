@@ -1,7 +1,7 @@
 // Manages the memory and lifetime of the per-thread event queues. A queue is a
-// linked list of 32 KiB blocks, which come from one pool with a process-wide
-// budget. One of the program's threads (the producer) writes each queue, and
-// gpuprof's background (drain) thread reads it and frees the blocks.
+// linked list of 32 KiB blocks, which count against a process-wide budget until
+// they have been read. One of the program's threads (the producer) writes each
+// queue, and gpuprof's background (drain) thread reads it.
 #include "record/recorder/thread_queue.h"
 
 #include <sys/prctl.h>
@@ -13,31 +13,20 @@
 #include <utility>
 
 #include "common/os/cell_pool.h"
+#include "record/journal/journal.h"
 #include "record/recorder/doorbell.h"
 
 namespace gpuprof::recorder {
 
-// The producer sets `next` and `end` when it leaves the block. The first
-// release store of a cursor in the next block publishes them.
-struct ThreadQueue::Block {
-  [[nodiscard]] bool Contains(const Slot* position) const {
-    return std::less_equal<>()(slots.data(), position) &&
-           std::less_equal<>()(position, slots.data() + slots.size());
-  }
-
-  Block* next = nullptr;
-  const Slot* end = nullptr;
-  uint32_t cell = 0;  // Index in block_pool.
-  alignas(8) std::array<Slot, kSlotsPerBlock> slots;
-};
-
 namespace {
 
-constinit common::CellPool block_pool(kBlockBytes);
-constinit common::CellPool queue_pool(sizeof(ThreadQueue));
+constinit common::CellPool queue_pool(sizeof(ThreadQueue),
+                                      /*wipe_on_fork=*/true);
 constinit std::atomic<uint64_t> budget_blocks = 0;
 constinit std::atomic<uint64_t> blocks_in_use = 0;
 constinit std::atomic<uint64_t> recent_peak_blocks = 0;
+// The blocks that were read since the last TrimMemory.
+constinit std::atomic<uint64_t> recent_blocks_read = 0;
 constinit std::atomic<uint64_t> threads_with_queues = 0;
 constinit std::atomic<uint32_t> last_serial = 0;
 // The queues that the drain thread has not yet taken. Producers push onto the
@@ -52,12 +41,31 @@ uint64_t BlockLimit() {
   return std::max(budget_blocks.load(), 2 * threads_with_queues.load());
 }
 
+Slot* SlotsOf(BlockHeader* block) {
+  return reinterpret_cast<Slot*>(DataOf(block));
+}
+
+bool Contains(BlockHeader* block, const Slot* position) {
+  return std::less_equal<>()(SlotsOf(block), position) &&
+         std::less_equal<>()(position, SlotsOf(block) + kSlotsPerBlock);
+}
+
+void FreeUnreadBlock(BlockHeader* block) {
+  FreeBlock(block);
+  blocks_in_use.fetch_sub(1);
+}
+
+void MoveToReadBlocks(BlockHeader* block, ThreadQueue::ReadBlocks& read) {
+  read.push_back(block);
+  blocks_in_use.fetch_sub(1);
+  recent_blocks_read.fetch_add(1, std::memory_order_relaxed);
+}
+
 }  // namespace
 
 bool ThreadQueue::BudgetIsExceeded() { return blocks_in_use > BlockLimit(); }
 
-ThreadQueue::Block* ThreadQueue::NewBlock(bool ignore_budget) {
-  static_assert(sizeof(Block) == kBlockBytes);
+BlockHeader* ThreadQueue::NewBlock(bool ignore_budget) {
   drain_doorbell.RingIfIdle();
   const uint64_t limit = BlockLimit();
   uint64_t used = blocks_in_use.load(std::memory_order_relaxed);
@@ -67,28 +75,40 @@ ThreadQueue::Block* ThreadQueue::NewBlock(bool ignore_budget) {
   if (used >= recent_peak_blocks.load(std::memory_order_relaxed)) {
     recent_peak_blocks.store(used + 1, std::memory_order_relaxed);
   }
-  const common::CellPool::Cell cell = block_pool.Allocate();
-  if (cell.memory == nullptr) {
-    blocks_in_use.fetch_sub(1);
-    return nullptr;
-  }
-  auto* block = new (cell.memory) Block;
-  block->cell = cell.index;
+  BlockHeader* block = AllocateQueueBlock();
+  if (block == nullptr) blocks_in_use.fetch_sub(1);
   return block;
 }
 
-void ThreadQueue::FreeBlock(Block* block) {
-  block_pool.Free(block->cell);
-  blocks_in_use.fetch_sub(1);
+// The first release store of a cursor in the new block tells the drain thread
+// that the previous block's `next` and `end` are final.
+void ThreadQueue::Append(BlockHeader* block) {
+  block->owner = serial_;
+  block->number = tail_ == nullptr ? 0 : tail_->number + 1;
+  block->end = SlotsOf(block);
+  block->window = window_;
+  block->tid = tid_;
+  block->thread_name = name_.load(std::memory_order_relaxed);
+  block->system_name = system_name_;
+  recorder::Publish(block->kind, BlockHeader::kQueue);
+  if (tail_ != nullptr) recorder::Publish(tail_->next, block);
+  tail_ = block;
+  Publish(SlotsOf(block));
+  ExtendLimit();
+}
+
+void ThreadQueue::set_name(uint32_t id) {
+  name_.store(id, std::memory_order_release);
+  if (tail_ != nullptr) tail_->thread_name = id;
 }
 
 ThreadQueue* ThreadQueue::Create(uint32_t window, bool ignore_budget) {
   threads_with_queues.fetch_add(1);
-  Block* block = NewBlock(ignore_budget);
+  BlockHeader* block = NewBlock(ignore_budget);
   const common::CellPool::Cell cell =
       block == nullptr ? common::CellPool::Cell() : queue_pool.Allocate();
   if (cell.memory == nullptr) {
-    if (block != nullptr) FreeBlock(block);
+    if (block != nullptr) FreeUnreadBlock(block);
     threads_with_queues.fetch_sub(1);
     return nullptr;
   }
@@ -96,14 +116,14 @@ ThreadQueue* ThreadQueue::Create(uint32_t window, bool ignore_budget) {
   queue->cell_ = cell.index;
   queue->window_ = window;
   queue->is_over_budget_ = ignore_budget;
-  queue->head_ = queue->tail_ = block;
-  queue->read_ = queue->cursor_ = block->slots.data();
+  queue->head_ = block;
+  queue->read_ = SlotsOf(block);
   // Skip serial number zero, because a handle of zero means "not recorded".
   while (queue->serial_ == 0) queue->serial_ = last_serial.fetch_add(1) + 1;
   queue->top_ = uint64_t{queue->serial_} << 32;
-  queue->ExtendLimit();
   queue->tid_ = static_cast<uint32_t>(syscall(SYS_gettid));
   prctl(PR_GET_NAME, queue->system_name_.data());
+  queue->Append(block);
   queue->next_untaken_ = newest_queue.load();
   while (!newest_queue.compare_exchange_weak(queue->next_untaken_, queue)) {
   }
@@ -129,13 +149,12 @@ void ThreadQueue::SetBudget(uint64_t bytes) {
 void ThreadQueue::TrimMemory(bool keep_spare) {
   const uint64_t used = blocks_in_use;
   const uint64_t spare = std::max(recent_peak_blocks.exchange(0), used) - used;
-  // With larger pages, a free block could share a page with one in use.
-  if (kBlockBytes % sysconf(_SC_PAGESIZE) != 0) return;
-  block_pool.Trim(keep_spare ? spare : 0);
+  const uint64_t waiting =
+      std::min(recent_blocks_read.exchange(0), kMaxReadBlocks);
+  TrimBlocks(keep_spare ? spare + waiting : 0);
 }
 
 void ThreadQueue::ResetAfterFork() {
-  block_pool.Reset();
   queue_pool.Reset();
   blocks_in_use = 0;
   threads_with_queues = 0;
@@ -153,36 +172,45 @@ bool ThreadQueue::ExtendLimit() {
   constexpr ptrdiff_t kMargin = 4;
   constexpr ptrdiff_t kMinSpare = 32;
   const ptrdiff_t spare =
-      tail_->slots.data() + kSlotsPerBlock - cursor_ - depth() - kMargin;
+      SlotsOf(tail_) + kSlotsPerBlock - cursor_ - depth() - kMargin;
   limit_ = cursor_ + (spare < kMinSpare ? 0 : spare / 2);
   return HasRoom();
 }
 
 bool ThreadQueue::Grow(bool ignore_budget) {
-  Block* block = NewBlock(ignore_budget);
+  BlockHeader* block = NewBlock(ignore_budget);
   if (block == nullptr) return false;
-  tail_->end = cursor_;
-  tail_->next = block;
-  tail_ = block;
   is_over_budget_ = ignore_budget;
-  Publish(block->slots.data());
-  ExtendLimit();
+  Append(block);
   return true;
 }
 
 // If `cursor` is in a later block, the producer has left head_, whose `end` is
-// then valid. Once head_ is read to its end, the next call frees it.
-absl::Span<const Slot> ThreadQueue::Read(const Slot* cursor) {
-  if (!head_->Contains(cursor) && read_ == head_->end) {
-    FreeBlock(std::exchange(head_, head_->next));
-    read_ = head_->slots.data();
+// then final.
+absl::Span<const Slot> ThreadQueue::Read(const Slot* cursor, ReadBlocks& read) {
+  if (!Contains(head_, cursor) && read_ == head_->end) {
+    MoveToReadBlocks(head_, read);
+    head_ = head_->next;
+    read_ = SlotsOf(head_);
   }
-  const Slot* end = head_->Contains(cursor) ? cursor : head_->end;
+  const Slot* end = Contains(head_, cursor) ? cursor : head_->end;
   return absl::MakeSpan(std::exchange(read_, end), end);
 }
 
+void ThreadQueue::TakeLastBlock(ReadBlocks& read) {
+  MoveToReadBlocks(head_, read);
+  head_ = nullptr;
+}
+
+Checkpoint::Position ThreadQueue::position() const {
+  return {serial_, head_->number,
+          static_cast<uint64_t>(read_ - SlotsOf(head_))};
+}
+
 void ThreadQueue::ReleaseFromThread(bool exited) {
+  if (tail_ == nullptr) return;  // The queue is a parent process's.
   exited_ = exited;
+  tail_->exited = exited ? 1 : 0;
   threads_with_queues.fetch_sub(1);
   Release();
 }
@@ -194,7 +222,7 @@ void ThreadQueue::ReleaseFromDrain::operator()(ThreadQueue* queue) const {
 
 void ThreadQueue::Release() {
   if (ref_count_.fetch_sub(1) != 1) return;
-  while (head_ != nullptr) FreeBlock(std::exchange(head_, head_->next));
+  while (head_ != nullptr) FreeUnreadBlock(std::exchange(head_, head_->next));
   queue_pool.Free(cell_);
 }
 

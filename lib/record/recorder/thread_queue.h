@@ -1,7 +1,8 @@
 // The lock-free single-producer, single-consumer queue that carries one
-// thread's events to the drain thread, and the encoding of those events. A
-// queue is a linked list of blocks, and an event takes one or more 8-byte
-// slots.
+// thread's events to the drain thread. A queue is a linked list of blocks, and
+// an event takes one or more 8-byte slots (encoder/slots.h). The blocks are in
+// the journal, the shared memory from which events are recovered if the process
+// is killed.
 //
 // The drain thread is gpuprof's background thread, which moves events from the
 // threads' queues into the trace. A window is one period of recording, from
@@ -16,88 +17,17 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <deque>
 #include <memory>
 #include <new>
 
 #include "absl/types/span.h"
 #include "common/clock/ticks.h"
 #include "common/format/comm_event.h"
+#include "record/encoder/slots.h"
+#include "record/journal/layout.h"
 
 namespace gpuprof::recorder {
-
-// The kind of an event. The first ten values equal those of format::EventKind,
-// and code compares kinds by their order.
-enum SlotKind : uint32_t {
-  kScopeEnd,
-  kScopeBegin,
-  kScopeBeginInteger,
-  kScopeBeginReal,
-  // Closes the innermost scope without a proper end: the scope was converted
-  // into a range, or a longjmp skipped its end.
-  kScopeAbandon,
-  kCounter,
-  kMark,
-  kStep,
-  // Converts an open scope into a range. The tag's name field holds the scope's
-  // depth, and the payload the range id. A kScopeAbandon for the scope follows.
-  kScopeMoved,
-  // A format::CommEvent follows in the next slots. It has no timestamp, and
-  // takes the time of the preceding event.
-  kCommEvent,
-  kRangeBegin,
-  // If the name field is non-zero, the matching begin may come much later.
-  kRangeEnd,
-  // These two attach a value to the range that the thread began last.
-  kRangeInteger,
-  kRangeReal,
-  // This slot's ticks_low holds the high 32 bits of the timestamps of the
-  // events that follow.
-  kTicksHigh,
-  // Only provides the time for the kCommEvents that follow.
-  kTimestamp,
-};
-
-// A tag consists of bit 31, which is set, the SlotKind in bits 27 to 30, and a
-// name id in bits 0 to 26. The exception is kScopeEnd, whose tag is the high
-// half of its timestamp, and so has bit 31 clear.
-inline constexpr uint32_t kNameBits = 27;
-inline constexpr uint32_t kNameMask = (1U << kNameBits) - 1;
-
-constexpr uint32_t TagOf(SlotKind kind, uint32_t name) {
-  return 1U << 31 | kind << kNameBits | name;
-}
-constexpr SlotKind KindOf(uint32_t tag) {
-  return tag >> 31 == 0 ? kScopeEnd
-                        : static_cast<SlotKind>(tag >> kNameBits & 15);
-}
-constexpr uint32_t NameOf(uint32_t tag) { return tag & kNameMask; }
-constexpr bool BeginsScope(SlotKind kind) {
-  return kind >= kScopeBegin && kind <= kScopeBeginReal;
-}
-// Whether a second slot follows, which holds a value or a range id.
-constexpr bool HasPayload(SlotKind kind) {
-  return kind == kScopeBeginInteger || kind == kScopeBeginReal ||
-         kind == kCounter || kind == kScopeMoved ||
-         (kind >= kRangeBegin && kind <= kRangeReal);
-}
-
-// The first slot of an event. `ticks_low` is the low half of the timestamp.
-struct alignas(8) Slot {
-  uint32_t ticks_low;
-  uint32_t tag;
-};
-
-// The number of slots that follow a kCommEvent slot.
-inline constexpr ptrdiff_t kCommEventSlots =
-    sizeof(format::CommEvent) / sizeof(Slot);
-
-// Returns the CommEvent that follows the kCommEvent slot `slot`.
-inline format::CommEvent CommEventAfter(const Slot* slot) {
-  format::CommEvent event;
-  std::memcpy(static_cast<void*>(&event), slot + 1, sizeof(event));
-  return event;
-}
 
 // Copies `event` field by field. With a plain copy, GCC builds the struct on
 // the stack and reloads it in wider pieces, which stalls store forwarding.
@@ -108,10 +38,8 @@ inline format::CommEvent FieldsOf(const format::CommEvent& event) {
           member, members,    request, communicator, sequence, bytes};
 }
 
-inline constexpr size_t kBlockBytes = size_t{32} << 10;
-
-// A block's header takes the space of three slots.
-inline constexpr size_t kSlotsPerBlock = kBlockBytes / sizeof(Slot) - 3;
+// The drain thread ends a chunk when this many blocks wait for one.
+inline constexpr uint64_t kMaxReadBlocks = 64;
 // At this nesting depth, a scope begin that finds its block full is dropped
 // instead of getting a new block. A block reserves a slot for the end of each
 // open scope, so deeper nesting would leave it little room.
@@ -134,8 +62,16 @@ struct PollSums {
 // One queue serves one thread during one recording window. That thread (the
 // producer) and the drain thread each hold a reference, and the queue is freed
 // when both have released theirs.
+//
+// A forked child sees zeros in place of its parent's queues, even if it ran no
+// fork handlers. Such a queue has no room and is in no window, so the child
+// never writes to the parent's blocks.
 class ThreadQueue {
  public:
+  // The blocks that the drain thread has read, oldest first. It frees each once
+  // a chunk has that block's events.
+  using ReadBlocks = std::deque<BlockHeader*>;
+
   struct ReleaseFromDrain {
     void operator()(ThreadQueue* queue) const;
   };
@@ -244,7 +180,7 @@ class ThreadQueue {
 
   PollSums& polls() { return polls_; }
   // Sets the thread's name, as an id from InternName.
-  void set_name(uint32_t id) { name_.store(id, std::memory_order_release); }
+  void set_name(uint32_t id);
   // Drops the producer's reference. `exited` says that the thread is exiting,
   // and is false if it only moves on to a new window.
   void ReleaseFromThread(bool exited);
@@ -261,9 +197,14 @@ class ThreadQueue {
   }
   [[nodiscard]] bool Reached(const Slot* end) const { return read_ == end; }
   // Consumes and returns the next slots before `cursor`, a result of
-  // LoadCursor. The slots all come from one block, and stay valid until the
-  // next call.
-  absl::Span<const Slot> Read(const Slot* cursor);
+  // LoadCursor. The slots all come from one block. If the previous call reached
+  // the end of its block, that block is moved to `read`.
+  absl::Span<const Slot> Read(const Slot* cursor, ReadBlocks& read);
+  // Moves the last block to `read`. Requires released(), and that all events
+  // have been read.
+  void TakeLastBlock(ReadBlocks& read);
+  // How far the queue has been read.
+  [[nodiscard]] Checkpoint::Position position() const;
 
   // A non-zero number that distinguishes the queues of this process.
   [[nodiscard]] uint32_t serial() const { return serial_; }
@@ -275,12 +216,11 @@ class ThreadQueue {
   [[nodiscard]] const char* system_name() const { return system_name_.data(); }
 
  private:
-  struct Block;
-
   static constexpr uint32_t kExpired = UINT32_MAX;
 
-  static Block* NewBlock(bool ignore_budget);
-  static void FreeBlock(Block* block);
+  static BlockHeader* NewBlock(bool ignore_budget);
+  // Makes `block` the one that is being written.
+  void Append(BlockHeader* block);
   static bool BudgetIsExceeded();
   static void PrepareToWrite(const char* address) {
 #ifdef __x86_64__
@@ -291,7 +231,10 @@ class ThreadQueue {
     __builtin_prefetch(address, 1);
 #endif
   }
+  // Makes the events before `cursor` visible to the drain thread, and to a
+  // recovery, which has only the blocks.
   void Publish(Slot* cursor) {
+    recorder::Publish(tail_->end, cursor);
     std::atomic_ref(cursor_).store(cursor, std::memory_order_release);
   }
   void Release();
@@ -303,13 +246,13 @@ class ThreadQueue {
   uint64_t top_ = UINT64_MAX;
   std::atomic<uint32_t> ticks_high_ = kExpired;
   uint32_t window_ = 0;
-  Block* tail_ = nullptr;  // The block being written.
+  BlockHeader* tail_ = nullptr;  // The block being written.
   bool is_over_budget_ = false;
   PollSums polls_;
 
   // The drain thread's members start on a new cache line, to avoid false
   // sharing with the producer. head_ is the block being read.
-  alignas(64) Block* head_ = nullptr;
+  alignas(64) BlockHeader* head_ = nullptr;
   const Slot* read_ = nullptr;
   ThreadQueue* next_untaken_ = nullptr;
   uint32_t cell_ = 0;  // Index in the pool of queues.

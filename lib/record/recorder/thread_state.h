@@ -25,8 +25,8 @@ struct ThreadState {
   // handle is (queue's serial number << 32) + nesting depth. A different serial
   // number means another thread, process or period of recording.
   [[nodiscard]] bool IsOpen(uint64_t scope) const {
-    return queue != nullptr && scope >> 32 == queue->top() >> 32 &&
-           scope <= queue->top();
+    return queue != nullptr && scope != 0 &&
+           scope >> 32 == queue->top() >> 32 && scope <= queue->top();
   }
 
   // Equals `queue` if the fast path may be used, and &null_queue otherwise. The

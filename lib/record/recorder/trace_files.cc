@@ -125,6 +125,21 @@ absl::Status TraceFiles::Append(absl::string_view chunks,
   return current_.Append(chunks, content);
 }
 
+absl::Status TraceFiles::AppendRecent(absl::string_view chunks, Target target) {
+  if (target == Target::kNewRecent || !recent_ || recent_->IsGone()) {
+    recent_.reset();
+    const std::string path = format::RecentPath(path_);
+    std::error_code ignored;
+    fs::remove(path, ignored);
+    if (chunks.empty()) return absl::OkStatus();
+    absl::StatusOr<OutputFile> file =
+        OutputFile::Create(path, /*overwrite=*/false);
+    if (!file.ok()) return file.status();
+    recent_ = *std::move(file);
+  }
+  return recent_->Append(chunks);
+}
+
 std::vector<OutputFile::Extent> TraceFiles::extents() const {
   std::vector all(older_.files().begin(), older_.files().end());
   all.push_back(current_.extent());

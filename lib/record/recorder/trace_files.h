@@ -5,6 +5,7 @@
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_FILES_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,10 @@ namespace gpuprof::recorder {
 // method may block on the disk.
 class TraceFiles {
  public:
+  // A summary also has a "recent file", with the chunks since its last summary
+  // interval; see common/format/file_names.h. kNewRecent replaces that file.
+  enum class Target : uint8_t { kTrace, kRecent, kNewRecent };
+
   // Creates the first file. If `name` exists and may not be overwritten, uses
   // the next free numbered name, such as "NAME.2.gpuprof". `overwrite` allows
   // deleting an earlier trace at `name` itself, unless OutputFile::IsProtected
@@ -35,7 +40,13 @@ class TraceFiles {
   absl::Status Append(absl::string_view chunks,
                       common::OutputFile::Content content);
 
-  void Close() { current_.Close(); }
+  // Writes to the recent file. With kNewRecent and no `chunks`, deletes it.
+  absl::Status AppendRecent(absl::string_view chunks, Target target);
+
+  void Close() {
+    current_.Close();
+    recent_.reset();
+  }
   // Reopens the file after Close. Returns whether the trace can continue, which
   // is always so with rotation, because a new part can be started.
   bool Reopen() { return current_.Reopen().ok() || part_bytes_ != 0; }
@@ -60,6 +71,7 @@ class TraceFiles {
   uint64_t current_number_ = 1;
   KeptFiles older_;  // The finished parts, limited by the option `keep`.
   std::string path_;
+  std::optional<common::OutputFile> recent_;
 };
 
 }  // namespace gpuprof::recorder

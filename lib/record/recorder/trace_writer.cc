@@ -13,6 +13,7 @@
 #include "common/identity/cpu_binding.h"
 #include "common/identity/ending.h"
 #include "common/identity/process_info.h"
+#include "record/journal/journal.h"
 #include "record/recorder/notice.h"
 
 namespace gpuprof::recorder {
@@ -20,6 +21,11 @@ namespace {
 
 // Larger chunks compress no better, and fall out of the cache.
 constexpr size_t kChunkBytes = size_t{256} << 10;
+
+// A new recent file repeats this much of the previous one, so that `gpuprof
+// monitor` misses no chunk when the file is replaced.
+constexpr int64_t kRepeatedNs = 5'000'000'000;
+constexpr size_t kMaxRepeatedChunks = 32;
 
 size_t ChunkBytes(const Options& options) {
   // A ring buffer evicts whole chunks, and a rotated file takes whole chunks,
@@ -31,19 +37,43 @@ size_t ChunkBytes(const Options& options) {
 }  // namespace
 
 TraceWriter::TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
-                         const Options& options)
+                         const Options& options, Checkpoint recovery)
     : sink_(std::move(sink)),
       trace_id_(absl::HashOf(process.host, process.pid,
                              common::NowNs(CLOCK_REALTIME))),
-      chunk_bytes_(ChunkBytes(options)) {
+      chunk_bytes_(ChunkBytes(options)),
+      recovery_(std::move(recovery)) {
   context_.process = std::move(process);
   context_.process.ring = options.ring != 0;
   context_.process.rotated = options.rotate != 0;
 }
 
 bool TraceWriter::Resume(const Options& options) {
-  if (!sink_->Resume(options)) return false;
+  // A ring buffer stays where its first window put it.
+  if (!is_ring() || context_.process.start_ns == 0) {
+    Journal* journal = options.journal ? Journal::Current() : nullptr;
+    journal_ =
+        journal == nullptr
+            ? nullptr
+            : &journal->header().traces[is_ring() ? kRingTrace : kFileTrace];
+  }
+  if (!sink_->Resume(options,
+                     journal_ == nullptr ? nullptr : &journal_->chunks)) {
+    return false;
+  }
+  if (journal_ != nullptr && !checkpoints_) {
+    journal_->next_sequence = 0;
+    checkpoints_.emplace(&journal_->checkpoints, /*for_checkpoints=*/true);
+  }
   context_.sources.clear();
+  // Frequent heartbeats would evict the events before a hang from a ring buffer
+  // or from small files. A ring buffer does not need them, because each
+  // snapshot ends with a chunk of its own.
+  context_.process.heartbeat_ns = options.flush_interval.count();
+  if (is_ring() || chunk_bytes_ < kChunkBytes) {
+    context_.process.heartbeat_ns =
+        std::max(context_.process.heartbeat_ns, kMaxHeartbeatNs);
+  }
   return true;
 }
 
@@ -67,14 +97,18 @@ void TraceWriter::BeginWindow() {
 void TraceWriter::Suspend() {
   // The window is already closed unless the recording failed.
   CloseWindow();
+  // A ring buffer can still be saved, and so also recovered.
+  if (!is_ring()) checkpoints_.reset();
   sink_->Suspend();
+  latest_recent_.clear();
   // Move the buffers out, because assigning an empty string keeps its capacity.
   std::exchange(packer_, {});
   std::exchange(encoded_, {});
 }
 
-void TraceWriter::Write(const format::ChunkBody& body,
-                        const format::Losses& counts) {
+absl::string_view TraceWriter::Pack(const format::ChunkBody& body,
+                                    const format::Losses& counts,
+                                    bool is_recent) {
   sink_->TakeLosses(context_.losses);
   if (const absl::Status failure = sink_->failure(); !failure.ok()) {
     SetSourceStatus({format::kDiskSource, format::SourceState::kFailed,
@@ -99,21 +133,83 @@ void TraceWriter::Write(const format::ChunkBody& body,
   context_.window.ending = common::CurrentEnding();
   context_.window.cut_short = context_.window.ending.has_value();
   format::EncodeChunk(context_, body, encoded_);
-  const absl::StatusOr<absl::string_view> frames =
-      packer_.Pack({.content = body.content,
-                    .trace_id = trace_id_,
-                    .sequence = sequence_++,
-                    .bounds = body.bounds,
-                    .run = context_.process.run},
-                   encoded_);
+  const absl::StatusOr<absl::string_view> frames = packer_.Pack(
+      {.content = body.content,
+       .trace_id = is_recent ? format::RecentTraceId(trace_id_) : trace_id_,
+       .sequence = is_recent ? recent_sequence_++ : sequence_++,
+       .bounds = body.bounds,
+       .run = context_.process.run},
+      encoded_);
   written_losses_ = context_.losses;
   sources_changed_ = false;
-  if (frames.ok()) {
-    sink_->Append(*frames, counts);
-  } else {
-    context_.losses += counts;
-    NoticeOnce(frames.status().message());
+  if (frames.ok()) return *frames;
+  if (!is_recent) context_.losses += counts;
+  NoticeOnce(frames.status().message());
+  return {};
+}
+
+void TraceWriter::WriteChunk(const format::ChunkBody& body,
+                             const format::Losses& counts,
+                             absl::FunctionRef<void()> in_journal) {
+  const absl::string_view frames = Pack(body, counts, has_recent_file());
+  if (frames.empty()) return in_journal();
+  if (!has_recent_file()) {
+    return sink_->Append(frames, counts, Sink::Target::kTrace, in_journal);
   }
+  // The events of a recent chunk are not lost with it, because the interval's
+  // chunk has them too.
+  sink_->Append(frames, {}, Sink::Target::kRecent, in_journal);
+  const int64_t now_ns = context_.clock.trace_ns;
+  latest_recent_.emplace_back(now_ns, frames);
+  while (latest_recent_.front().first < now_ns - kRepeatedNs ||
+         latest_recent_.size() > kMaxRepeatedChunks) {
+    latest_recent_.pop_front();
+  }
+}
+
+void TraceWriter::Write(const format::ChunkBody& body,
+                        const format::Losses& counts) {
+  WriteChunk(body, counts, [this] {
+    if (checkpoints_) Publish(journal_->next_sequence, next_logged());
+  });
+}
+
+void TraceWriter::Write(const format::ChunkBody& body,
+                        const format::Losses& counts, DescribeQueues describe) {
+  WriteChunk(body, counts, [&] { SaveCheckpoint(describe); });
+}
+
+void TraceWriter::SaveCheckpoint(DescribeQueues describe) {
+  if (!checkpoints_) return;
+  Checkpoint checkpoint = recovery_;
+  checkpoint.trace_id = trace_id_;
+  checkpoint.run = context_.process.run;
+  checkpoint.next_sequence = next_logged();
+  if (context_.clock.trace_ns < context_.window.start_ns) {
+    context_.clock = common::ReadClockPair();
+  }
+  format::EncodeChunk(context_, {}, checkpoint.context);
+  describe(checkpoint);
+  std::string bytes;
+  ByteArchive::Saving(bytes)(checkpoint);
+  // Dropping the previous checkpoint is the one store that makes this one
+  // valid.
+  checkpoints_->PushBack(bytes);
+  if (checkpoints_->count() > 1) checkpoints_->PopFront();
+}
+
+void TraceWriter::WriteInterval(const format::ChunkBody& body,
+                                const format::Losses& counts) {
+  const absl::string_view frames = Pack(body, counts, /*is_recent=*/false);
+  if (!frames.empty()) sink_->AppendCopy(frames, counts, Sink::Target::kTrace);
+}
+
+void TraceWriter::RestartRecentFile() {
+  std::string repeated;
+  if (!is_closed()) {
+    for (const auto& [time_ns, frames] : latest_recent_) repeated += frames;
+  }
+  sink_->AppendCopy(repeated, {}, Sink::Target::kNewRecent);
 }
 
 Sink::CapturedChunks TraceWriter::Capture(const std::string& reason) {
@@ -142,10 +238,6 @@ void TraceWriter::Describe(format::LiveStatus& status) {
   status.recorded_ns = window.earlier_ns + end_ns - window.start_ns;
   status.losses = context_.losses;
   status.sources = context_.sources;
-}
-
-bool TraceWriter::has_small_capacity() const {
-  return chunk_bytes_ < kChunkBytes;
 }
 
 void TraceWriter::SetSourceStatus(format::SourceStatus status) {

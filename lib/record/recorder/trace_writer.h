@@ -7,7 +7,9 @@
 #define GPUPROF_LIB_RECORD_RECORDER_TRACE_WRITER_H_
 
 #include <cstdint>
+#include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -15,6 +17,7 @@
 #include "common/format/control.h"
 #include "common/format/frame.h"
 #include "gpuprof/options.hpp"
+#include "record/journal/journal_log.h"
 #include "record/recorder/sink.h"
 
 namespace gpuprof::recorder {
@@ -25,8 +28,13 @@ namespace gpuprof::recorder {
 // methods.
 class TraceWriter {
  public:
+  // Fills in the fields of a checkpoint that concern the threads' queues.
+  using DescribeQueues = absl::FunctionRef<void(Checkpoint&)>;
+
+  // `recovery` has the fields of a checkpoint that say where the trace goes if
+  // it is recovered from the journal, and whether it has a recent file.
   TraceWriter(format::Process process, std::unique_ptr<Sink> sink,
-              const Options& options);
+              const Options& options, Checkpoint recovery);
 
   // Prepares for a window. Returns false if the earlier chunks are gone, so
   // that the trace cannot continue.
@@ -40,7 +48,27 @@ class TraceWriter {
   // Writes one chunk. `counts` holds the numbers of events in the chunk, which
   // are added to losses(), the trace's counts of lost events, if the chunk
   // cannot be written.
+  // A summary's chunk goes to its recent file, if it has one.
   void Write(const format::ChunkBody& body, const format::Losses& counts);
+  // Writes a host chunk, and saves a checkpoint, from which a recovery can
+  // continue after that chunk.
+  void Write(const format::ChunkBody& body, const format::Losses& counts,
+             DescribeQueues describe);
+  void SaveCheckpoint(DescribeQueues describe);
+  // Whether the trace's unwritten events are in the journal.
+  [[nodiscard]] bool is_recoverable() const { return checkpoints_.has_value(); }
+
+  // Only with a recent file. WriteInterval writes to the summary itself a chunk
+  // that includes the earlier recent chunks of the same content type. Once both
+  // types are included, call RestartRecentFile, which deletes the file if the
+  // window is closed.
+  [[nodiscard]] bool has_recent_file() const {
+    return recovery_.has_recent_file != 0;
+  }
+  void WriteInterval(const format::ChunkBody& body,
+                     const format::Losses& counts);
+  void RestartRecentFile();
+
   // See Sink for these two.
   absl::Status AwaitWrites() { return sink_->AwaitWrites(); }
   void AwaitFirstChunk() { sink_->AwaitFirstChunk(); }
@@ -65,18 +93,36 @@ class TraceWriter {
   [[nodiscard]] bool totals_only() const {
     return context_.process.totals_only;
   }
+  [[nodiscard]] int64_t summary_interval_ns() const {
+    return context_.process.summary_interval_ns;
+  }
+  [[nodiscard]] bool is_closed() const { return context_.window.closed; }
   // Whether the trace has no events, no losses and no warnings.
   [[nodiscard]] bool is_empty() const { return is_empty_; }
   // Whether the process has used MPI, NCCL or torch.distributed.
   [[nodiscard]] bool communicates() const {
     return context_.process.communicates;
   }
-  // Whether the option `ring` or `rotate` is so small (under 2 MiB) that the
-  // ring buffer, or each file of the trace, holds little data.
-  [[nodiscard]] bool has_small_capacity() const;
+  // A heartbeat is a chunk without events, which shows that the process is
+  // alive. Their interval is normally at most this.
+  static constexpr int64_t kMaxHeartbeatNs = 60'000'000'000;
+  [[nodiscard]] bool has_rare_heartbeats() const {
+    return context_.process.heartbeat_ns >= kMaxHeartbeatNs;
+  }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:
+  // Adds the metadata and compresses the chunk. The result is valid until the
+  // next call, and empty on failure.
+  absl::string_view Pack(const format::ChunkBody& body,
+                         const format::Losses& counts, bool is_recent);
+  void WriteChunk(const format::ChunkBody& body, const format::Losses& counts,
+                  absl::FunctionRef<void()> in_journal);
+  // The number of the next chunk that goes to the journal.
+  [[nodiscard]] uint64_t next_logged() const {
+    return has_recent_file() ? recent_sequence_ : sequence_;
+  }
+
   format::ChunkContext context_;
   format::Losses written_losses_;
   bool sources_changed_ = false;
@@ -87,6 +133,14 @@ class TraceWriter {
   uint64_t trace_id_;
   uint64_t sequence_ = 0;
   size_t chunk_bytes_;
+
+  Checkpoint recovery_;
+  TraceState* journal_ = nullptr;
+  std::optional<JournalLog> checkpoints_;
+
+  uint64_t recent_sequence_ = 0;
+  // The latest recent chunks, each with the time at which it was written.
+  std::deque<std::pair<int64_t, std::string>> latest_recent_;
 };
 
 }  // namespace gpuprof::recorder

@@ -63,7 +63,13 @@ bool WriteQueue::Wait(Lock& lock, Clock::duration timeout,
       lock, busy_since_.value_or(Clock::now()) + timeout, done);
 }
 
-void WriteQueue::Add(absl::string_view frames, const format::Losses& counts) {
+uint64_t WriteQueue::pending_chunks() {
+  const std::scoped_lock lock(mutex_);
+  return chunks_added_ - chunks_done_;
+}
+
+bool WriteQueue::Add(absl::string_view frames, const format::Losses& counts,
+                     TraceFiles::Target target) {
   const auto has_room = [&] {
     return pending_.frames.empty() ||
            pending_.frames.size() + frames.size() <= batch_bytes_;
@@ -87,15 +93,16 @@ void WriteQueue::Add(absl::string_view frames, const format::Losses& counts) {
     lock.unlock();
     RecordLoss(counts, absl::UnavailableError(absl::StrCat(
                            "cannot write ", path_, ": the disk is too slow")));
-    return;
+    return false;
   }
   pending_.frames.reserve(
       std::max<uint64_t>(batch_bytes_, pending_.frames.size() + frames.size()));
-  pending_.chunks.push_back({frames.size(), counts});
+  pending_.chunks.push_back({frames.size(), counts, target});
   pending_.frames.append(frames.data(), frames.size());
   ++chunks_added_;
   lock.unlock();
   work_available_.notify_one();
+  return true;
 }
 
 // Takes all pending chunks at once. An empty batch means that Close was called
@@ -120,6 +127,9 @@ void WriteQueue::WriteUntilClosed() {
     is_file_closed_ = batch.chunks.empty();
     busy_since_.reset();
     chunks_done_ += batch.chunks.size();
+    for (const Batch::Chunk& chunk : batch.chunks) {
+      has_first_chunk_ |= chunk.target == TraceFiles::Target::kTrace;
+    }
     batch.chunks.clear();
     batch.frames.clear();
     progress_made_.notify_all();
@@ -134,10 +144,16 @@ void WriteQueue::WriteUntilClosed() {
 void WriteQueue::Write(const Batch& batch) {
   const char* next = batch.frames.data();
   for (auto chunk = batch.chunks.begin(); chunk != batch.chunks.end();) {
+    const TraceFiles::Target target = chunk->target;
+    // Only the chunks of the trace itself are joined.
+    const bool joins = target == TraceFiles::Target::kTrace;
     const uint64_t room = files_.RoomFor(chunk->bytes);
     size_t bytes = 0;
     format::Losses counts;
-    for (; chunk != batch.chunks.end() && bytes + chunk->bytes <= room;
+    for (const auto first = chunk;
+         chunk == first ||
+         (joins && chunk != batch.chunks.end() && chunk->target == target &&
+          bytes + chunk->bytes <= room);
          ++chunk) {
       bytes += chunk->bytes;
       counts += chunk->counts;
@@ -147,9 +163,10 @@ void WriteQueue::Write(const Batch& batch) {
       using Content = common::OutputFile::Content;
       // Chunks without events may use some of the space that is reserved on a
       // nearly full disk.
-      status = files_.Append({next, bytes}, counts == format::Losses()
-                                                ? Content::kMetadata
-                                                : Content::kEvents);
+      status = joins ? files_.Append({next, bytes}, counts == format::Losses()
+                                                        ? Content::kMetadata
+                                                        : Content::kEvents)
+                     : files_.AppendRecent({next, bytes}, target);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("");
     }
@@ -197,7 +214,7 @@ absl::Status WriteQueue::AwaitWrites() {
 
 void WriteQueue::AwaitFirstChunk() {
   Lock lock(mutex_);
-  Wait(lock, kTimeoutWhileRecording, [this] { return chunks_done_ > 0; });
+  Wait(lock, kTimeoutWhileRecording, [this] { return has_first_chunk_; });
 }
 
 absl::StatusOr<std::vector<common::OutputFile::Extent>>

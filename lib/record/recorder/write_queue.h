@@ -46,8 +46,11 @@ class WriteQueue {
 
   // Queues one chunk, whose encoded bytes are `frames`. `counts` holds the
   // numbers of events in it, which are counted as lost if the queue stays full
-  // or the write fails.
-  void Add(absl::string_view frames, const format::Losses& counts);
+  // or the write fails. Returns false if the chunk was not queued.
+  bool Add(absl::string_view frames, const format::Losses& counts,
+           TraceFiles::Target target);
+  // The number of chunks that are queued or being written.
+  uint64_t pending_chunks();
   // Adds the events lost since the last call to `total`.
   void TakeLosses(format::Losses& total);
   // The error that caused this window's first lost chunk, or OK.
@@ -71,6 +74,7 @@ class WriteQueue {
     struct Chunk {
       size_t bytes;
       format::Losses counts;
+      TraceFiles::Target target;
     };
     PagedBytes frames;
     std::vector<Chunk> chunks;
@@ -98,7 +102,8 @@ class WriteQueue {
   bool is_file_closed_ = false;
   Batch pending_;
   uint64_t chunks_added_ = 0;
-  uint64_t chunks_done_ = 0;  // Written or lost.
+  uint64_t chunks_done_ = 0;      // Written or lost.
+  bool has_first_chunk_ = false;  // Whether the trace itself got a chunk.
   // Start time of the write in progress, if any.
   std::optional<Clock::time_point> busy_since_;
   format::Losses losses_;

@@ -20,6 +20,7 @@
 #include "record/session/control_socket.h"
 #include "record/session/library_copies.h"
 #include "record/session/session.h"
+#include "record/session/snapshot_requests.h"
 #include "record/session/supervisor.h"
 #include "record/session/trigger.h"
 #include "record/sources/sources.h"
@@ -49,6 +50,7 @@ constinit bool in_run = false;
       return session.Exit();
     });
     if (first_time) status.Update(SaveRingIfInRun());
+    RemoveJournal();
     const int64_t deadline_ns = common::NowNs() + disk_wait.count();
     while (SharedSession::Get().snapshots_being_saved > 0 &&
            common::NowNs() < deadline_ns) {
@@ -71,6 +73,7 @@ void AbandonParentState() {
   common::FileDescriptor::CloseAllAfterFork();
   ResetListenerAfterFork();
   ResetSupervisorAfterFork();
+  ResetSnapshotRequestsAfterFork();
   SharedSession::AbandonAfterFork();
   if (in_run) {
     TriggerOnFirstEvent();

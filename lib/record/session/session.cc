@@ -12,10 +12,12 @@
 #include "common/options/options.h"
 #include "common/options/recording_options.h"
 #include "common/os/injection_variables.h"
+#include "record/journal/journal.h"
 #include "record/recorder/comm_events.h"
 #include "record/recorder/notice.h"
 #include "record/session/control_requests.h"
 #include "record/session/control_socket.h"
+#include "record/session/snapshot_requests.h"
 #include "record/session/supervisor.h"
 #include "record/session/trigger.h"
 #include "record/sources/cupti/cupti_source.h"
@@ -190,6 +192,9 @@ absl::Status Session::OpenWindow() {
       controller_.Start(options_, schedule_.next_step(), sources);
   // Ends what WarmUp started, unless the new window now uses that subscription.
   cupti::EndWarmUp();
+  if (status.ok() && !controller_.SnapshotRequestPath().empty()) {
+    WatchForSnapshotRequests();
+  }
   return status;
 }
 
@@ -232,12 +237,13 @@ absl::Status Session::Exit() {
 }
 
 absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
-                                         const std::string& reason) {
+                                         const std::string& reason,
+                                         int64_t unix_ns) {
   std::atomic<int>& being_saved = SharedSession::Get().snapshots_being_saved;
   ++being_saved;
   const absl::Cleanup saved = [&being_saved] { --being_saved; };
   const auto capture = WithSession([&](Session& session) {
-    return session.controller().BeginSnapshot(output, reason);
+    return session.controller().BeginSnapshot(output, reason, unix_ns);
   });
   if (!capture.ok()) return capture.status();
   int number = 1;
@@ -255,6 +261,12 @@ absl::Status SaveRingIfInRun() {
   });
   return due ? SaveSnapshot("", "the program ended").status()
              : absl::OkStatus();
+}
+
+void RemoveJournal() {
+  if (recorder::Journal* journal = recorder::Journal::Current()) {
+    journal->Remove();
+  }
 }
 
 }  // namespace gpuprof::session

@@ -16,6 +16,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/clock/ticks.h"
 #include "common/identity/run_info.h"
 #include "common/os/environment.h"
 #include "record/recorder/controller.h"
@@ -144,11 +145,16 @@ inline void UseEnvironmentCopy() {
 // `output` means the option `output`. `reason` is a message for the user, which
 // is stored in the snapshot. Call it outside WithSession: it holds the mutex
 // only to capture the data, not to write it.
-absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,
-                                         const std::string& reason);
+// `unix_ns` is the date in the file's name, if that has one.
+absl::StatusOr<std::string> SaveSnapshot(
+    absl::string_view output, const std::string& reason,
+    int64_t unix_ns = common::NowNs(CLOCK_REALTIME));
 // Under `gpuprof run` with the option `ring`, saves the ring buffer (the
 // in-memory trace), which would otherwise be lost when the process ends.
 absl::Status SaveRingIfInRun();
+// Deletes the journal, the shared memory from which a killed process's events
+// are recovered. Call it when the process ends with nothing to recover.
+void RemoveJournal();
 
 }  // namespace gpuprof::session
 

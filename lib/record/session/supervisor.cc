@@ -47,11 +47,19 @@ constinit std::atomic<uint32_t> requests_served = 0;
 absl::Status HandleWakeUp() {
   UseEnvironmentCopy();
   const bool paused = pause_count > 0;
-  absl::Status status = WithSession([paused](Session& session) {
+  bool keeps_ring = false;
+  absl::Status status = WithSession([&](Session& session) {
     session.set_paused(paused);
+    keeps_ring = session.controller().HasRing() && !session.in_run();
     return session.UpdateRecording();
   });
-  if (paused) status.Update(SaveRingIfInRun());
+  if (!paused) return status;
+  status.Update(SaveRingIfInRun());
+  // What was not saved is left for the gpuprof command to recover. If an exec
+  // fails, the process goes on using the journal.
+  const std::optional<format::Ending> ending = common::CurrentEnding();
+  const bool may_resume = ending && ending->kind == format::Ending::Kind::kExec;
+  if (status.ok() && !keeps_ring && !may_resume) RemoveJournal();
   return status;
 }
 

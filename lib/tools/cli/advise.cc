@@ -7,11 +7,13 @@
 #include "output/terminal/findings.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/job_options.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
 
 ExitStatus RunAdvise(JobOptions options) {
+  RecoverBeforeReading(options.job.paths);
   const absl::StatusOr<analysis::Advice> advice = [&] {
     const ProgressLine progress(options.job);
     return analysis::ComputeAdvice(options.job, options.filter);

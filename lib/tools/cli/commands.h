@@ -41,6 +41,7 @@ void AddExport(CLI::App& app, ExitStatus& status);
 void AddDiff(CLI::App& app, ExitStatus& status);
 void AddScaling(CLI::App& app, ExitStatus& status);
 void AddMonitor(CLI::App& app, ExitStatus& status);
+void AddRecover(CLI::App& app, ExitStatus& status);
 void AddCtl(CLI::App& app, ExitStatus& status);
 void AddMetrics(CLI::App& app, ExitStatus& status);
 void AddDoctor(CLI::App& app, ExitStatus& status);

@@ -13,6 +13,7 @@
 #include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -61,6 +62,7 @@ ExitStatus RunDiff(const DiffArguments& arguments) {
   request.filter = arguments.options.filter;
   request.before.insert(request.before.begin(), arguments.before);
   request.after.insert(request.after.begin(), arguments.after);
+  RecoverBeforeReading(analysis::Join({request.before, request.after}));
   const absl::StatusOr<analysis::Diff> diff = analysis::ComputeDiff(request);
   if (!diff.ok()) return Fail(diff.status());
   std::vector tables = {diff->table};

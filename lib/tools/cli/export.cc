@@ -8,6 +8,7 @@
 #include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -54,6 +55,7 @@ ExitStatus RunExport(const ExportArguments& arguments) {
   output::ExportRequest request = {arguments.options.job,
                                    arguments.options.filter,
                                    arguments.weight == "gpu", arguments.kinds};
+  RecoverBeforeReading(request.job.paths);
   output::ExportResult warnings;
   const absl::Status status = WriteOutput(
       arguments.output, request.job.paths, [&](const output::Staging& out) {

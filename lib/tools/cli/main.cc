@@ -15,6 +15,7 @@ void AddCommands(CLI::App& app, ExitStatus& status) {
   AddDiff(app, status);
   AddScaling(app, status);
   AddMonitor(app, status);
+  AddRecover(app, status);
   AddCtl(app, status);
   AddMetrics(app, status);
   AddDoctor(app, status);

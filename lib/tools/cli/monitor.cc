@@ -23,6 +23,7 @@ using monitor::Request;
 struct MonitorArguments {
   Request request;
   std::optional<int64_t> interval_ns;
+  std::optional<int64_t> hang_after_ns;
   std::string format;
   std::string output;
   std::vector<uint32_t> pids;
@@ -74,6 +75,14 @@ ExitStatus RunMonitor(MonitorArguments arguments) {
   Request& request = arguments.request;
   request.output = ChooseOutput(arguments);
   request.interval_ns = arguments.interval_ns.value_or(request.interval_ns);
+  request.hang_after_ns =
+      arguments.hang_after_ns.value_or(request.hang_after_ns);
+  if (request.job.empty() && request.alerts.empty() &&
+      (!request.alert_command.empty() || request.alert_snapshot)) {
+    throw CLI::RequiresError(
+        request.alert_snapshot ? "--alert-snapshot" : "--alert-command",
+        "--alert or a JOB");
+  }
   // The monitor follows no process if request.pids is an empty list, and all
   // processes if it is nullopt.
   if (arguments.no_programs || !arguments.pids.empty()) {
@@ -107,22 +116,18 @@ void AddAlertFlags(CLI::App& command, Request& request) {
       request.alerts.push_back(*rule);
     }
   };
-  CLI::Option* alert =
-      command
-          .add_option_function<std::vector<std::string>>(
-              "--alert", parse,
-              "Alert when a rule holds, such as 'temperature>85 for 30s'")
-          ->type_name("RULE");
-  AddOption(command, "--alert-command", "COMMAND", request.alert_command,
-            "On an alert, run this shell command with ALERT_RULE, ALERT_GPU, "
-            "ALERT_UUID and ALERT_VALUE set")
-      ->check(NotEmpty())
-      ->needs(alert);
   command
-      .add_flag("--alert-snapshot", request.alert_snapshot,
-                "On an alert, save the ring buffers of your programs that have "
-                "GPUPROF_CONTROL=on")
-      ->needs(alert);
+      .add_option_function<std::vector<std::string>>(
+          "--alert", parse,
+          "Alert when a rule holds, such as 'temperature>85 for 30s'")
+      ->type_name("RULE");
+  AddOption(command, "--alert-command", "COMMAND", request.alert_command,
+            "On an alert, run this shell command with ALERT_RULE, "
+            "ALERT_MESSAGE, ALERT_GPU, ALERT_RANK and more set")
+      ->check(NotEmpty());
+  command.add_flag("--alert-snapshot", request.alert_snapshot,
+                   "On an alert, save the ring buffers of the job's ranks, or "
+                   "of your programs that have GPUPROF_CONTROL=on");
 }
 
 void AddPrometheusFlags(CLI::App& command, Request& request) {
@@ -145,14 +150,25 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
   auto arguments = std::make_shared<MonitorArguments>();
   Request& request = arguments->request;
   CLI::App& command = *app.add_subcommand(
-      "monitor", "Watch this machine's GPUs and your running recordings");
+      "monitor",
+      "Watch this machine's GPUs and your recordings, or a whole running job");
   command.footer(
       "In a terminal it shows a live view, and otherwise it prints lines.\n\n"
       "Examples:\n"
       "  gpuprof monitor\n"
       "  gpuprof monitor -q -o node.gpuprof\n"
       "  gpuprof monitor -q --listen 9400\n"
-      "  gpuprof monitor --alert 'temperature>85 for 30s' --alert-snapshot");
+      "  gpuprof monitor --alert 'temperature>85 for 30s' --alert-snapshot\n"
+      "  gpuprof monitor traces --hang-after 5min --alert-snapshot");
+  CLI::Option* job =
+      AddOption(command, "JOB", "", request.job,
+                "The shared folder or output name of a running job to follow")
+          ->check(NotEmpty());
+  AddTime(
+      command, "--hang-after", arguments->hang_after_ns,
+      "Alert when no rank of JOB makes progress for this long (default: 1min)",
+      absl::Seconds(1));
+  command.get_option("--hang-after")->needs(job);
   AddTime(command, "-i,--interval", arguments->interval_ns,
           "Sampling interval (default: 1s)", absl::Milliseconds(200),
           absl::Hours(1));
@@ -178,6 +194,9 @@ void AddMonitor(CLI::App& app, ExitStatus& status) {
   AddPrometheusFlags(command, request);
   AddAlertFlags(command, request);
   command.get_option("--alert-snapshot")->excludes("--no-programs");
+  for (const char* flag : {"--output", "--device", "--pid", "--no-programs"}) {
+    job->excludes(flag);
+  }
   command.callback([arguments, &status] { status = RunMonitor(*arguments); });
 }
 

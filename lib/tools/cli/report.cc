@@ -5,6 +5,7 @@
 #include "output/html/job_page.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -17,6 +18,7 @@ struct ReportArguments {
 
 ExitStatus RunReport(ReportArguments arguments) {
   JobOptions& options = arguments.options;
+  RecoverBeforeReading(options.job.paths);
   absl::StatusOr<std::vector<std::string>> warnings;
   const absl::Status status = WriteOutput(
       arguments.output, options.job.paths, [&](const output::Staging& out) {

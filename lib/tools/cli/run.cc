@@ -15,6 +15,7 @@
 #include "common/options/options.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/print.h"
+#include "tools/cli/recover.h"
 #include "tools/cli/run_flags.h"
 #include "tools/cli/run_summary.h"
 #include "tools/run/environment.h"
@@ -56,10 +57,11 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
   const bool is_python =
       absl::StartsWith(program, "python") || program == "torchrun";
   const bool killed = WIFSIGNALED(child_exit.wait_status);
+  RecoverRun(run.id());
   const bool recorded = run.HasOwnTrace();
   // `is_empty` says that the program had nothing to record. After SIGKILL a
   // missing trace does not mean that there were no events: with --ring, they
-  // are held in memory until exit, and were lost.
+  // are held in memory until exit, and are lost if there was no journal.
   const bool is_empty =
       !recorded && injectable && WTERMSIG(child_exit.wait_status) != SIGKILL;
   if (is_empty) {

@@ -8,6 +8,7 @@
 #include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -29,6 +30,7 @@ ExitStatus RunScaling(const ScalingArguments& arguments) {
   if (!arguments.sizes.empty() && arguments.sizes.size() != runs.size()) {
     throw CLI::ValidationError("--sizes", "give one for each run");
   }
+  RecoverBeforeReading(runs);
   const absl::StatusOr<analysis::Scaling> scaling = analysis::ComputeScaling(
       {options.job, options.filter, arguments.sizes, arguments.weak});
   if (!scaling.ok()) return Fail(scaling.status());

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -18,6 +19,7 @@ struct StatsArguments {
 
 ExitStatus RunStats(const StatsArguments& arguments) {
   const JobOptions& options = arguments.options;
+  RecoverBeforeReading(options.job.paths);
   const absl::StatusOr<analysis::Stats> stats = [&] {
     // The last field, with_companions, is set only for --format table. Each
     // report that --report names is then followed by its related reports

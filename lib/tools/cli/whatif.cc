@@ -8,6 +8,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
+#include "tools/cli/recover.h"
 
 namespace gpuprof::cli {
 namespace {
@@ -28,6 +29,7 @@ ExitStatus RunWhatIf(WhatIfArguments arguments) {
     arguments.changes.scales.push_back(*std::move(scale));
   }
   JobOptions& options = arguments.options;
+  RecoverBeforeReading(options.job.paths);
   const absl::StatusOr<analysis::Stats> stats = [&] {
     const ProgressLine progress(options.job);
     return analysis::ComputeWhatIf(options.job, options.filter,

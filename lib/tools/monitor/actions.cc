@@ -24,20 +24,24 @@ constexpr int64_t kSnapshotTimeoutNs = 10'000'000'000;
 // The monitor's environment plus the ALERT_* variables. The details are passed
 // in variables, not in the command line, so the shell cannot execute them.
 std::vector<std::string> CommandEnvironment(const Alert& alert) {
-  const bool is_gpu = alert.info.index != format::kHostIndex;
+  const bool is_gpu = alert.device && alert.device->index != format::kHostIndex;
   std::vector<std::string> variables = {
-      "ALERT_RULE=" + alert.rule.text,
-      absl::StrCat("ALERT_VALUE=", alert.value),
-      "ALERT_GPU=" + (is_gpu ? absl::StrCat(alert.info.index) : ""),
-      "ALERT_UUID=" + alert.info.uuid};
+      "ALERT_RULE=" + alert.name,
+      "ALERT_MESSAGE=" + alert.message,
+      "ALERT_VALUE=" + (alert.device ? absl::StrCat(alert.value) : ""),
+      "ALERT_GPU=" + (is_gpu ? absl::StrCat(alert.device->index) : ""),
+      "ALERT_UUID=" + (is_gpu ? alert.device->uuid : ""),
+      "ALERT_HOST=" + alert.host,
+      "ALERT_RANK=" + (alert.rank ? absl::StrCat(*alert.rank) : ""),
+      "ALERT_SCOPE=" + alert.scope};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!absl::StartsWith(*entry, "ALERT_")) variables.emplace_back(*entry);
   }
   return variables;
 }
 
-// Asks each process with a control socket (GPUPROF_CONTROL=on) to save a
-// snapshot: a file with its in-memory ring buffer, or with its trace so far.
+}  // namespace
+
 void SaveSnapshots(const std::vector<Recording>& recordings,
                    std::vector<std::string>& log) {
   const size_t old_size = log.size();
@@ -55,8 +59,6 @@ void SaveSnapshots(const std::vector<Recording>& recordings,
         "no snapshot: none of your programs records with GPUPROF_CONTROL=on");
   }
 }
-
-}  // namespace
 
 void AlertActions::SpawnCommand(const Alert& alert,
                                 std::vector<std::string>& log) {
@@ -115,8 +117,7 @@ void AlertActions::ReapCommands(std::vector<std::string>& log) {
 }
 
 std::vector<std::string> AlertActions::Handle(
-    const std::vector<Alert>& alerts,
-    const std::vector<Recording>& recordings) {
+    const std::vector<Alert>& alerts, SaveSnapshotsFunction save_snapshots) {
   std::vector<std::string> log;
   ReapCommands(log);
   bool any_fired = false;
@@ -125,7 +126,7 @@ std::vector<std::string> AlertActions::Handle(
     any_fired |= alert.is_firing;
     if (alert.is_firing && !command_.empty()) SpawnCommand(alert, log);
   }
-  if (any_fired && snapshot_) SaveSnapshots(recordings, log);
+  if (any_fired && snapshot_) save_snapshots(log);
   return log;
 }
 

@@ -111,9 +111,8 @@ bool AlertRule::IsViolatedBy(double value) const {
 }
 
 std::string Alert::LogLine() const {
-  return absl::StrCat(is_firing ? "alert: " : "alert over: ", rule.text, " on ",
-                      device_title, ", which has ",
-                      analysis::Readable(value, analysis::UnitOf(rule.metric)));
+  return absl::StrCat(is_firing ? "alert: " : "alert over: ", name,
+                      device ? " " : ": ", message);
 }
 
 std::vector<Alert> AlertTracker::Check(const std::vector<Device>& devices) {
@@ -121,7 +120,7 @@ std::vector<Alert> AlertTracker::Check(const std::vector<Device>& devices) {
   for (size_t index = 0; index < rules_.size(); ++index) {
     const AlertRule& rule = rules_[index];
     for (const Device& device : devices) {
-      State& state = states_[{index, device.info.index}];
+      State& state = states_[{index, device.Title()}];
       const std::optional<double> value = device.now()[rule.metric];
       const bool holds = value && rule.IsViolatedBy(*value);
       const int64_t now_ns = device.now().span.end_ns();
@@ -133,7 +132,15 @@ std::vector<Alert> AlertTracker::Check(const std::vector<Device>& devices) {
         continue;
       }
       state.firing = holds;
-      changes.push_back({rule, device.Title(), device.info, *value, holds});
+      changes.push_back(
+          {.name = rule.text,
+           .message = absl::StrCat(
+               "on ", device.Title(), ", which has ",
+               analysis::Readable(*value, analysis::UnitOf(rule.metric))),
+           .is_firing = holds,
+           .device = device.info,
+           .value = *value,
+           .host = device.host});
     }
   }
   return changes;

@@ -29,15 +29,21 @@ struct AlertRule {
   int64_t min_duration_ns = 0;  // How long the condition must hold.
 };
 
-// A rule that has just fired or ended on one device.
+// An alert that has just fired or ended: a rule on one device, or an alert on
+// the ranks of a job (job_alerts.h).
 struct Alert {
   [[nodiscard]] std::string LogLine() const;
 
-  AlertRule rule;
-  std::string device_title;
-  format::PhysicalGpu info;
-  double value = 0;
+  std::string name;  // The rule as the user wrote it, or a word such as "hang".
+  std::string message;
   bool is_firing = true;  // False if the alert has ended.
+  // For a rule: the device, and the value of the metric.
+  std::optional<format::PhysicalGpu> device;
+  double value = 0;
+  // In a job, where the problem is, as far as that is known.
+  std::string host;
+  std::optional<uint32_t> rank;
+  std::string scope;
 };
 
 // Monitor::Run calls Check after each sample. A device is a GPU or the host.
@@ -58,8 +64,8 @@ class AlertTracker {
   };
 
   std::vector<AlertRule> rules_;
-  // The key is the rule's index and the device's index.
-  std::map<std::pair<size_t, uint32_t>, State> states_;
+  // The key is the rule's index and the device's title.
+  std::map<std::pair<size_t, std::string>, State> states_;
 };
 
 }  // namespace gpuprof::monitor

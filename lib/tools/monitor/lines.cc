@@ -65,9 +65,15 @@ json::Encoded BusiestAsJson(const TotalsByName& all) {
 }  // namespace
 
 std::string RenderLines(const Frame& frame) {
-  const std::string time = frame.Timestamp();
+  const std::string time = Timestamp(frame.time);
   std::string text;
-  for (const Device& device : frame.machine.all()) {
+  if (frame.job != nullptr) {
+    for (const std::string& line : DescribeJob(*frame.job)) {
+      absl::StrAppend(&text, time, line, "\n");
+    }
+    return text;
+  }
+  for (const Device& device : frame.devices) {
     absl::StrAppend(&text, time, FormatLine(device), "\n");
   }
   for (const Recording& recording : frame.recordings) {
@@ -77,12 +83,16 @@ std::string RenderLines(const Frame& frame) {
 }
 
 std::string RenderJsonLines(const Frame& frame) {
+  if (frame.job != nullptr) {
+    return RenderJobAsJson(*frame.job, frame.job_alerts,
+                           absl::ToUnixNanos(frame.time));
+  }
   json::Object line;
   const auto begin_line = [&](const char* kind) {
     line.Add("unix_ns", absl::ToUnixNanos(frame.time)).Add("kind", kind);
   };
   std::string text;
-  for (const Device& device : frame.machine.all()) {
+  for (const Device& device : frame.devices) {
     begin_line(device.is_host() ? "host" : "gpu");
     if (!device.is_host()) {
       line.Add("gpu", device.info.index).Add("uuid", device.info.uuid);

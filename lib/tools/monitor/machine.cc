@@ -21,8 +21,26 @@ constexpr size_t kMaxHistory = 256;
 
 }  // namespace
 
+void Device::Add(format::Sample sample, size_t max_history) {
+  if (const std::optional<double> used = sample.Joules()) {
+    joules = joules.value_or(0) + *used;
+  }
+  // An Xid is the driver's code for a GPU error. A sample has one kXid value
+  // per error, which is that code. A value of zero is no error, and only shows
+  // that the device can report Xids.
+  for (const auto& [metric, link, code] : sample.values) {
+    if (metric != Metric::kXid) continue;
+    xids = xids.value_or(0) + (code > 0 ? 1 : 0);
+    if (code > 0) last_xid = static_cast<uint64_t>(code);
+  }
+  if (history.size() == max_history) history.pop_front();
+  history.push_back(std::move(sample));
+}
+
 std::string Device::Title() const {
-  return is_host() ? "host" : absl::StrCat("GPU ", info.index);
+  return is_host() ? "host"
+                   : absl::StrCat("GPU ", info.index,
+                                  host.empty() ? "" : " of ", host);
 }
 
 std::string Device::Readable(Metric metric) const {
@@ -54,20 +72,7 @@ format::Sample Machine::TakeSample(const Device& device,
 
 void Machine::Refresh() {
   for (Device& device : all_) {
-    if (device.history.size() == kMaxHistory) device.history.pop_front();
-    const format::Sample& sample = device.history.emplace_back(
-        TakeSample(device, telemetry::Depth::kThorough));
-    if (const std::optional<double> joules = sample.Joules()) {
-      device.joules = device.joules.value_or(0) + *joules;
-    }
-    // An Xid is the driver's code for a GPU error. A sample has one kXid value
-    // per error, which is that code. A value of zero is no error, and only
-    // shows that the device can report Xids.
-    for (const auto& [metric, link, code] : sample.values) {
-      if (metric != Metric::kXid) continue;
-      device.xids = device.xids.value_or(0) + (code > 0 ? 1 : 0);
-      if (code > 0) device.last_xid = static_cast<uint64_t>(code);
-    }
+    device.Add(TakeSample(device, telemetry::Depth::kThorough), kMaxHistory);
   }
 }
 

@@ -22,12 +22,15 @@ struct Device {
   [[nodiscard]] bool is_host() const {
     return info.index == format::kHostIndex;
   }
-  // "GPU 3" or "host".
+  // Appends a sample, and keeps at most `max_history`.
+  void Add(format::Sample sample, size_t max_history);
+  // "GPU 3", "GPU 3 of node7" or "host".
   [[nodiscard]] std::string Title() const;
   // The latest value of `metric` as text, with its unit.
   [[nodiscard]] std::string Readable(format::Metric metric) const;
 
   format::PhysicalGpu info;
+  std::string host;  // Set for a GPU of a job, whose samples come from a trace.
   std::deque<format::Sample> history;  // Oldest first.
   // The energy used and the number of Xid errors (the driver's reports of GPU
   // errors) since the monitor started. Each is nullopt if the device does not

@@ -18,6 +18,7 @@
 #include "output/text/escape.h"
 #include "tools/monitor/actions.h"
 #include "tools/monitor/signals.h"
+#include "tools/monitor/subject.h"
 
 namespace gpuprof::monitor {
 namespace {
@@ -26,20 +27,6 @@ namespace {
 // this long after the baseline sample of Machine's constructor.
 constexpr int64_t kMinSampleGapNs = 200'000'000;
 constexpr size_t kMaxLogLines = 100;
-
-// Sleeps until `time_ns`, and meanwhile reads the new events in the traces of
-// the user's running programs, about once a second. The output treats an event
-// as recent if it was read in the last ten seconds, no matter when it occurred.
-// Without this polling, a long --interval would make old events appear recent.
-// Returns false if an exit signal arrives.
-bool PollRecordingsUntil(int64_t time_ns, RecordingScanner& recordings) {
-  constexpr int64_t kMaxPollGapNs = 2'000'000'000;
-  while (time_ns - common::NowNs() > kMaxPollGapNs) {
-    if (!SleepUntil(common::NowNs() + kMaxPollGapNs / 2)) return false;
-    recordings.Refresh();
-  }
-  return SleepUntil(time_ns);
-}
 
 // Prints samples and log lines in the requested output format.
 class Display {
@@ -84,32 +71,6 @@ class Display {
   std::vector<std::string> log_;
 };
 
-void WarnOfUnavailableMetrics(const Request& request, const Machine& machine,
-                              Display& display) {
-  for (const AlertRule& rule : request.alerts) {
-    if (absl::c_none_of(machine.all(), [&](const Device& device) {
-          return device.now()[rule.metric].has_value();
-        })) {
-      display.Log(absl::StrCat("warning: no device reports ",
-                               format::InfoOf(rule.metric).key, " now, so \"",
-                               rule.text, "\" may never fire"));
-    }
-  }
-}
-
-void WarnOfMissingPids(const Request& request,
-                       const RecordingScanner& recordings, Display& display) {
-  if (!request.pids) return;
-  for (const uint32_t pid : *request.pids) {
-    if (absl::c_none_of(recordings.all(), [=](const Recording& recording) {
-          return recording.total.process.pid == pid;
-        })) {
-      display.Log(absl::StrCat("warning: you have no process ", pid,
-                               " with a recording yet"));
-    }
-  }
-}
-
 absl::Status CheckDevices(const Request& request, const Machine& machine) {
   for (const uint32_t index : request.devices) {
     if (absl::c_none_of(machine.all(), [=](const Device& device) {
@@ -132,44 +93,63 @@ absl::StatusOr<Monitor> Monitor::Open(const Request& request) {
     if (!listening.ok()) return listening.status();
     monitor.exporter_ = *std::move(listening);
   }
-  absl::Status status = CheckDevices(request, monitor.machine_);
+  if (!request.job.empty()) return monitor;
+  absl::Status status =
+      CheckDevices(request, monitor.machine_.emplace(request.devices));
   if (!status.ok()) return status;
   return monitor;
 }
 
 void Monitor::Run() {
   Display display(request_.output);
-  if (!machine_.gpu_status().ok()) {
-    display.Log(absl::StrCat("only the host is shown, because ",
-                             machine_.gpu_status().message()));
+  const Log warn = [&display](const std::string& line) { display.Log(line); };
+  std::unique_ptr<Subject> subject;
+  if (machine_) {
+    subject = WatchHost(request_, *machine_);
+    if (!machine_->gpu_status().ok()) {
+      display.Log(absl::StrCat("only the host is shown, because ",
+                               machine_->gpu_status().message()));
+    }
+  } else {
+    subject = WatchJob(request_);
   }
-  RecordingScanner recordings(request_.pids);
-  AlertTracker alerts(request_.alerts);
+  AlertTracker rules(request_.alerts);
   AlertActions actions(request_.alert_command, request_.alert_variables,
                        request_.alert_snapshot);
+  const auto handle = [&](const std::vector<Alert>& alerts) {
+    const auto save_snapshots = [&](std::vector<std::string>& log) {
+      subject->SaveSnapshots(log);
+    };
+    for (const std::string& line : actions.Handle(alerts, save_snapshots)) {
+      display.Log(Timestamp(absl::Now()) + line);
+    }
+  };
+  // Returns false if an exit signal arrives.
+  const auto poll_until = [&](int64_t time_ns) {
+    while (time_ns - common::NowNs() > subject->poll_interval_ns() * 3 / 2) {
+      if (!SleepUntil(common::NowNs() + subject->poll_interval_ns())) {
+        return false;
+      }
+      handle(subject->Poll(warn));
+    }
+    return SleepUntil(time_ns);
+  };
 
   const int64_t start_ns = common::NowNs();
   int64_t due_ns = start_ns + kMinSampleGapNs;
-  for (uint64_t samples = 0; samples < request_.count.value_or(UINT32_MAX) &&
-                             PollRecordingsUntil(due_ns, recordings);
+  for (uint64_t samples = 0;
+       samples < request_.count.value_or(UINT32_MAX) && poll_until(due_ns);
        ++samples) {
-    machine_.Refresh();
-    recordings.Refresh();
-    const Frame frame = {absl::Now(), machine_, recordings.all()};
+    std::vector<Alert> alerts;
+    const Frame frame = subject->Sample(warn, alerts);
     if (exporter_ != nullptr) {
       exporter_->Publish(BuildFamilies(frame, request_.series));
+      if (samples == 0) display.Log("serving " + exporter_->url());
     }
-    if (samples == 0) {
-      if (exporter_ != nullptr) display.Log("serving " + exporter_->url());
-      WarnOfUnavailableMetrics(request_, machine_, display);
-      WarnOfMissingPids(request_, recordings, display);
-    }
-    for (const std::string& line :
-         actions.Handle(alerts.Check(machine_.all()), recordings.all())) {
-      display.Log(frame.Timestamp() + line);
-    }
+    absl::c_move(rules.Check(frame.devices), std::back_inserter(alerts));
+    handle(alerts);
     const int64_t now_ns = common::NowNs();
-    if (!display.Show(frame) ||
+    if (!display.Show(frame) || subject->HasEnded() ||
         now_ns - start_ns >= request_.duration_ns.value_or(INT64_MAX)) {
       break;
     }

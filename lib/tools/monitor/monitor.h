@@ -1,13 +1,14 @@
 // The main loop of `gpuprof monitor`: samples the GPUs, the host and the user's
-// processes that are recording, at an interval. Each sample is printed, served
-// to Prometheus, and checked against the alert rules. tools/cli/monitor.cc
-// calls Monitor::Open and then Run.
+// processes that are recording, at an interval, or else follows the ranks of
+// one job. Each sample is printed, served to Prometheus, and checked against
+// the alert rules. tools/cli/monitor.cc calls Monitor::Open and then Run.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_MONITOR_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_MONITOR_H_
 
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,6 +23,10 @@ namespace gpuprof::monitor {
 struct Request {
   enum Output { kNothing, kScreen, kLines, kJson };
 
+  // The folder or output name of the job to follow. If empty, this host is
+  // monitored.
+  std::string job;
+  int64_t hang_after_ns = 60'000'000'000;
   Output output = kLines;
   int64_t interval_ns = 1'000'000'000;
   std::optional<int64_t> duration_ns;
@@ -45,15 +50,14 @@ class Monitor {
   static absl::StatusOr<Monitor> Open(const Request& request);
 
   // Runs until an exit signal arrives, the requested count or duration is
-  // reached, or standard output is closed.
+  // reached, standard output is closed, or the job has ended.
   void Run();
 
  private:
-  explicit Monitor(const Request& request)
-      : request_(request), machine_(request.devices) {}
+  explicit Monitor(Request request) : request_(std::move(request)) {}
 
   Request request_;
-  Machine machine_;
+  std::optional<Machine> machine_;  // Nullopt when a job is followed.
   std::unique_ptr<Exporter> exporter_;
 };
 

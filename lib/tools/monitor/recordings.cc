@@ -16,6 +16,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "common/clock/ticks.h"
 #include "common/format/control.h"
 #include "common/format/file_names.h"
 #include "reader/native/chunk_loader.h"
@@ -100,6 +101,24 @@ std::vector<pid_t> RecordingScanner::CandidatePids() const {
   return pids;
 }
 
+TraceTail& RecordingScanner::ReadTrace(const std::string& path, pid_t pid,
+                                       std::map<pid_t, TraceTail>& tails) {
+  constexpr int64_t kHistoryNs = 10'000'000'000;
+  constexpr uint64_t kMaxBytes = uint64_t{64} << 20;
+  TraceTail& tail =
+      tails.try_emplace(pid, path, decoder_, common::NowNs() - kHistoryNs)
+          .first->second;
+  tail.Read(kMaxBytes);
+  // The tail moves on to the next part of a rotated trace by itself, unless
+  // that has been deleted. It may even be ahead of `path`.
+  if (format::WithoutPart(tail.path()) != format::WithoutPart(path) ||
+      tail.path() < path) {
+    tail.SwitchTo(path);
+    tail.Read(kMaxBytes);
+  }
+  return tail;
+}
+
 void RecordingScanner::Refresh() {
   all_.clear();
   if (only_ && only_->empty()) return;
@@ -114,12 +133,12 @@ void RecordingScanner::Refresh() {
     // Keep the totals while the process has no trace open, as between a stop()
     // and the next start(), or during file rotation. `kept` thus drops only the
     // processes that have exited.
-    if (tails_.contains(pid) || !trace.empty()) {
-      kept[pid] = std::move(tails_[pid]);
-    }
-    if (!trace.empty() && kept[pid].Read(trace, pid)) {
-      all_.push_back({kept[pid].total(), kept[pid].Recent(), /*in_ring=*/false,
-                      has_control});
+    kept.insert(tails_.extract(pid));
+    TraceTail* tail = trace.empty() ? nullptr : &ReadTrace(trace, pid, kept);
+    // A forked child may have inherited the descriptor of its parent's trace.
+    if (tail != nullptr && std::cmp_equal(tail->process().pid, pid)) {
+      all_.push_back(
+          {tail->SinceStart(), tail->Recent(), /*in_ring=*/false, has_control});
     } else if (std::optional<Recording> ring =
                    has_control ? QueryRingRecording(pid) : std::nullopt) {
       all_.push_back(*std::move(ring));

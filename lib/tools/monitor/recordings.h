@@ -40,8 +40,13 @@ class RecordingScanner {
  private:
   // The other processes of this user that `only_` allows, sorted.
   [[nodiscard]] std::vector<pid_t> CandidatePids() const;
+  // Reads what the trace at `path` has gained, with the process's tail in
+  // `tails`.
+  TraceTail& ReadTrace(const std::string& path, pid_t pid,
+                       std::map<pid_t, TraceTail>& tails);
 
   std::optional<std::vector<uint32_t>> only_;
+  Decoder decoder_;
   std::map<pid_t, TraceTail> tails_;
   std::vector<Recording> all_;
 };

@@ -145,23 +145,34 @@ void AddRecording(const Recording& recording, size_t width, Page& page) {
 std::string RenderScreen(const Frame& frame,
                          const std::vector<std::string>& log, size_t width,
                          size_t height) {
-  const Machine& machine = frame.machine;
   Page page = {absl::StrCat(
-      "gpuprof monitor on ", Printable(machine.name()), ", ",
+      "gpuprof monitor on ", Printable(frame.subject), ", ",
       absl::FormatTime("%H:%M:%S", frame.time, absl::LocalTimeZone()),
       ". Ctrl-C ends it.")};
   // The monitor's log of warnings and alerts comes first, because the bottom of
   // the page may be cut off.
   for (size_t i = log.size() - std::min(log.size(), kMaxLogLinesShown);
        i < log.size(); ++i) {
-    page.push_back(Printable(log[i]));
+    // An alert on a job is longer than a line, and its end names the rank.
+    for (std::string rest = Printable(log[i]); !rest.empty();) {
+      const size_t space =
+          rest.size() < width ? rest.size() : rest.rfind(' ', width - 1);
+      const size_t size =
+          space == 0 || space == std::string::npos ? rest.size() : space;
+      page.push_back(rest.substr(0, size));
+      rest.erase(0, size + 1);
+    }
   }
   page.emplace_back();
-  for (const Device& device : machine.all()) {
-    (device.is_host() ? AddHost : AddGpu)(device, width, page);
-  }
-  for (const Recording& recording : frame.recordings) {
-    AddRecording(recording, width, page);
+  if (frame.job != nullptr) {
+    std::ranges::move(DescribeJob(*frame.job), std::back_inserter(page));
+  } else {
+    for (const Device& device : frame.devices) {
+      (device.is_host() ? AddHost : AddGpu)(device, width, page);
+    }
+    for (const Recording& recording : frame.recordings) {
+      AddRecording(recording, width, page);
+    }
   }
   height = std::max<size_t>(height, 3);
   if (page.size() >= height) {

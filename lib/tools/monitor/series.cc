@@ -131,6 +131,7 @@ void AddDevice(const Device& device, FamilyBuilder& out) {
     labels = {{"gpu", absl::StrCat(gpu.index)},
               {"uuid", gpu.uuid},
               {"model", gpu.name}};
+    if (!device.host.empty()) labels.emplace_back("host", device.host);
   }
   for (const format::MetricInfo& info : format::AllMetrics()) {
     const std::optional<double> value = ExportedValue(device, info.metric);
@@ -234,6 +235,49 @@ void AddBusiest(const std::vector<Recording>& recordings, FamilyBuilder& out) {
   }
 }
 
+void AddJob(const Frame& frame, FamilyBuilder& out) {
+  const Job& job = *frame.job;
+  const Speed speed = Speed::Of(job);
+  if (speed.step_ns) {
+    out.Add("gpuprof_job_step_seconds",
+            "The median over the ranks of the latest step time", {},
+            *speed.step_ns / 1e9);
+  }
+  if (speed.efficiency) {
+    out.Add("gpuprof_job_efficiency_ratio",
+            "The ranks' share of time outside communication", {},
+            *speed.efficiency);
+  }
+  using enum Rank::State;
+  for (const Rank::State state :
+       {kRunning, kWaiting, kSilent, kDied, kFinished}) {
+    out.Add("gpuprof_job_ranks", "The number of ranks in a state",
+            {{"state", NameOf(state)}},
+            static_cast<double>(
+                std::ranges::count(job.ranks(), state, &Rank::state)));
+  }
+  for (const Alert& alert : frame.job_alerts) {
+    out.Add("gpuprof_job_alert", "An alert that is firing",
+            {{"alert", alert.name},
+             {"rank", alert.rank ? absl::StrCat(*alert.rank) : ""},
+             {"host", alert.host},
+             {"scope", alert.scope}},
+            1);
+  }
+}
+
+void AddRanks(const Job& job, FamilyBuilder& out) {
+  for (const Rank* rank : job.ranks()) {
+    if (const std::optional<double> efficiency = Speed::Of(*rank).efficiency) {
+      out.Add("gpuprof_rank_efficiency_ratio",
+              "A rank's share of time outside communication",
+              {{"rank", absl::StrCat(rank->number())},
+               {"host", rank->tail.process().host}},
+              *efficiency);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Family> BuildFamilies(const Frame& frame,
@@ -243,15 +287,18 @@ std::vector<Family> BuildFamilies(const Frame& frame,
   // values. This timestamp lets a Prometheus alert detect that.
   out.Add("gpuprof_sampled_timestamp_seconds", "When these values were taken",
           {}, absl::ToDoubleSeconds(frame.time - absl::UnixEpoch()));
-  for (const Device& device : frame.machine.all()) {
+  if (frame.job != nullptr) AddJob(frame, out);
+  for (const Device& device : frame.devices) {
     AddDevice(device, out);
     if (options.dcgm_names && !device.is_host()) {
-      AddDcgmSeries(device, frame.machine.name(), out);
+      AddDcgmSeries(device, device.host.empty() ? frame.subject : device.host,
+                    out);
     }
   }
   for (const Recording& recording : frame.recordings) {
     AddLossesAndCounters(recording.total, out);
   }
+  if (frame.job != nullptr) AddRanks(*frame.job, out);
   AddBusiest(frame.recordings, out);
   return std::move(out).Finish();
 }

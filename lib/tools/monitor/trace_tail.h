@@ -1,47 +1,95 @@
-// Follows a trace file while a running program appends to it, like `tail -f`,
-// and sums the time by scope and by kernel for `gpuprof monitor`.
+// Follows the trace of one running process for `gpuprof monitor`. It sums the
+// time by scope and by kernel, and keeps what the latest chunk says about the
+// process. A chunk is a block of the trace that can be decoded on its own.
 #ifndef GPUPROF_LIB_TOOLS_MONITOR_TRACE_TAIL_H_
 #define GPUPROF_LIB_TOOLS_MONITOR_TRACE_TAIL_H_
 
+#include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <string>
-#include <tuple>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
+#include "reader/native/chunk_loader.h"
 #include "tools/monitor/activity.h"
+#include "tools/monitor/machine.h"
+#include "tools/monitor/rank_progress.h"
+#include "tools/monitor/trace_feed.h"
 
 namespace gpuprof::monitor {
 
-// RecordingScanner keeps one per process, and calls Read on each scan. A trace
-// grows by whole chunks, which are blocks that can be decoded on their own.
+// What all followed traces share.
+struct Decoder {
+  Names names;
+  reader::native::ChunkParser parser;
+};
+
 class TraceTail {
  public:
-  // Reads the chunks added since the last call. `path` changes when the
-  // recorder starts a new file (--rotate). Returns false if the file has no
-  // chunk yet, or was not recorded by process `pid`.
-  bool Read(const std::string& path, uint32_t pid);
+  // If `since_ns` is given, the process is on this host, and what happened
+  // before that time is skipped. Only such a tail supports Recent().
+  TraceTail(std::string path, Decoder& decoder, std::optional<int64_t> since_ns)
+      : feed_(std::move(path)), decoder_(&decoder), since_ns_(since_ns) {}
 
-  // The totals since about ten seconds before the first Read.
-  [[nodiscard]] const Activity& total() const { return total_; }
-  // The totals of about the last ten seconds.
+  // Reads the chunks added since the last call, but of each file only the last
+  // `max_bytes`. Returns false if there was none.
+  bool Read(uint64_t max_bytes);
+  // Continues with another trace of the same process.
+  void SwitchTo(std::string path) { feed_ = TraceFeed(std::move(path)); }
+
+  [[nodiscard]] const std::string& path() const { return feed_.path(); }
+  // These two are empty until a chunk has been read.
+  [[nodiscard]] const format::Process& process() const { return process_; }
+  [[nodiscard]] const format::Window& window() const { return window_; }
+  [[nodiscard]] int64_t start_unix_ns() const {
+    return process_.start_ns + to_unix_ns_;
+  }
+  // How often the process writes while it is active. Format 1.0 does not say.
+  [[nodiscard]] int64_t flush_ns() const {
+    return process_.heartbeat_ns != 0 ? process_.heartbeat_ns : 1'000'000'000;
+  }
+
+  // The totals since the first Read, and those of about the last ten seconds.
+  [[nodiscard]] Activity SinceStart() const { return Describe(total_); }
   [[nodiscard]] Activity Recent() const;
+  RankProgress& progress() { return progress_; }
+  [[nodiscard]] const RankProgress& progress() const { return progress_; }
+  // The GPUs of which the trace has telemetry, by their NVML indices.
+  [[nodiscard]] const std::map<uint32_t, Device>& gpus() const { return gpus_; }
 
  private:
-  // Maps each open scope, as (thread id, depth, begin time), to the time up to
-  // which it has been counted.
-  using OpenScopes = std::map<std::tuple<uint32_t, size_t, int64_t>, int64_t>;
-  class Accumulator;
+  struct Sums {
+    void Add(const Sums& more);
 
-  void ReadNewChunks(uint32_t pid);
+    absl::flat_hash_map<format::NameId, TimeTotal> scopes;
+    absl::flat_hash_map<format::NameId, TimeTotal> kernels;
+  };
 
-  std::string path_;
-  uint64_t offset_ = 0;   // Where the next unread chunk starts.
-  int64_t since_ns_ = 0;  // Older chunks and scope time are skipped.
-  OpenScopes open_scopes_;
-  Activity total_;
+  void OnChunk(const TraceFeed::Chunk& chunk, Sums& sums);
+  void SumThread(const reader::native::ThreadSegment& thread, int64_t last_ns,
+                 Sums& sums);
+  void SumRecords(const reader::native::ChunkRecords& records, Sums& sums);
+  [[nodiscard]] Activity Describe(const Sums& sums) const;
+
+  TraceFeed feed_;
+  Decoder* decoder_;
+  std::optional<int64_t> since_ns_;
+  format::Process process_;
+  format::Window window_;
+  format::Losses losses_;
+  int64_t to_unix_ns_ = 0;
+  bool has_gap_ = false;  // Chunks were skipped since the latest host chunk.
+  int64_t counted_until_ns_ = 0;  // Open scopes have been counted up to here.
+
+  Sums total_;
   // The time of each recent read, and what that read added.
-  std::deque<std::pair<int64_t, Activity>> recent_;
+  std::deque<std::pair<int64_t, Sums>> recent_;
+  // The time and the value of each counter's latest sample.
+  absl::flat_hash_map<format::NameId, std::pair<int64_t, double>> counters_;
+  RankProgress progress_;
+  std::map<uint32_t, Device> gpus_;
 };
 
 }  // namespace gpuprof::monitor

@@ -7,21 +7,27 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "tools/monitor/job_view.h"
 #include "tools/monitor/machine.h"
 #include "tools/monitor/recordings.h"
 
 namespace gpuprof::monitor {
 
+// The local time and a space, as the prefix of an output line.
+inline std::string Timestamp(absl::Time time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S ", time, absl::LocalTimeZone());
+}
+
 // Everything that the monitor knows at one sampling time.
 struct Frame {
-  // The local time and a space, as the prefix of an output line.
-  [[nodiscard]] std::string Timestamp() const {
-    return absl::FormatTime("%Y-%m-%d %H:%M:%S ", time, absl::LocalTimeZone());
-  }
-
   absl::Time time;
-  const Machine& machine;
+  std::string subject;  // The name of the host, or the path of the job.
+  const std::vector<Device>& devices;
   const std::vector<Recording>& recordings;
+  // Set when a job is followed. Only Prometheus then gets `devices` and
+  // `recordings`.
+  const Job* job = nullptr;
+  std::vector<Alert> job_alerts;  // Those that are firing.
 };
 
 // Text and ANSI escape codes that overwrite the previous frame. `log` holds the

@@ -27,6 +27,8 @@ class Run {
   // id for the program to inherit.
   static absl::StatusOr<Run> Prepare(const std::string& program);
 
+  // The id that all traces of the run have.
+  [[nodiscard]] uint64_t id() const { return info_.id; }
   [[nodiscard]] const Options& options() const { return options_; }
   // Whether to print messages and the summary. Under a launcher only rank 0
   // does.

@@ -71,8 +71,8 @@ function drawTable({columns, rows, totalRows, notes}) {
 export function tablesSection({tables}) {
   if (tables.length === 0) return null;
   const openByDefault = [
-    'hang', 'waits', 'scopes-ranks', 'scopes', 'kernels', 'mpi', 'diff',
-    'scaling', 'scaling-scopes'
+    'hang', 'drift', 'waits', 'scopes-ranks', 'scopes', 'kernels', 'mpi',
+    'diff', 'scaling', 'scaling-scopes'
   ];
   return section(
       'tables', 'Tables',

@@ -14,6 +14,8 @@ function withUnit(value, step, units) {
 }
 
 export function formatTime(ns) {
+  const hours = ns / 3600e9;
+  if (Math.abs(hours) >= 2) return withUnit(hours * 1000, 1000, ['', 'h']);
   return withUnit(ns, 1000, ['ns', 'us', 'ms', 's']);
 }
 

@@ -215,9 +215,12 @@ void DispatchLaunches(const Launches& launches, NameId duration,
   for (const format::HwCounterSample& launch : launches.samples) {
     for (const auto& [metric, ns] : launch.values) {
       if (metric != duration || ns < 0 || ns > kMaxDurationNs) continue;
-      format::Total total = {.kind = format::Total::Kind::kKernel,
-                             .name = launch.kernel};
-      total.Add(std::llround(ns));
+      const format::Total total = {.kind = format::Total::Kind::kKernel,
+                                   .name = launch.kernel,
+                                   .count = 1,
+                                   .total_ns = std::llround(ns),
+                                   .min_ns = std::llround(ns),
+                                   .max_ns = std::llround(ns)};
       visitors.Dispatch(&Visitor::OnTotals, absl::MakeConstSpan(&total, 1),
                         int64_t{0});
     }

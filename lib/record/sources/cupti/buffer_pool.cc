@@ -1,6 +1,13 @@
 // Allocates and recycles the activity buffers that CUPTI fills with records,
 // within a memory limit. Each thread's buffer size adapts to its rate of
 // records, so that buffers fill, and CUPTI returns them, within a target time.
+//
+// Issue gives a buffer to CUPTI, and it is then "outstanding". Complete takes
+// it back and queues it, PopFilled hands it to the reader, and Recycle frees it
+// for reuse. A buffer "is needed" if its records will be read. Two kinds are
+// not: one that was outstanding when recording stopped, and a "spare", which is
+// given at the memory limit to CUPTI versions that crash if a request is
+// refused. Complete returns those to its caller, which discards them.
 #include "record/sources/cupti/buffer_pool.h"
 
 #include <sys/mman.h>
@@ -90,7 +97,7 @@ Buffer BufferPool::Issue(size_t size, int64_t now_ns, bool spare_if_full) {
 std::optional<Buffer> BufferPool::Complete(uint8_t* data, size_t filled) {
   const std::scoped_lock lock(mutex_);
   const auto node = outstanding_.extract(data);
-  if (node.empty()) return std::nullopt;  // Issued by an earlier tool.
+  if (node.empty()) return std::nullopt;  // Issued by another profiler.
   Buffer buffer = node.mapped().buffer;
   buffer.filled = std::min(filled, buffer.size);
   if (!node.mapped().is_needed) return buffer;

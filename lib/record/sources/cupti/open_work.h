@@ -14,7 +14,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "common/format/records.h"
-#include "record/recorder/scope_history.h"
+#include "record/encoder/scope_history.h"
 #include "record/sources/cupti/launch_counts.h"
 
 namespace gpuprof::cupti {

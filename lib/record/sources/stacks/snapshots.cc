@@ -84,8 +84,9 @@ void WatchForkedChild() {
 // Tells libgpuprof_preload.so to keep signal `number` unblocked when the
 // program blocks all signals. Passing zero turns that off.
 void KeepUnblocked(int number) {
-  if (gpuprof_preload_keep_unblocked != nullptr)
+  if (gpuprof_preload_keep_unblocked != nullptr) {
     gpuprof_preload_keep_unblocked(number);
+  }
 }
 
 // Returns the thread's time in the kernel since the last call.

@@ -67,6 +67,25 @@ def killed_jobs(runner: Runner) -> None:
         require(overview["gpu_problem"] is None, f"{overview['gpu_problem']}")
 
 
+def summary(runner: Runner) -> None:
+    """Checks a summary's sums against the individual records of the same run."""
+    with runner.check("a summary agrees with the full trace") as result:
+        runner.job("driver", "summary")
+        for name, columns in {
+            "kernels": ["name", "count", "total_ns", "min_ns", "max_ns"],
+            "scopes": ["name", "count", "gpu_ops", "gpu_ns"],
+            "devices": ["span_ns", "busy_ns"],
+        }.items():
+            summed, full = (
+                sorted([row[c] for c in columns] for row in runner.report(name, trace))
+                for trace in ["summary.gpuprof", "summary-in-full.gpuprof"]
+            )
+            require(summed == full != [], f"{name}: {summed}, but in full {full}")
+        count = runner.by_name("kernels", "summary.gpuprof")["work"]["count"]
+        result.detail = f"{count} of 3000 kernels"
+        require(count == 3000, result.detail)
+
+
 def graphs_in_a_second_window(runner: Runner) -> None:
     """Checks replays of a graph that was captured in an earlier recording window.
 
@@ -131,4 +150,4 @@ def with_pytorch(runner: Runner) -> None:
         require(kept == 10, f"the trace has {kept} of 10 kernels")
 
 
-STEPS = [killed_jobs, graphs_in_a_second_window, with_pytorch]
+STEPS = [killed_jobs, summary, graphs_in_a_second_window, with_pytorch]

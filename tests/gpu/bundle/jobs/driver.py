@@ -133,6 +133,21 @@ def long() -> None:
     print_result(ns=3000 * MS)
 
 
+def summary() -> None:
+    """Records the same 3,000 kernels into a summary and, in full, into a ring buffer."""
+    gpu()
+    with gpuprof.profile(
+        "summary.gpuprof", detail="summary", summary_interval="1s", ring="16M"
+    ):
+        for number in range(3000):
+            with gpuprof.scope(f"layer {number % 3}"):
+                gpu().LaunchWork(100_000 + 500 * number)
+            if number % 100 == 0:
+                gpu().Synchronize()
+        gpu().Synchronize()
+    gpuprof.snapshot("summary-in-full.gpuprof")
+
+
 def graphs() -> None:
     """Captures a graph in one recording window, and replays it there and in the next."""
     nodes, replays = 5, 10

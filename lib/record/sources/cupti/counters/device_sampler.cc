@@ -158,8 +158,9 @@ class DeviceSampler final : public ContextSampler {
         attempt(functions().cuptiPmSamplingStop, stop);
         while (attempt.ok() && ReadBatch(entry->first, gpu, attempt)) {
         }
-        if (!attempt.ok())
+        if (!attempt.ok()) {
           ReportMissingData("the last samples could not be read");
+        }
       }
       GPUPROF_PARAMS(PmSampling_Disable, disable,
                      .pPmSamplingObject = gpu.sampler);

@@ -112,8 +112,9 @@ class KernelMetrics final : public Collector {
     auto mode =
         selected ? context.lock.Lock(kExclusive, kLockTimeout) : kUnlocked;
     if (mode == kUnlocked) {
-      if (selected)
+      if (selected) {
         ReportMissingData("some launches waited too long to be measured");
+      }
       mode = context.lock.Lock(kShared, kMeasurementTimeout);
     }
     // After Finish, the exit callback that would release the lock may never
@@ -186,8 +187,9 @@ class KernelMetrics final : public Collector {
 
   void LockAndRelease(ContextState& context) {
     const auto mode = context.lock.Lock(kExclusive, kMeasurementTimeout);
-    if (mode == kUnlocked)
+    if (mode == kUnlocked) {
       return ReportMissingData("a measurement never ended");
+    }
     Release(context);
     context.lock.Unlock(mode);
   }

@@ -1,14 +1,13 @@
 // Finds which scopes were open on a thread at a recent time, such as the launch
 // of a stuck kernel. It keeps the encoded events of the latest chunks (blocks
 // of the trace), and replays their scope begins and ends up to that time.
-#include "record/recorder/scope_history.h"
+#include "record/encoder/scope_history.h"
 
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
-#include "record/recorder/names.h"
-#include "record/recorder/thread_queue.h"
+#include "record/encoder/slots.h"
 
 namespace gpuprof::recorder {
 namespace {
@@ -38,7 +37,7 @@ uint64_t TakeVarint(absl::string_view& column) {
 // Sets `open` to the names of the scopes that were open at `time_ns`. Returns
 // true if the thread has a later event in this chunk, in which case later
 // chunks cannot change the answer.
-bool Replay(const ScopeHistory::Chunk& chunk,
+bool Replay(const NameLookup& names, const ScopeHistory::Chunk& chunk,
             const ScopeHistory::Thread& thread, int64_t time_ns,
             std::vector<absl::string_view>& open) {
   open.clear();  // A chunk begins by repeating the open scopes.
@@ -53,7 +52,7 @@ bool Replay(const ScopeHistory::Chunk& chunk,
     const bool ends =
         kind == kScopeEnd || kind == kScopeAbandon || kind == kScopeMoved;
     if (BeginsScope(kind)) {
-      open.push_back(NameText(NameOf(tag)));
+      open.push_back(names.Text(NameOf(tag)));
     } else if (ends && !open.empty()) {
       open.pop_back();
     }
@@ -82,7 +81,7 @@ std::string ScopeHistory::ScopesAt(uint32_t tid, int64_t time_ns) const {
     if (chunk.last_ns < time_ns) continue;
     for (const Thread& thread : chunk.threads) {
       if (thread.tid != tid || is_final) continue;
-      is_final = Replay(chunk, thread, time_ns, open);
+      is_final = Replay(names_, chunk, thread, time_ns, open);
     }
   }
   return absl::StrJoin(open, " > ");

@@ -1,13 +1,11 @@
-// The consumer's end of one ThreadQueue, on gpuprof's background (drain)
-// thread: decodes the 8-byte slots, converts cycle-counter ticks to nanoseconds
-// and encodes the events as the columns of a host chunk, a self-contained block
-// of the trace.
+// Encodes the events of one thread: decodes the 8-byte slots of its queue,
+// converts cycle-counter ticks to nanoseconds and appends the events to the
+// columns of a host chunk, a self-contained block of the trace.
 //
 // A range is a named interval that need not nest and may end on another thread.
-// In totals-only mode a rank stores sums instead of individual events; see
-// thread_totals.h.
-#ifndef GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_
-#define GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_
+// A summary stores sums instead of individual events; see thread_totals.h.
+#ifndef GPUPROF_LIB_RECORD_ENCODER_THREAD_ENCODER_H_
+#define GPUPROF_LIB_RECORD_ENCODER_THREAD_ENCODER_H_
 
 #include <array>
 #include <cstdint>
@@ -17,40 +15,59 @@
 
 #include "common/clock/tick_map.h"
 #include "common/format/host_chunk.h"
-#include "record/recorder/host_chunk_builder.h"
-#include "record/recorder/range_table.h"
-#include "record/recorder/thread_queue.h"
-#include "record/recorder/thread_totals.h"
+#include "record/encoder/host_chunk_builder.h"
+#include "record/encoder/range_table.h"
+#include "record/encoder/slots.h"
+#include "record/encoder/thread_totals.h"
 
 namespace gpuprof::recorder {
 
-// HostCollector keeps one for each queue. In each pass over the queues, call
-// BeginPass, and then ReadSome until pass_done(). Call FlushTo before a chunk
-// is finished.
-class ThreadReader {
+// Identifies a thread in a chunk.
+struct ThreadInfo {
+  void Serialize(ByteArchive& archive) { archive(tid, serial, name); }
+
+  uint32_t tid = 0;
+  uint32_t serial = 0;  // Of the thread's queue. Unlike `tid`, it is unique.
+  std::string name;
+  bool exited = false;
+};
+
+// Adds `events`, which are in time order, as one thread of a summary's chunk.
+void AddSummaryThread(const ThreadInfo& thread,
+                      absl::Span<const KeptEvents::Event> events,
+                      HostChunkBuilder& builder);
+
+// HostEncoder keeps one for each thread. Call FlushTo before a chunk is
+// finished.
+class ThreadEncoder {
  public:
   using OpenScope = TrackedEvent;
 
-  ThreadReader(ThreadQueue::DrainRef queue, SlowScopeDetector& detector,
-               bool totals_only);
+  // `check` must outlive the encoder.
+  ThreadEncoder(const SlowScopeCheck& check, bool totals_only);
 
-  // Sets the end of this pass to the producer's current position.
-  void BeginPass();
-  [[nodiscard]] bool pass_done() const { return queue_->Reached(pass_end_); }
-  // Whether the producer has released the queue, so that no events follow those
-  // of this pass.
-  [[nodiscard]] bool last_pass() const { return last_pass_; }
+  // Encodes `slots`, which are whole events from one block of the queue.
+  void Encode(absl::Span<const Slot> slots, const common::TickMap& ticks,
+              RangeTable& ranges, HostChunkBuilder& builder);
 
-  // Translates at most one block of the queue. Returns the number of slots
-  // read.
-  size_t ReadSome(const common::TickMap& ticks, RangeTable& ranges,
-                  HostChunkBuilder& builder);
+  // Moves the events encoded so far into the chunk of `builder`. For a summary,
+  // also returns them, without those of OpenEvents().
+  KeptEvents FlushTo(HostChunkBuilder& builder);
 
-  // Moves the events read so far into the chunk of `builder`.
-  void FlushTo(HostChunkBuilder& builder);
+  // These two are only for a summary; see ThreadTotals.
+  void TrackPaths(ScopePaths& paths) {
+    totals_->TrackPaths(paths, info.tid, open_scopes(), latest_ns_);
+  }
+  [[nodiscard]] std::vector<KeptEvents::Event> OpenEvents() const {
+    return totals_->OpenEvents(open_scopes());
+  }
 
-  [[nodiscard]] uint32_t tid() const { return queue_->tid(); }
-  [[nodiscard]] std::string name() const;
+  // The state after FlushTo. Returns false if the loaded state is invalid.
+  bool Serialize(ByteArchive& archive);
+
+  ThreadInfo info;
+  // The time of the latest event.
+  [[nodiscard]] int64_t latest_ns() const { return latest_ns_; }
   // The begin events of the open scopes, outermost first.
   [[nodiscard]] absl::Span<const OpenScope> open_scopes() const {
     return absl::MakeConstSpan(open_).first(depth_);
@@ -66,10 +83,6 @@ class ThreadReader {
   void Append(uint32_t type, int64_t time_ns, SlotKind kind, uint64_t payload);
   void Append(const format::CommEvent& comm_event, int64_t time_ns,
               HostChunkBuilder& builder);
-  // Appends the few events that a chunk holds in totals-only mode: counter
-  // values, marks, steps, and those that show where the thread is if it hangs
-  // (see ThreadTotals::TakeEvents).
-  void AppendKeptEvents(HostChunkBuilder& builder);
   // Returns the slot's time in nanoseconds, never less than the previous time.
   int64_t TimeOf(Slot slot, const common::TickMap& ticks);
 
@@ -90,10 +103,7 @@ class ThreadReader {
   // that was converted into a range is stored as ending with kScopeMoved.
   void EndScope(SlotKind kind, int64_t time_ns, HostChunkBuilder& builder);
 
-  ThreadQueue::DrainRef queue_;
-  SlowScopeDetector* detector_;
-  const Slot* pass_end_ = nullptr;  // Where this pass ends.
-  bool last_pass_ = false;
+  const SlowScopeCheck* check_;
   uint32_t ticks_high_ = 0;           // From the latest kTicksHigh slot.
   common::TickMap::Segment segment_;  // Cached from the last conversion.
   int64_t latest_ns_ = 0;             // The time of the latest event read.
@@ -102,7 +112,7 @@ class ThreadReader {
   // The depths of the open scopes that have been converted into ranges.
   std::vector<size_t> moved_depths_;
   int64_t latest_range_ = 0;              // The id of the range begun last.
-  std::unique_ptr<ThreadTotals> totals_;  // Only in totals-only mode.
+  std::unique_ptr<ThreadTotals> totals_;  // Only for a summary.
 
   // This thread's part of the chunk being filled.
   bool in_chunk_ = false;      // Whether the part has been started.
@@ -113,4 +123,4 @@ class ThreadReader {
 
 }  // namespace gpuprof::recorder
 
-#endif  // GPUPROF_LIB_RECORD_RECORDER_THREAD_READER_H_
+#endif  // GPUPROF_LIB_RECORD_ENCODER_THREAD_ENCODER_H_

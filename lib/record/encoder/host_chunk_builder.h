@@ -1,37 +1,37 @@
 // Accumulates one host chunk: a block of the trace that holds scopes, ranges,
 // counters, marks and communication events. A chunk is self-contained, so this
 // class maps process-wide name ids and queue tags (an event's kind and name;
-// see thread_queue.h) to the chunk's own numbers.
+// see slots.h) to the chunk's own numbers.
 //
 // A range is a named interval that need not nest and may end on another thread.
-// In totals-only mode, a rank stores sums (`totals`) instead of individual
-// events.
-#ifndef GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
-#define GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
+// A summary stores sums (`totals`) instead of individual events.
+#ifndef GPUPROF_LIB_RECORD_ENCODER_HOST_CHUNK_BUILDER_H_
+#define GPUPROF_LIB_RECORD_ENCODER_HOST_CHUNK_BUILDER_H_
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "common/format/host_chunk.h"
 #include "common/format/totals.h"
-#include "record/recorder/names.h"
-#include "record/recorder/scope_history.h"
-#include "record/recorder/styles.h"
-#include "record/recorder/thread_queue.h"
+#include "record/encoder/name_lookup.h"
+#include "record/encoder/scope_history.h"
+#include "record/encoder/slots.h"
 
 namespace gpuprof::recorder {
 
-// HostCollector creates one for each chunk, and its ThreadReaders and
-// RangeTable fill it. Used only by the drain thread, which empties the threads'
-// queues.
+// HostEncoder creates one for each chunk, and its ThreadEncoders and RangeTable
+// fill it.
 class HostChunkBuilder {
  public:
   // `recycled` is the previous chunk's buffer, whose memory is reused.
-  explicit HostChunkBuilder(format::Message recycled = {})
-      : chunk(std::move(recycled)) {}
+  explicit HostChunkBuilder(const NameLookup& names,
+                            format::Message recycled = {})
+      : chunk(std::move(recycled)), lookup_(names) {}
 
   // An event type is the chunk's own number for a pair of kind and name.
   // Returns the type for the queue tag `tag`, and adds the type if it is new.
@@ -52,15 +52,31 @@ class HostChunkBuilder {
 
   // Adds a range that has ended, or that is still open if `end_tid` is zero.
   void AddRange(const format::Range& range) {
-    // In totals-only mode a range is summed only if it began and ended within
-    // this chunk. If an earlier chunk lists it as open, whoever reads the trace
-    // needs its end.
+    // A summary sums a range only if it began and ended within this chunk. If
+    // an earlier chunk lists it as open, whoever reads the trace needs its end.
     if (range.end_tid != 0 && range.begin_ns > totals_from_ns) {
-      totals[totals.RowOf(format::Total::Kind::kRange, range.name)].Add(
-          range.duration_ns);
-    } else {
-      chunk.AddRange(range, NameInChunk(range.name.index()));
+      totals.Add(totals.RowOf(format::Total::Kind::kRange, range.name),
+                 range.duration_ns);
+      return;
     }
+    chunk.AddRange(range, NameInChunk(range.name.index()));
+    if (range.end_tid != 0 && interval != nullptr) interval->AddRange(range);
+  }
+
+  // Returns the row of `totals` for the scope `name` inside the row `parent`.
+  uint32_t ScopeRow(uint32_t name, uint32_t parent) {
+    const size_t known_rows = totals.row_count();
+    const uint32_t row =
+        totals.RowOf(format::Total::Kind::kScope, name, parent);
+    if (row == known_rows) {
+      is_communication_.resize(row + 1);
+      is_communication_[row] = lookup_.IsCommunicationCall(name);
+    }
+    return row;
+  }
+  // Whether a result of ScopeRow is a call of MPI, NCCL or torch.distributed.
+  [[nodiscard]] bool IsCommunication(uint32_t row) const {
+    return is_communication_[row];
   }
 
   // Encodes `events` with this chunk's name ids.
@@ -89,11 +105,11 @@ class HostChunkBuilder {
 
   format::HostChunk chunk;
   format::TotalsTable totals;
-  // In totals-only mode, the end time of the previous chunk. Otherwise
-  // INT64_MAX, so that no range is summed.
+  // In a summary, the end time of the previous chunk. Otherwise INT64_MAX, so
+  // that no range is summed.
   int64_t totals_from_ns = INT64_MAX;
   int64_t first_ns = format::Bounds::kNone;
-  // Bytes that the ThreadReaders have buffered for this chunk.
+  // Bytes that the ThreadEncoders have buffered for this chunk.
   size_t thread_bytes = 0;
   // The numbers of events in the chunk, which count as lost if the chunk cannot
   // be written.
@@ -101,6 +117,11 @@ class HostChunkBuilder {
   // Gets a copy of the threads' scopes if `keeps_history` is set.
   ScopeHistory::Chunk history;
   bool keeps_history = false;
+  // The ids of the ranges that began since the previous chunk.
+  std::vector<int64_t> begun_ranges;
+  // For a recent chunk of a summary, the chunk of the whole summary interval.
+  // It gets the ranges that end.
+  HostChunkBuilder* interval = nullptr;
 
  private:
   struct CachedType {
@@ -126,19 +147,20 @@ class HostChunkBuilder {
   }
 
   // Returns the chunk's id for the process-wide name `id`. A name with a style
-  // (attributes such as an NVTX color; see styles.h) gets its own entry, even
-  // if another has the same text.
+  // (attributes such as an NVTX color; see name_lookup.h) gets its own entry,
+  // even if another has the same text.
   format::NameId NameInChunk(uint32_t id) {
     const auto [entry, added] = names_.try_emplace(id);
     if (added) {
-      entry->second =
-          StyleOf(id) == 0
-              ? chunk.names().Intern(NameText(id))
-              : chunk.names().Add(NameText(id), LabelOf(StyleOf(id)));
+      const std::optional<format::Label> label = lookup_.LabelOf(id);
+      entry->second = label ? chunk.names().Add(lookup_.Text(id), *label)
+                            : chunk.names().Intern(lookup_.Text(id));
     }
     return entry->second;
   }
 
+  const NameLookup& lookup_;
+  std::vector<bool> is_communication_;  // By row of `totals`.
   std::array<CachedType, kCacheSize> cache_ = {};
   absl::flat_hash_map<uint32_t, uint32_t> types_;        // By queue tag.
   absl::flat_hash_map<uint32_t, format::NameId> names_;  // By global id.
@@ -146,4 +168,4 @@ class HostChunkBuilder {
 
 }  // namespace gpuprof::recorder
 
-#endif  // GPUPROF_LIB_RECORD_RECORDER_HOST_CHUNK_BUILDER_H_
+#endif  // GPUPROF_LIB_RECORD_ENCODER_HOST_CHUNK_BUILDER_H_

@@ -2,28 +2,29 @@
 // may end on another thread. The drain thread reads all threads' queues in
 // turn, which is one "pass", so it can read an end before its begin. Finished
 // ranges go to a HostChunkBuilder, which holds the next block of the trace.
-#ifndef GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
-#define GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
+#ifndef GPUPROF_LIB_RECORD_ENCODER_RANGE_TABLE_H_
+#define GPUPROF_LIB_RECORD_ENCODER_RANGE_TABLE_H_
 
 #include <cstdint>
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "record/recorder/host_chunk_builder.h"
-#include "record/recorder/slow_scope_detector.h"
+#include "record/encoder/byte_archive.h"
+#include "record/encoder/host_chunk_builder.h"
+#include "record/encoder/slow_scope_check.h"
 
 namespace gpuprof::recorder {
 
-// The open ranges, by range id. HostCollector owns one for each window, the
-// period from start() to stop(), and its ThreadReaders call Begin and End.
+// The open ranges, by range id. HostEncoder owns one for each window, the
+// period from start() to stop(), and its ThreadEncoders call Begin and End.
 class RangeTable {
  public:
   // The maximum number of open ranges. Further begins are dropped and counted.
   static constexpr size_t kMaxOpen = size_t{1} << 18;
 
-  explicit RangeTable(SlowScopeDetector& detector) : detector_(detector) {}
+  explicit RangeTable(const SlowScopeCheck& check) : check_(check) {}
 
-  void Begin(const format::Range& range);
+  void Begin(const format::Range& range, HostChunkBuilder& builder);
   // Attaches an integer or floating-point value to an open range.
   void SetNumber(int64_t id, format::Range::Flag kind, int64_t bits);
   // Adds the finished range to `builder`. If its begin has not been read yet,
@@ -38,11 +39,14 @@ class RangeTable {
   // returns the number of ranges dropped in the pass.
   uint64_t FinishPass(HostChunkBuilder& builder);
 
-  // Adds every open range to `builder`, without an end.
-  void AddOpenRanges(HostChunkBuilder& builder) const;
+  // Adds open ranges to `builder`, without an end: all of them, or only those
+  // that began since the previous chunk.
+  void AddOpenRanges(bool all, HostChunkBuilder& builder) const;
   [[nodiscard]] const absl::btree_map<int64_t, format::Range>& open() const {
     return open_;
   }
+
+  void Serialize(ByteArchive& archive);
 
  private:
   struct RangeEnd {
@@ -54,7 +58,7 @@ class RangeTable {
   // Returns false if the range is not open.
   bool Close(const RangeEnd& end, HostChunkBuilder& builder);
 
-  SlowScopeDetector& detector_;
+  const SlowScopeCheck& check_;
   absl::btree_map<int64_t, format::Range> open_;
   // Ends without a begin so far: from this pass, from the previous pass, and
   // from EndBeforeBegin.
@@ -66,4 +70,4 @@ class RangeTable {
 
 }  // namespace gpuprof::recorder
 
-#endif  // GPUPROF_LIB_RECORD_RECORDER_RANGE_TABLE_H_
+#endif  // GPUPROF_LIB_RECORD_ENCODER_RANGE_TABLE_H_

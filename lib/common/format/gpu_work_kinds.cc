@@ -1,6 +1,7 @@
-// Decides whether a kernel or PyTorch operator communicates, by searching its
-// name for the names of communication libraries and of collectives.
-#include "reader/model/communication.h"
+// Classifies GPU work. Whether a kernel or PyTorch operator communicates is
+// decided by searching its name for those of communication libraries and of
+// collectives.
+#include "common/format/gpu_work_kinds.h"
 
 #include <fnmatch.h>
 
@@ -9,7 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
-namespace gpuprof::reader {
+namespace gpuprof::format {
 namespace {
 
 // Substrings of ToSnakeCase(name) that indicate communication. The first ones
@@ -61,6 +62,23 @@ bool ContainsAny(absl::string_view text,
 
 }  // namespace
 
+WorkKind WorkKindOf(CopyKind kind) {
+  switch (kind) {
+    case CopyKind::kHtoD:
+    case CopyKind::kDtoH:
+    case CopyKind::kHtoA:
+    case CopyKind::kAtoH:
+    case CopyKind::kPtoP:
+      return kTransfer;
+    case CopyKind::kUvmHtoD:
+    case CopyKind::kUvmDtoH:
+    case CopyKind::kUvmDtoD:
+      return kMigration;
+    default:
+      return kOtherCopy;
+  }
+}
+
 bool IsNcclKernelName(absl::string_view name) {
   return ContainsAny(absl::AsciiStrToLower(name), {"nccl", "rccl", "msccl"});
 }
@@ -77,4 +95,4 @@ bool IsCommunicationName(absl::string_view name,
          !ContainsAny(words, kComputeWords);
 }
 
-}  // namespace gpuprof::reader
+}  // namespace gpuprof::format

@@ -2,19 +2,20 @@
 // nest and may end on another thread. The threads' queues are read in turn (one
 // round is a "pass"), so an end can be read before its begin. Such an end is
 // kept and retried.
-#include "record/recorder/range_table.h"
+#include "record/encoder/range_table.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace gpuprof::recorder {
 
-void RangeTable::Begin(const format::Range& range) {
+void RangeTable::Begin(const format::Range& range, HostChunkBuilder& builder) {
   if (open_.size() == kMaxOpen) {
     ++dropped_;
     return;
   }
   open_[range.id] = range;
+  builder.begun_ranges.push_back(range.id);
 }
 
 void RangeTable::SetNumber(int64_t id, format::Range::Flag kind, int64_t bits) {
@@ -42,7 +43,7 @@ bool RangeTable::Close(const RangeEnd& end, HostChunkBuilder& builder) {
   range.duration_ns = std::max<int64_t>(end.time_ns - range.begin_ns, 0);
   builder.AddRange(range);
   builder.NoteEventAt(range.begin_ns + range.duration_ns);
-  detector_.CheckEnded(range.name.index(), range.begin_ns, end.time_ns);
+  check_.OnEnd(range.name.index(), range.begin_ns, end.time_ns);
   ++builder.counts.scopes;
   open_.erase(found);
   return true;
@@ -68,8 +69,30 @@ uint64_t RangeTable::FinishPass(HostChunkBuilder& builder) {
   return std::exchange(dropped_, 0);
 }
 
-void RangeTable::AddOpenRanges(HostChunkBuilder& builder) const {
-  for (const auto& [id, range] : open_) builder.AddRange(range);
+void RangeTable::AddOpenRanges(bool all, HostChunkBuilder& builder) const {
+  if (all) {
+    for (const auto& [id, range] : open_) builder.AddRange(range);
+    return;
+  }
+  builder.chunk.OmitOpenRanges();
+  for (const int64_t id : builder.begun_ranges) {
+    if (const auto found = open_.find(id); found != open_.end()) {
+      builder.AddRange(found->second);
+    }
+  }
+}
+
+void RangeTable::Serialize(ByteArchive& archive) {
+  uint64_t count = open_.size();
+  archive(unmatched_, unmatched_last_pass_, early_ends_, count);
+  if (!archive.is_loading()) {
+    for (auto& [id, range] : open_) archive(range);
+    return;
+  }
+  for (format::Range range; count > 0 && archive.ok(); --count) {
+    archive(range);
+    open_[range.id] = range;
+  }
 }
 
 }  // namespace gpuprof::recorder

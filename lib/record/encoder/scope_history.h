@@ -2,8 +2,8 @@
 // stuck kernel was launched. A stuck kernel is detected seconds after its
 // launch, when those scopes have long been written out. A host chunk is a block
 // of the trace that holds the threads' scopes for a period of time.
-#ifndef GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
-#define GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
+#ifndef GPUPROF_LIB_RECORD_ENCODER_SCOPE_HISTORY_H_
+#define GPUPROF_LIB_RECORD_ENCODER_SCOPE_HISTORY_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -11,9 +11,11 @@
 #include <string>
 #include <vector>
 
+#include "record/encoder/name_lookup.h"
+
 namespace gpuprof::recorder {
 
-// HostCollector adds each chunk that it writes, and the sources call ScopesAt
+// HostEncoder adds each chunk that it finishes, and the sources call ScopesAt
 // in Source::ListOpenWork. Both happen on the drain thread, gpuprof's
 // background thread, so there is no lock.
 class ScopeHistory {
@@ -28,12 +30,14 @@ class ScopeHistory {
   };
   struct Chunk {
     // Maps each of the chunk's event types to its queue tag, which holds the
-    // kind and the name id (see thread_queue.h). Type zero is the end of a
+    // kind and the name id (see slots.h). Type zero is the end of a
     // scope.
     std::vector<uint32_t> tags = {0};
     std::vector<Thread> threads;
     int64_t last_ns = 0;
   };
+
+  explicit ScopeHistory(const NameLookup& names) : names_(names) {}
 
   // Adds `chunk`, and evicts the oldest chunks to stay within a few megabytes.
   void Add(Chunk chunk);
@@ -44,6 +48,7 @@ class ScopeHistory {
   [[nodiscard]] std::string ScopesAt(uint32_t tid, int64_t time_ns) const;
 
  private:
+  const NameLookup& names_;
   std::deque<Chunk> chunks_;
   size_t bytes_ = 0;
   int64_t evicted_until_ns_ = 0;
@@ -51,4 +56,4 @@ class ScopeHistory {
 
 }  // namespace gpuprof::recorder
 
-#endif  // GPUPROF_LIB_RECORD_RECORDER_SCOPE_HISTORY_H_
+#endif  // GPUPROF_LIB_RECORD_ENCODER_SCOPE_HISTORY_H_

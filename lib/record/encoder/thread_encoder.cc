@@ -1,14 +1,14 @@
-// Reads one thread's event queue on gpuprof's background (drain) thread. It
-// decodes the 8-byte slots (thread_queue.h), converts cycle-counter ticks to
-// nanoseconds, and appends the events to the columns of a chunk, a
-// self-contained block of the trace. In totals-only mode it passes the events
-// to ThreadTotals, which sums them.
-#include "record/recorder/thread_reader.h"
+// Turns the slots of one thread's queue into the columns of a chunk, a
+// self-contained block of the trace. For a summary it passes the events to
+// ThreadTotals instead, which sums them.
+#include "record/encoder/thread_encoder.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
+
+#include "common/clock/ticks.h"
 
 namespace gpuprof::recorder {
 static_assert(static_cast<format::EventKind>(kCommEvent) ==
@@ -36,77 +36,93 @@ bool IsCompletedBlockingReceive(const Slot* slot, const Slot* end) {
          KindAfter(next) == CommEvent::Kind::kReceived;
 }
 
-}  // namespace
-
-ThreadReader::ThreadReader(ThreadQueue::DrainRef queue,
-                           SlowScopeDetector& detector, bool totals_only)
-    : queue_(std::move(queue)),
-      detector_(&detector),
-      totals_(totals_only ? std::make_unique<ThreadTotals>() : nullptr) {}
-
-std::string ThreadReader::name() const {
-  const uint32_t name_id = queue_->name() != 0
-                               ? queue_->name()
-                               : AliasOf({AliasKey::kThread, queue_->tid(), 0});
-  return name_id == 0 ? queue_->system_name() : std::string(NameText(name_id));
+// Appends one event to the columns of `events`.
+void AppendEvent(uint32_t type, int64_t delta_ns, SlotKind kind,
+                 uint64_t payload, format::ThreadEvents& events) {
+  format::AppendVarint(type, events.types);
+  format::AppendVarint(delta_ns, events.time_deltas);
+  if (kind == kScopeBeginInteger) {
+    format::AppendVarint(format::ZigZag(static_cast<int64_t>(payload)),
+                         events.integers);
+  } else if (HasPayload(kind)) {
+    format::AppendFixed(payload, events.reals);
+  }
 }
 
-std::array<std::string*, 4> ThreadReader::Columns() {
+void SetInfo(const ThreadInfo& thread, format::ThreadEvents& events) {
+  events.tid = thread.tid;
+  events.serial = thread.serial;
+  events.name = thread.name;
+  events.exited = thread.exited;
+}
+
+}  // namespace
+
+void AddSummaryThread(const ThreadInfo& thread,
+                      absl::Span<const KeptEvents::Event> events,
+                      HostChunkBuilder& builder) {
+  if (events.empty()) return;
+  format::ThreadEvents columns;
+  std::vector<CommEvent> comm_events;
+  int64_t previous_ns = 0;
+  // `open_scopes` counts the scope begins at the very start of the events.
+  bool leading = true;
+  for (const auto& [event, comm_event] : events) {
+    const SlotKind kind = KindOf(event.tag);
+    leading = leading && BeginsScope(kind);
+    if (leading) ++columns.open_scopes;
+    AppendEvent(builder.TypeOf(event.tag),
+                event.time_ns - std::exchange(previous_ns, event.time_ns), kind,
+                event.payload, columns);
+    if (kind == kCommEvent) comm_events.push_back(comm_event);
+    if (kind == kStep) {
+      format::AppendVarint(event.payload, columns.step_comm_ns);
+    }
+  }
+  SetInfo(thread, columns);
+  columns.comm_events = builder.Encode(comm_events);
+  builder.chunk.AddThread(columns);
+}
+
+ThreadEncoder::ThreadEncoder(const SlowScopeCheck& check, bool totals_only)
+    : check_(&check),
+      totals_(totals_only ? std::make_unique<ThreadTotals>() : nullptr) {}
+
+bool ThreadEncoder::Serialize(ByteArchive& archive) {
+  std::vector<OpenScope> open(open_scopes().begin(), open_scopes().end());
+  archive(info, ticks_high_, segment_, latest_ns_, open, moved_depths_,
+          latest_range_);
+  if (archive.is_loading()) {
+    depth_ = open.size();
+    open_ = std::move(open);
+  }
+  return !totals_ || totals_->Serialize(archive, depth_);
+}
+
+std::array<std::string*, 4> ThreadEncoder::Columns() {
   return {&events_.types, &events_.time_deltas, &events_.integers,
           &events_.reals};
 }
 
-size_t ThreadReader::ColumnBytes() {
+size_t ThreadEncoder::ColumnBytes() {
   size_t bytes = comm_events_.size() * format::kTypicalCommEventBytes;
   for (const std::string* column : Columns()) bytes += column->size();
   return bytes;
 }
 
-void ThreadReader::BeginPass() {
-  last_pass_ = queue_->released();
-  pass_end_ = queue_->LoadCursor();
+void ThreadEncoder::Append(uint32_t type, int64_t time_ns, SlotKind kind,
+                           uint64_t payload) {
+  AppendEvent(type, time_ns - std::exchange(delta_base_ns_, time_ns), kind,
+              payload, events_);
 }
 
-void ThreadReader::Append(uint32_t type, int64_t time_ns, SlotKind kind,
-                          uint64_t payload) {
-  format::AppendVarint(type, events_.types);
-  format::AppendVarint(time_ns - std::exchange(delta_base_ns_, time_ns),
-                       events_.time_deltas);
-  if (kind == kScopeBeginInteger) {
-    format::AppendVarint(format::ZigZag(static_cast<int64_t>(payload)),
-                         events_.integers);
-  } else if (HasPayload(kind)) {
-    events_.reals.append(reinterpret_cast<const char*>(&payload),
-                         sizeof(payload));
-  }
-}
-
-void ThreadReader::Append(const CommEvent& comm_event, int64_t time_ns,
-                          HostChunkBuilder& builder) {
+void ThreadEncoder::Append(const CommEvent& comm_event, int64_t time_ns,
+                           HostChunkBuilder& builder) {
   Append(builder.TypeOf(TagOf(kCommEvent, 0)), time_ns, kCommEvent, 0);
   comm_events_.push_back(comm_event);
 }
 
-void ThreadReader::AppendKeptEvents(HostChunkBuilder& builder) {
-  delta_base_ns_ = 0;
-  events_.open_scopes = 0;
-  // events_.open_scopes counts the scope begins at the very start of this
-  // thread's part of the chunk.
-  bool leading = true;
-  for (const auto& [event, comm_event] : totals_->TakeEvents(open_scopes())) {
-    in_chunk_ = true;
-    const SlotKind kind = KindOf(event.tag);
-    leading = leading && BeginsScope(kind);
-    if (leading) ++events_.open_scopes;
-    if (kind == kCommEvent) {
-      Append(comm_event, event.time_ns, builder);
-    } else {
-      Append(builder.TypeOf(event.tag), event.time_ns, kind, event.payload);
-    }
-  }
-}
-
-void ThreadReader::RepeatOpenScopes(HostChunkBuilder& builder) {
+void ThreadEncoder::RepeatOpenScopes(HostChunkBuilder& builder) {
   in_chunk_ = true;
   delta_base_ns_ = 0;
   events_.open_scopes = depth_;
@@ -116,11 +132,10 @@ void ThreadReader::RepeatOpenScopes(HostChunkBuilder& builder) {
   }
 }
 
-size_t ThreadReader::ReadSome(const common::TickMap& ticks, RangeTable& ranges,
-                              HostChunkBuilder& builder) {
-  absl::Span<const Slot> slots = queue_->Read(pass_end_);
-  const size_t count = slots.size();
-  if (count == 0) return 0;
+void ThreadEncoder::Encode(absl::Span<const Slot> slots,
+                           const common::TickMap& ticks, RangeTable& ranges,
+                           HostChunkBuilder& builder) {
+  if (slots.empty()) return;
   if (!in_chunk_ && !totals_) RepeatOpenScopes(builder);
   const size_t before = ColumnBytes();
   while (!slots.empty()) {
@@ -138,10 +153,9 @@ size_t ThreadReader::ReadSome(const common::TickMap& ticks, RangeTable& ranges,
     }
   }
   builder.thread_bytes += ColumnBytes() - before;
-  return count;
 }
 
-int64_t ThreadReader::TimeOf(Slot slot, const common::TickMap& ticks) {
+int64_t ThreadEncoder::TimeOf(Slot slot, const common::TickMap& ticks) {
   const SlotKind kind = KindOf(slot.tag);
   uint32_t high = kind == kScopeEnd ? slot.tag : ticks_high_;
   // A kScopeAbandon stores only the low 27 bits of the timestamp's high half.
@@ -155,15 +169,16 @@ int64_t ThreadReader::TimeOf(Slot slot, const common::TickMap& ticks) {
   return latest_ns_;
 }
 
-void ThreadReader::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
-                             HostChunkBuilder& builder) {
+void ThreadEncoder::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
+                              HostChunkBuilder& builder) {
   if (depth == 0 || depth > depth_) return;
   const OpenScope& scope = open_[depth - 1];
   ranges.Begin({.id = range,
                 .begin_ns = scope.time_ns,
                 .name = NameOf(scope.tag),
-                .tid = queue_->tid(),
-                .flags = Range::kBeganAsScope});
+                .tid = info.tid,
+                .flags = Range::kBeganAsScope},
+               builder);
   // Extend the chunk's time bounds back to the begin, so that the code that
   // reads the trace loads the range before the GPU work that was launched in
   // it.
@@ -171,8 +186,8 @@ void ThreadReader::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
   moved_depths_.push_back(depth);
 }
 
-void ThreadReader::EndScope(SlotKind kind, int64_t time_ns,
-                            HostChunkBuilder& builder) {
+void ThreadEncoder::EndScope(SlotKind kind, int64_t time_ns,
+                             HostChunkBuilder& builder) {
   if (std::erase(moved_depths_, depth_) != 0) kind = kScopeMoved;
   if (!totals_) {
     Append(kind == kScopeEnd ? format::HostChunk::kScopeEndType
@@ -183,13 +198,14 @@ void ThreadReader::EndScope(SlotKind kind, int64_t time_ns,
   if (totals_) totals_->End(open_scopes(), time_ns, kind == kScopeEnd, builder);
   const OpenScope& scope = open_[--depth_];
   if (kind == kScopeMoved) return;
-  detector_->CheckEnded(NameOf(scope.tag), scope.time_ns, time_ns);
+  check_->OnEnd(NameOf(scope.tag), scope.time_ns, time_ns);
   ++builder.counts.scopes;
 }
 
-void ThreadReader::TranslateOne(absl::Span<const Slot>& slots,
-                                const common::TickMap& ticks,
-                                RangeTable& ranges, HostChunkBuilder& builder) {
+void ThreadEncoder::TranslateOne(absl::Span<const Slot>& slots,
+                                 const common::TickMap& ticks,
+                                 RangeTable& ranges,
+                                 HostChunkBuilder& builder) {
   const Slot slot = slots.front();
   slots.remove_prefix(1);
   const SlotKind kind = KindOf(slot.tag);
@@ -206,12 +222,12 @@ void ThreadReader::TranslateOne(absl::Span<const Slot>& slots,
   builder.NoteEventAt(time_ns);
   const auto range = static_cast<int64_t>(payload);
   if (kind == kRangeBegin) {
-    ranges.Begin({range, time_ns, NameOf(slot.tag), queue_->tid()});
+    ranges.Begin({range, time_ns, NameOf(slot.tag), info.tid}, builder);
     latest_range_ = range;
   } else if (kind == kRangeEnd && NameOf(slot.tag) != 0) {
-    ranges.EndBeforeBegin(range, queue_->tid(), time_ns);
+    ranges.EndBeforeBegin(range, info.tid, time_ns);
   } else if (kind == kRangeEnd) {
-    ranges.End(range, queue_->tid(), time_ns, builder);
+    ranges.End(range, info.tid, time_ns, builder);
   } else if (kind == kRangeInteger || kind == kRangeReal) {
     ranges.SetNumber(latest_range_,
                      kind == kRangeReal ? Range::kHasReal : Range::kHasInteger,
@@ -225,27 +241,26 @@ void ThreadReader::TranslateOne(absl::Span<const Slot>& slots,
   }
 }
 
-void ThreadReader::AddEvent(const TrackedEvent& event,
-                            HostChunkBuilder& builder) {
+void ThreadEncoder::AddEvent(const TrackedEvent& event,
+                             HostChunkBuilder& builder) {
   const SlotKind kind = KindOf(event.tag);
   if (!totals_) {
     Append(builder.TypeOf(event.tag), event.time_ns, kind, event.payload);
-  } else if (BeginsScope(kind)) {
-    totals_->Begin();
-  } else {
+  } else if (!BeginsScope(kind)) {
     totals_->Keep(event);
     builder.thread_bytes += sizeof(event);
   }
   if (BeginsScope(kind)) {
     if (depth_ == open_.size()) open_.emplace_back();
     open_[depth_++] = event;
+    if (totals_) totals_->Begin(open_scopes());
   } else {
     ++(kind == kCounter ? builder.counts.counters : builder.counts.marks);
   }
 }
 
-void ThreadReader::TranslateCommEvent(absl::Span<const Slot>& slots,
-                                      HostChunkBuilder& builder) {
+void ThreadEncoder::TranslateCommEvent(absl::Span<const Slot>& slots,
+                                       HostChunkBuilder& builder) {
   CommEvent comm_event = CommEventAfter(slots.data());
   slots.remove_prefix(1 + kCommEventSlots);
   if (comm_event.kind == CommEvent::Kind::kPolls) {
@@ -267,8 +282,8 @@ void ThreadReader::TranslateCommEvent(absl::Span<const Slot>& slots,
 // locals, because a store through a char pointer may alias any member and would
 // force the compiler to reload it.
 // NOLINTNEXTLINE(readability-function-cognitive-complexity)
-void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
-                                  HostChunkBuilder& builder) {
+void ThreadEncoder::TranslateBatch(absl::Span<const Slot>& slots,
+                                   HostChunkBuilder& builder) {
   using Scratch = std::array<char, kSlotsPerBlock * format::kMaxVarintBytes>;
   Scratch types;
   Scratch deltas;
@@ -280,7 +295,7 @@ void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
   char* real_out = reals.data();
   const common::TickMap::Segment segment = segment_;
   const uint32_t high = ticks_high_;
-  const int64_t slow_ns = detector_->min_limit_ns();
+  const int64_t slow_ns = check_->limit_ns;
   int64_t latest_ns = latest_ns_;
   OpenScope* const bottom = open_.data();
   OpenScope* const stack_end = bottom + open_.size();
@@ -310,8 +325,7 @@ void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
     if (!segment.Contains(ticks)) break;
     const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
     if (kind == kScopeEnd) {
-      // A scope that may be slow is left to EndScope, which tells the
-      // SlowScopeDetector.
+      // A scope that may be slow is left to EndScope, which reports it.
       if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
       --top;
       ++ended;
@@ -354,30 +368,24 @@ void ThreadReader::TranslateBatch(absl::Span<const Slot>& slots,
   events_.reals.append(reals.data(), real_out - reals.data());
 }
 
-void ThreadReader::FlushTo(HostChunkBuilder& builder) {
-  const bool exited = last_pass_ && pass_done() && queue_->exited();
-  if (totals_) AppendKeptEvents(builder);
+KeptEvents ThreadEncoder::FlushTo(HostChunkBuilder& builder) {
+  if (totals_) {
+    KeptEvents kept = totals_->TakeEvents();
+    AddSummaryThread(info, kept.Sorted(OpenEvents()), builder);
+    return kept;
+  }
   if (!in_chunk_) {
     // The thread had no events for this chunk. Free its buffers, and list it
     // only if it has open scopes.
     for (std::string* column : Columns()) column->shrink_to_fit();
     comm_events_.shrink_to_fit();
-    if (depth_ == 0) return;
+    if (depth_ == 0) return {};
     RepeatOpenScopes(builder);
   }
-  events_.tid = queue_->tid();
-  events_.serial = queue_->serial();
-  events_.name = name();
-  events_.exited = exited;
-  if (exited) {
-    depth_ = 0;
-    // Remove the thread's name, because a later thread may reuse the thread id.
-    const AliasKey key = {AliasKey::kThread, queue_->tid(), 0};
-    if (AliasOf(key) != 0) SetAlias(key, 0);
-  }
+  SetInfo(info, events_);
   events_.comm_events = builder.Encode(comm_events_);
   builder.chunk.AddThread(events_);
-  if (builder.keeps_history && !totals_) {
+  if (builder.keeps_history) {
     builder.history.threads.push_back(
         {events_.tid, events_.types, events_.time_deltas});
   }
@@ -394,6 +402,7 @@ void ThreadReader::FlushTo(HostChunkBuilder& builder) {
   }
   comm_events_.clear();
   in_chunk_ = false;
+  return {};
 }
 
 }  // namespace gpuprof::recorder

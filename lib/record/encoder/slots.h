@@ -1,0 +1,94 @@
+// The encoding of events in a thread's queue (recorder/thread_queue.h). An
+// event takes one or more 8-byte slots. A scope is a named interval that nests
+// on its thread. A range is one that need not nest, and may end on another
+// thread.
+#ifndef GPUPROF_LIB_RECORD_ENCODER_SLOTS_H_
+#define GPUPROF_LIB_RECORD_ENCODER_SLOTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "common/format/comm_event.h"
+
+namespace gpuprof::recorder {
+
+// The kind of an event. The first ten values equal those of format::EventKind,
+// and code compares kinds by their order.
+enum SlotKind : uint32_t {
+  kScopeEnd,
+  kScopeBegin,
+  kScopeBeginInteger,
+  kScopeBeginReal,
+  // Closes the innermost scope without a proper end: the scope was converted
+  // into a range, or a longjmp skipped its end.
+  kScopeAbandon,
+  kCounter,
+  kMark,
+  kStep,
+  // Converts an open scope into a range. The tag's name field holds the scope's
+  // depth, and the payload the range id. A kScopeAbandon for the scope follows.
+  kScopeMoved,
+  // A format::CommEvent follows in the next slots. It has no timestamp, and
+  // takes the time of the preceding event.
+  kCommEvent,
+  kRangeBegin,
+  // If the name field is non-zero, the matching begin may come much later.
+  kRangeEnd,
+  // These two attach a value to the range that the thread began last.
+  kRangeInteger,
+  kRangeReal,
+  // This slot's ticks_low holds the high 32 bits of the timestamps of the
+  // events that follow.
+  kTicksHigh,
+  // Only provides the time for the kCommEvents that follow.
+  kTimestamp,
+};
+
+// A tag consists of bit 31, which is set, the SlotKind in bits 27 to 30, and a
+// name id in bits 0 to 26. The exception is kScopeEnd, whose tag is the high
+// half of its timestamp, and so has bit 31 clear.
+inline constexpr uint32_t kNameBits = 27;
+inline constexpr uint32_t kNameMask = (1U << kNameBits) - 1;
+
+constexpr uint32_t TagOf(SlotKind kind, uint32_t name) {
+  return 1U << 31 | kind << kNameBits | name;
+}
+constexpr SlotKind KindOf(uint32_t tag) {
+  return tag >> 31 == 0 ? kScopeEnd
+                        : static_cast<SlotKind>(tag >> kNameBits & 15);
+}
+constexpr uint32_t NameOf(uint32_t tag) { return tag & kNameMask; }
+constexpr bool BeginsScope(SlotKind kind) {
+  return kind >= kScopeBegin && kind <= kScopeBeginReal;
+}
+// Whether a second slot follows, which holds a value or a range id.
+constexpr bool HasPayload(SlotKind kind) {
+  return kind == kScopeBeginInteger || kind == kScopeBeginReal ||
+         kind == kCounter || kind == kScopeMoved ||
+         (kind >= kRangeBegin && kind <= kRangeReal);
+}
+
+// The first slot of an event. `ticks_low` is the low half of the timestamp.
+struct alignas(8) Slot {
+  uint32_t ticks_low;
+  uint32_t tag;
+};
+
+// The number of slots that follow a kCommEvent slot.
+inline constexpr ptrdiff_t kCommEventSlots =
+    sizeof(format::CommEvent) / sizeof(Slot);
+
+// Returns the CommEvent that follows the kCommEvent slot `slot`.
+inline format::CommEvent CommEventAfter(const Slot* slot) {
+  format::CommEvent event;
+  std::memcpy(static_cast<void*>(&event), slot + 1, sizeof(event));
+  return event;
+}
+
+// A queue is a list of blocks of 32 KiB, each with a header of 128 bytes.
+inline constexpr size_t kSlotsPerBlock = ((32 << 10) - 128) / sizeof(Slot);
+
+}  // namespace gpuprof::recorder
+
+#endif  // GPUPROF_LIB_RECORD_ENCODER_SLOTS_H_
