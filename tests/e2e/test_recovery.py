@@ -134,6 +134,11 @@ def test_run_recovers_the_ring_of_a_killed_program():
     assert by_name("scopes", "run.gpuprof")["before stop"]["count"] == 1
 
 
+def test_failed_exec_keeps_the_journal():
+    profile("--", KILLED, 0, "exec", status=-signal.SIGKILL)
+    assert by_name("scopes", "run.gpuprof")["after exec"]["count"] == 1
+
+
 def test_journal_is_private_and_a_running_process_is_left_alone():
     with recording() as process:
         (journal,) = journals(process.pid)

@@ -13,6 +13,7 @@
 //             normally.
 //   names     Ends a scope with a new name, a range and a thread, and crashes.
 //   stop      Ends a scope, calls stop(), and is killed.
+//   exec      Ends a scope after an exec that failed, and is killed.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -128,6 +129,11 @@ int main(int argc, char** argv) {
   if (test_case == "stop") {
     { GPUPROF_SCOPE("before stop"); }
     gpuprof::stop();
+    raise(SIGKILL);
+  }
+  if (test_case == "exec") {
+    execl("/no/such/program", "none", nullptr);
+    { GPUPROF_SCOPE("after exec"); }
     raise(SIGKILL);
   }
   RunUntilKilled(std::stoi(argv[1]));

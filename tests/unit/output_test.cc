@@ -19,7 +19,8 @@ TEST(Readable, PicksUnitsAndDigits) {
   EXPECT_EQ(Readable(Number(1250), Unit::kNs), "1.25 us");
   EXPECT_EQ(Readable(Number(9996), Unit::kNs), "10.0 us");
   EXPECT_EQ(Readable(Number(999'700), Unit::kNs), "1.00 ms");
-  EXPECT_EQ(Readable(Number(86'400'000'000'000), Unit::kNs), "86400 s");
+  EXPECT_EQ(Readable(Number(7'199'000'000'000), Unit::kNs), "7199 s");
+  EXPECT_EQ(Readable(Number(86'400'000'000'000), Unit::kNs), "24.0 h");
   EXPECT_EQ(Readable(Number(1000), Unit::kBytes), "1000 B");
   EXPECT_EQ(Readable(Number(3 << 19), Unit::kBytes), "1.50 MiB");
   EXPECT_EQ(Readable(25e9, Unit::kBytesPerSecond), "25.0 GB/s");
