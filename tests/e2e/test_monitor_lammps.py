@@ -43,8 +43,8 @@ run 100000000
 """
 
 
-# A step takes about 0.8 s in the full trace. A summary has no times of single calls, so it
-# can be followed only if steps are short, here 0.02 s.
+# A step takes about 1 s in the full trace. A summary has no times of single calls, so it
+# can be followed only if steps are short, here 0.03 s.
 CELLS = {"full": 64, "summary": 18}
 
 
