@@ -15,6 +15,7 @@ import re
 import signal
 import statistics
 import subprocess
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -227,13 +228,15 @@ def test_running_summary_is_read_up_to_its_last_flush():
     assert report("overview", ".")[0]["missing_chunks"] == 0
 
 
+@pytest.mark.slow
 def test_summary_that_is_older_than_its_recent_file_shows_the_gap():
     env = {**SUMMARY, "GPUPROF_FLUSH_INTERVAL": "5ms", "GPUPROF_SUMMARY_INTERVAL": "400ms"}
     env |= {"GPUPROF_OUTPUT": "run.gpuprof", "GPUPROF_JOURNAL": "off"}
     with running(BIN / "killed", 0, env=env) as process:
         process.stdout.readline()
         early = Path("run.gpuprof").read_bytes()
-        wait_until(lambda: report("overview", "run.gpuprof")[0]["recorded_ns"] > 1.3e9)
+        # A recent file repeats up to 5 s of the earlier ones, which would close the gap.
+        time.sleep(7)
         late = b""
         while len(late) < 4096:
             with contextlib.suppress(FileNotFoundError):
