@@ -18,15 +18,13 @@ using EndingKind = format::Ending::Kind;
 // A format::Ending that needs no lock. A thread claims it by setting `tid`, and
 // publishes it by setting `kind`.
 struct SharedEnding {
-  std::atomic<uint32_t> tid = 0;
+  std::atomic<pid_t> tid = 0;
   std::atomic<EndingKind> kind = EndingKind::kUnknown;
   std::atomic<int32_t> code = 0;
   std::atomic<int64_t> time_ns = 0;
   std::atomic<bool> from_outside = false;
 };
 constinit SharedEnding shared_ending;
-
-uint32_t IdOfThisThread() { return static_cast<uint32_t>(ThisThreadId()); }
 
 void ClearEnding() {
   shared_ending.kind = EndingKind::kUnknown;
@@ -36,8 +34,8 @@ void ClearEnding() {
 }  // namespace
 
 void SetEnding(EndingKind kind, int code, bool from_outside) {
-  uint32_t unclaimed = 0;
-  if (!shared_ending.tid.compare_exchange_strong(unclaimed, IdOfThisThread())) {
+  pid_t unclaimed = 0;
+  if (!shared_ending.tid.compare_exchange_strong(unclaimed, ThisThreadId())) {
     return;
   }
   shared_ending.code = code;
@@ -47,7 +45,7 @@ void SetEnding(EndingKind kind, int code, bool from_outside) {
 }
 
 void CancelEnding() {
-  if (shared_ending.tid == IdOfThisThread() &&
+  if (shared_ending.tid == ThisThreadId() &&
       shared_ending.kind != EndingKind::kAbort) {
     ClearEnding();
   }
@@ -60,7 +58,7 @@ std::optional<format::Ending> CurrentEnding() {
   if (kind == EndingKind::kUnknown) return std::nullopt;
   return format::Ending{.kind = kind,
                         .code = shared_ending.code,
-                        .tid = shared_ending.tid,
+                        .tid = static_cast<uint32_t>(shared_ending.tid),
                         .time_ns = shared_ending.time_ns,
                         .from_outside = shared_ending.from_outside};
 }

@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "common/options/options.h"
-#include "common/os/injection_variables.h"
+#include "common/os/gpuprof_copies.h"
 #include "gpuprof/gpuprof.h"
 #include "record/recorder/notice.h"
 
@@ -21,18 +21,34 @@ std::optional<common::LoadedObject> EarlierCopy() {
   return first;
 }
 
+namespace {
+
+using FindEntryPoint = decltype(&gpuprof_detail_find_entry_point);
+
+// Returns the function to which the ELF note of a static copy points, or null
+// for a shared copy.
+FindEntryPoint FinderOf(const common::LoadedObject& copy) {
+  const absl::string_view note = common::StaticLinkNote(copy);
+  int32_t offset = 0;
+  if (note.size() != sizeof(offset)) return nullptr;
+  std::memcpy(&offset, note.data(), sizeof(offset));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<FindEntryPoint>(
+      reinterpret_cast<intptr_t>(note.data()) + offset);
+}
+
+}  // namespace
+
+void SetUpEarlierStaticCopy() {
+  const std::optional<common::LoadedObject> first = EarlierCopy();
+  // Every lookup runs the setup first, whatever the name.
+  if (const FindEntryPoint find = first ? FinderOf(*first) : nullptr) find("");
+}
+
 void* FindInEarlierCopy(const char* name) {
   const std::optional<common::LoadedObject> first = EarlierCopy();
   if (!first) return nullptr;
-  int32_t offset = 0;
-  if (const absl::string_view note = common::StaticLinkNote(*first);
-      note.size() == sizeof(offset)) {
-    std::memcpy(&offset, note.data(), sizeof(offset));
-    using Find = decltype(&gpuprof_detail_find_entry_point);
-    const intptr_t address = reinterpret_cast<intptr_t>(note.data()) + offset;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    return reinterpret_cast<Find>(address)(name);
-  }
+  if (const FindEntryPoint find = FinderOf(*first)) return find(name);
   void* copy = dlopen(first->path(), RTLD_LAZY | RTLD_NOLOAD);
   return copy == nullptr ? nullptr : dlsym(copy, name);
 }

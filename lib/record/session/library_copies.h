@@ -30,8 +30,12 @@ std::optional<common::LoadedObject> EarlierCopy();
 // Returns the tool entry point `name` of EarlierCopy(), or null.
 void* FindInEarlierCopy(const char* name);
 
-// Warns if some binary's scopes go to this copy, which records nothing because
-// it is not the first. Two shared copies never need this: the dynamic loader
+// If the earlier copy is a static one, runs its load-time setup now, before the
+// constructors of the shared libraries that depend on this copy.
+void SetUpEarlierStaticCopy();
+
+// Warns if some binary's scopes go to this copy, and so are missing from the
+// first copy's trace. Two shared copies never need this: the dynamic loader
 // binds all scopes to one of them.
 void WarnIfScopesMissFirstCopy();
 

@@ -14,7 +14,7 @@
 #include "common/os/environment.h"
 #include "common/os/file_descriptor.h"
 #include "common/os/fork_guard.h"
-#include "common/os/injection_variables.h"
+#include "common/os/gpuprof_copies.h"
 #include "common/os/loaded_objects.h"
 #include "record/recorder/exit_order.h"
 #include "record/recorder/producer.h"
@@ -115,9 +115,7 @@ bool RunSamplesThreads() {
 absl::Status SetUp() {
   is_first_copy = !EarlierCopy();
   if (!is_first_copy) {
-    // The lookup makes a static copy set itself up, before the constructors of
-    // the libraries that need this copy.
-    FindInEarlierCopy("InitializeInjection");
+    SetUpEarlierStaticCopy();
     WarnIfScopesMissFirstCopy();
     return absl::OkStatus();
   }

@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "common/options/recording_options.h"
 #include "common/os/environment.h"
+#include "common/os/gpuprof_copies.h"
 #include "common/os/injection_variables.h"
 #include "common/os/loaded_objects.h"
 

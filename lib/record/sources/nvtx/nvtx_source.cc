@@ -15,6 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "common/identity/run_info.h"
 #include "common/options/recording_options.h"
+#include "common/os/gpuprof_copies.h"
 #include "common/os/injection_variables.h"
 #include "common/os/loaded_objects.h"
 #include "record/recorder/notice.h"

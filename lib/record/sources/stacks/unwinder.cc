@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "common/os/injection_variables.h"
+#include "common/os/gpuprof_copies.h"
 #include "record/sources/stacks/byte_cursor.h"
 
 namespace gpuprof::stacks {
@@ -161,9 +161,8 @@ class FrameStepper {
 // Whether `code` is libgpuprof.so. With a static link, gpuprof's code cannot be
 // told from the program's, and all of it counts as the program's.
 bool IsGpuprofCode(const CodeRegion& code) {
-  static const bool kIsShared = !common::IsLinkedStatically();
   const auto here = reinterpret_cast<uint64_t>(&IsGpuprofCode);
-  return kIsShared && code.begin <= here && here < code.end;
+  return code.begin <= here && here < code.end && !common::IsLinkedStatically();
 }
 
 // DWARF marks the outermost frame with an undefined return address.
