@@ -33,6 +33,22 @@ void ScopeWithNumber(benchmark::State& state) {
   WhileRecording(state, "scopes", [](int i) { GPUPROF_SCOPE("scope", i); });
 }
 
+void ScopeWithTwoArguments(benchmark::State& state) {
+  WhileRecording(state, "scopes", [](int i) {
+    GPUPROF_SCOPE("scope", arg("i", i), bytes(4096));
+  });
+}
+
+GPUPROF_DOMAIN(library, "library", 2);
+
+void ScopeInDomainThatIsOff(benchmark::State& state) {
+  Recording recording(state);
+  recording.Start();
+  CompareWithFloor(state,
+                   [](int /*i*/) { GPUPROF_SCOPE_IN(library, 2, "scope"); });
+  recording.ExpectCount("scopes", 0);
+}
+
 void ScopeWithDynamicName(benchmark::State& state) {
   const std::string name = "GET /api/v1/items";
   WhileRecording(state, "scopes",
@@ -121,6 +137,8 @@ void ScopeTail(benchmark::State& state) {
 constexpr int64_t kEvents = 20'000'000;
 BENCHMARK(Scope)->Apply(Runs<kEvents>);
 BENCHMARK(ScopeWithNumber)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeWithTwoArguments)->Apply(Runs<kEvents>);
+BENCHMARK(ScopeInDomainThatIsOff)->Apply(Runs<kEvents>);
 BENCHMARK(ScopeWithDynamicName)->Apply(Runs<kEvents>);
 BENCHMARK(Counter)->Apply(Runs<kEvents>);
 BENCHMARK(ScopeNotRecording)->Apply(Runs<kEvents>);

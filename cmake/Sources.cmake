@@ -1,7 +1,8 @@
 # Chooses which sources of records (lib/record/sources) to build, by finding the headers
 # of NVTX, OMPT, OpenACC, OpenCL and NVML. None of their libraries is linked. Sets
 # gpuprof_source_files, gpuprof_source_includes and gpuprof_source_definitions.
-set(gpuprof_source_files absent.cc mpi/mpi_source.cc openmp/gnu_runtime.cc
+set(gpuprof_source_files absent.cc itt/hooks.cc kokkos/hooks.cc
+    mpi/mpi_source.cc openmp/gnu_runtime.cc
     os/os_source.cc stacks/code_map.cc stacks/call_frame_info.cc stacks/memory.cc
     stacks/perf_event.cc stacks/sample_source.cc stacks/snapshots.cc stacks/thread_timers.cc
     stacks/unwinder.cc telemetry/sampler.cc telemetry/telemetry_source.cc)

@@ -1,6 +1,6 @@
-// Shows gpuprof's C++ annotations (scopes, ranges, marks, counters and steps)
-// on a threaded pipeline that needs no GPU. One thread loads batches, two
-// process them, and the main thread collects the results.
+// Shows gpuprof's C++ annotations (scopes, ranges, requests, marks, counters
+// and steps) on a threaded pipeline that needs no GPU. One thread loads
+// batches, two process them, and the main thread collects the results.
 //
 //   ./cpu_pipeline && gpuprof stats cpu_pipeline.*.gpuprof
 #include <algorithm>
@@ -25,6 +25,7 @@ constexpr int kSmoothingPasses = 3;
 constexpr size_t kBatchSize = 20000;
 
 struct Batch {
+  int index = 0;  // The id that links its scopes on all threads, as a request.
   std::vector<float> values;
   float median = 0;
   // A range can move between threads, so this one times the batch through all
@@ -60,9 +61,12 @@ class Channel {
 };
 
 Batch Load(int index) {
-  GPUPROF_SCOPE("load", index);
-  Batch batch = {std::vector<float>(kBatchSize), 0,
-                 gpuprof::Range("batch in flight")};
+  Batch batch = {index,
+                 {},
+                 0,
+                 gpuprof::Range("batch in flight", {gpuprof::request(index)})};
+  GPUPROF_SCOPE("load", gpuprof::request(index), gpuprof::items(kBatchSize));
+  batch.values.resize(kBatchSize);
   std::mt19937 random(index);
   std::normal_distribution<float> noise;
   std::generate(batch.values.begin(), batch.values.end(),
@@ -71,7 +75,7 @@ Batch Load(int index) {
 }
 
 void Process(Batch& batch) {
-  GPUPROF_SCOPE("process");
+  GPUPROF_SCOPE("process", gpuprof::request(batch.index));
   std::vector<float>& values = batch.values;
   for (int pass = 0; pass < kSmoothingPasses; ++pass) {
     GPUPROF_SCOPE("smooth", pass);

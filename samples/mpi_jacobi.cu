@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstdio>
 #include <gpuprof/gpuprof.hpp>
+#include <string>
 #include <utility>
 
 #include "cuda_check.h"
@@ -45,6 +46,9 @@ static __global__ void SumSquaredChange(const float* grid, const float* next,
   }
   atomicAdd(sum, column);
 }
+
+// The finer scopes are recorded only with GPUPROF_DOMAINS=halo=2.
+GPUPROF_DOMAIN(halo, "halo", 2);
 
 namespace {
 
@@ -90,15 +94,16 @@ Band SetUp(int rank, int ranks) {
 
 // Sends one row to a neighbour, and fills a halo row from the other.
 void Shift(const Band& band, size_t row, int to, size_t halo_row, int from) {
+  GPUPROF_SCOPE_IN(halo, 2, "shift", gpuprof::arg("to", to));
   if (to != MPI_PROC_NULL) {
-    GPUPROF_SCOPE("download row");
+    GPUPROF_SCOPE("download row", gpuprof::bytes(kRowBytes));
     CUDA_CHECK(cudaMemcpy(band.outgoing, band.grid + row * kWidth, kRowBytes,
                           cudaMemcpyDeviceToHost));
   }
   MPI_Sendrecv(band.outgoing, kWidth, MPI_FLOAT, to, 0, band.incoming, kWidth,
                MPI_FLOAT, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (from != MPI_PROC_NULL) {
-    GPUPROF_SCOPE("upload row");
+    GPUPROF_SCOPE("upload row", gpuprof::bytes(kRowBytes));
     CUDA_CHECK(cudaMemcpy(band.grid + halo_row * kWidth, band.incoming,
                           kRowBytes, cudaMemcpyHostToDevice));
   }
@@ -117,7 +122,9 @@ float Residual(const Band& band) {
 
 void Iterate(Band& band) {
   {
-    GPUPROF_SCOPE("relax");
+    // Each cell is read and written once, and takes 4 operations.
+    GPUPROF_SCOPE("relax", gpuprof::bytes(2 * kRows * kRowBytes),
+                  gpuprof::flops<float>(4 * kRows * kWidth));
     Relax<<<dim3(kWidth / kThreads, kRows), kThreads>>>(band.grid, band.next);
     CUDA_CHECK(cudaGetLastError());
   }
@@ -139,18 +146,18 @@ int main(int argc, char** argv) {
   gpuprof::Options options;
   options.output = "jacobi-traces";  // A folder, with a file for each rank.
   gpuprof::start(options);
+  gpuprof::set_metadata("rows per rank", std::to_string(kRows));
 
   Band band = SetUp(rank, ranks);
   float residual = 0;
-  GPUPROF_STEP();
   for (int iteration = 1; iteration <= kIterations; ++iteration) {
+    GPUPROF_STEP();
     GPUPROF_SCOPE("iteration", iteration);
     Iterate(band);
     if (iteration % kCheckEvery == 0) {
       residual = Residual(band);
       GPUPROF_COUNTER("residual", residual);
     }
-    GPUPROF_STEP();
   }
 
   gpuprof::stop();

@@ -19,7 +19,7 @@ static void CrossOut(long first) {
 }
 
 static long CountRest(long first) {
-  GPUPROF_FUNCTION();
+  GPUPROF_SCOPE("CountRest", GPUPROF_ITEMS(kSegment));
   long primes = 0;
   for (long i = first == 0 ? 2 : 0; i < kSegment; ++i) primes += !composite[i];
   return primes;

@@ -219,7 +219,7 @@ set_up_browser_tests() {
 set_up_tools_tests() {
   set_up_packaging
   need_packages libbenchmark-dev liblttng-ust-dev valgrind gfortran clang-14 libomp-14-dev \
-    otf2-tools patchelf sqlite3 man-db zsh environment-modules
+    otf2-tools patchelf sqlite3 man-db zsh environment-modules libtrilinos-kokkos-dev
   need_prometheus
   need_ortools
   [[ -d .deps/python-nvtx ]] || fetch_wheels .deps/python-nvtx nvtx==0.2.17

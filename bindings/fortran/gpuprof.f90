@@ -8,6 +8,7 @@ module gpuprof
 
   public :: gpuprof_start, gpuprof_stop, gpuprof_flush, gpuprof_snapshot, gpuprof_output_path
   public :: gpuprof_counter, gpuprof_mark, gpuprof_step, gpuprof_set_thread_name
+  public :: gpuprof_arg, gpuprof_set_metadata, gpuprof_totals
 
   ! The values of the `stat` arguments.
   integer, parameter, public :: GPUPROF_OK = 0, GPUPROF_BAD_OPTION = 1, &
@@ -24,8 +25,57 @@ module gpuprof
     final :: finalize_scope
   end type
 
-  ! The next three types mirror gpuprof_status, gpuprof_option and gpuprof_number in
-  ! gpuprof.h.
+  ! Records from `begin` until `end`, or until the variable goes out of scope. Sessions may
+  ! overlap; see gpuprof_session_begin in gpuprof.h.
+  type, public :: gpuprof_session
+    private
+    integer(c_int64_t) :: handle = 0
+  contains
+    procedure :: begin => begin_session
+    procedure :: end => end_session
+    final :: finalize_session
+  end type
+
+  ! A named argument, which the function gpuprof_arg makes. The strings have fixed lengths,
+  ! because gfortran leaks allocatable components in an array constructor. Each is one byte
+  ! over libgpuprof's limit, so that it counts a longer string as shortened.
+  type, public :: gpuprof_argument
+    private
+    character(66, c_char) :: key = c_null_char
+    character(513, c_char) :: text
+    integer(c_int32_t) :: value_type = 0, length = 0
+    integer(c_int64_t) :: bits = 0
+  end type
+
+  ! The scopes of one name that have ended so far, in all threads.
+  type, public :: gpuprof_total
+    character(:), allocatable :: name, domain
+    integer(int64) :: count = 0, total_ns = 0
+  end type
+
+  ! The types c_NAME mirror the structs gpuprof_NAME in gpuprof.h.
+  integer(c_int32_t), parameter :: INTEGER_TYPE = 0, REAL_TYPE = 1, TEXT_TYPE = 2, LIST_TYPE = 3
+
+  type, bind(c) :: c_arg
+    type(c_ptr) :: key
+    integer(c_int32_t) :: value_type, length
+    integer(c_int64_t) :: bits
+  end type
+
+  type, bind(c) :: c_event
+    type(c_ptr) :: name
+    integer(c_size_t) :: length
+    type(c_ptr) :: args
+    integer(c_size_t) :: arg_count
+    type(c_ptr) :: domain = c_null_ptr, file = c_null_ptr
+    integer(c_int32_t) :: line = 0, level = 0
+  end type
+
+  type, bind(c) :: c_total
+    type(c_ptr) :: name, domain
+    integer(c_int64_t) :: count, total_ns
+  end type
+
   type, bind(c) :: c_status
     integer(c_int32_t) :: code
     character(kind=c_char) :: message(1020)
@@ -51,6 +101,45 @@ module gpuprof
       type(c_option), intent(in) :: options(*)
       integer(c_size_t), value :: count
     end function
+
+    type(c_status) function c_session_begin(options, count, session) &
+      bind(c, name="gpuprof_session_begin")
+      import
+      type(c_option), intent(in) :: options(*)
+      integer(c_size_t), value :: count
+      integer(c_int64_t), intent(out) :: session
+    end function
+
+    type(c_status) function c_session_end(session) bind(c, name="gpuprof_session_end")
+      import
+      integer(c_int64_t), value :: session
+    end function
+
+    type(c_status) function c_set_metadata(key, text) bind(c, name="gpuprof_set_metadata")
+      import
+      character(kind=c_char), intent(in) :: key(*), text(*)
+    end function
+
+    integer(c_size_t) function c_totals(totals, capacity) bind(c, name="gpuprof_totals")
+      import
+      type(c_total), intent(out) :: totals(*)
+      integer(c_size_t), value :: capacity
+    end function
+
+    integer(c_size_t) function c_strlen(text) bind(c, name="strlen")
+      import
+      type(c_ptr), value :: text
+    end function
+
+    integer(c_int64_t) function c_span_begin_event(event) bind(c, name="gpuprof_span_begin_event")
+      import
+      type(c_event), intent(in) :: event
+    end function
+
+    subroutine c_mark_event(event) bind(c, name="gpuprof_mark_event")
+      import
+      type(c_event), intent(in) :: event
+    end subroutine
 
     type(c_status) function c_stop() bind(c, name="gpuprof_stop")
       import
@@ -91,12 +180,6 @@ module gpuprof
       real(c_double), value :: sample
     end subroutine
 
-    subroutine c_mark(name, length) bind(c, name="gpuprof_mark_dynamic")
-      import
-      character(kind=c_char), intent(in) :: name(*)
-      integer(c_size_t), value :: length
-    end subroutine
-
     subroutine c_set_thread_name(name, length) bind(c, name="gpuprof_set_thread_name")
       import
       character(kind=c_char), intent(in) :: name(*)
@@ -113,6 +196,12 @@ module gpuprof
     module procedure counter_real64, counter_real32, counter_int64, counter_int32
   end interface
 
+  ! Makes a named argument. The keys "bytes", "items", "flops", "fp32_flops" and
+  ! "fp64_flops" declare work, and "request" gives the id of a request.
+  interface gpuprof_arg
+    module procedure arg_int32, arg_int64, arg_real32, arg_real64, arg_text
+  end interface
+
 contains
 
   ! Starts recording. Each option has the form NAME=VALUE, as in "buffer=16M". If starting
@@ -121,6 +210,38 @@ contains
     character(*), intent(in), optional :: output, options(:)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+
+    call set_status(start_with(output, options), stat, errmsg)
+  end subroutine
+
+  ! Like gpuprof_start, except that it joins a recording that is in progress.
+  subroutine begin_session(session, output, options, stat, errmsg)
+    class(gpuprof_session), intent(inout) :: session
+    character(*), intent(in), optional :: output, options(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call session%end()
+    call set_status(start_with(output, options, session%handle), stat, errmsg)
+  end subroutine
+
+  subroutine end_session(session)
+    class(gpuprof_session), intent(inout) :: session
+
+    if (session%handle /= 0) call set_status(c_session_end(session%handle))
+    session%handle = 0
+  end subroutine
+
+  impure elemental subroutine finalize_session(session)
+    type(gpuprof_session), intent(inout) :: session
+
+    call session%end()
+  end subroutine
+
+  ! Begins a session if `handle` is present, and otherwise starts recording.
+  type(c_status) function start_with(output, options, handle) result(status)
+    character(*), intent(in), optional :: output, options(:)
+    integer(c_int64_t), intent(out), optional :: handle
     type(c_string), allocatable, target :: strings(:)
     type(c_option), allocatable :: pairs(:)
     integer :: count, i, equals
@@ -136,7 +257,11 @@ contains
       count = count + 1
       call set_option(count, "output", output)
     end if
-    call set_status(c_start(pairs, int(count, c_size_t)), stat, errmsg)
+    if (present(handle)) then
+      status = c_session_begin(pairs, int(count, c_size_t), handle)
+    else
+      status = c_start(pairs, int(count, c_size_t))
+    end if
   contains
     ! Stores option `slot` as C strings that stay valid until c_start returns.
     subroutine set_option(slot, name, value)
@@ -147,7 +272,7 @@ contains
       strings(2*slot)%text = trim(value)//c_null_char
       pairs(slot) = c_option(c_loc(strings(2*slot - 1)%text), c_loc(strings(2*slot)%text))
     end subroutine
-  end subroutine
+  end function
 
   ! Stops recording, and returns once everything is written. Does nothing if not recording.
   subroutine gpuprof_stop(stat, errmsg)
@@ -185,11 +310,16 @@ contains
   end function
 
   ! Begins the scope. `number` is stored with it, and may be an integer of 8 to 64 bits, a
-  ! real32 or a real64.
-  subroutine begin_scope(scope, name, number)
+  ! real32 or a real64. `requests` has the ids of a batch. `level` goes with `domain`, and
+  ! `line` with `file`.
+  subroutine begin_scope(scope, name, number, args, requests, domain, level, file, line)
     class(gpuprof_scope), intent(inout) :: scope
     character(*), intent(in) :: name
     class(*), intent(in), optional :: number
+    type(gpuprof_argument), intent(in), optional :: args(:)
+    integer(int64), intent(in), optional :: requests(:)
+    character(*), intent(in), optional :: domain, file
+    integer, intent(in), optional :: level, line
     type(c_number), target :: converted
     type(c_ptr) :: number_ptr
 
@@ -207,7 +337,153 @@ contains
       class default; number_ptr = c_null_ptr
       end select
     end if
-    scope%span = c_span_begin(name, len_trim(name, c_size_t), number_ptr)
+    if (present(args) .or. present(requests) .or. present(domain) .or. present(file)) then
+      call record(name, number_ptr, args, requests, domain, level, file, line, scope%span)
+    else
+      scope%span = c_span_begin(name, len_trim(name, c_size_t), number_ptr)
+    end if
+  end subroutine
+
+  ! Begins a span if `span` is present, and otherwise records a mark.
+  subroutine record(name, number_ptr, args, requests, domain, level, file, line, span)
+    character(*), intent(in), target :: name
+    type(c_ptr), intent(in) :: number_ptr
+    type(gpuprof_argument), intent(in), optional, target :: args(:)
+    integer(int64), intent(in), optional, target, contiguous :: requests(:)
+    character(*), intent(in), optional :: domain, file
+    integer, intent(in), optional :: level, line
+    integer(c_int64_t), intent(out), optional :: span
+    character(9, c_char), target, save :: batch_key = "requests"//c_null_char
+    character(6, c_char), target, save :: number_key = "value"//c_null_char
+    character(:, c_char), allocatable, target :: c_domain, c_file
+    ! Room for more than libgpuprof's limit of 8, so that it counts the loss.
+    type(c_arg), target :: c_args(11)
+    type(c_number), pointer :: number
+    type(c_event) :: event
+    integer :: count, i
+
+    count = 0
+    if (present(args)) count = min(size(args), size(c_args) - 2)
+    do i = 1, count
+      c_args(i) = c_arg(c_loc(args(i)%key), args(i)%value_type, args(i)%length, args(i)%bits)
+      if (args(i)%value_type == TEXT_TYPE) c_args(i)%bits = address(c_loc(args(i)%text))
+    end do
+    if (present(requests)) then
+      count = count + 1
+      c_args(count) = c_arg(c_loc(batch_key), LIST_TYPE, size(requests), 0)
+      if (size(requests) > 0) c_args(count)%bits = address(c_loc(requests))
+    end if
+    if (c_associated(number_ptr)) then
+      call c_f_pointer(number_ptr, number)
+      count = count + 1
+      c_args(count) = c_arg(c_loc(number_key), number%is_real, 0, number%int_value)
+      if (number%is_real /= 0) c_args(count)%bits = transfer(number%real_value, 0_c_int64_t)
+    end if
+    event = c_event(c_loc(name), len_trim(name, c_size_t), c_loc(c_args), count)
+    if (present(domain)) then
+      c_domain = trim(domain)//c_null_char
+      event%domain = c_loc(c_domain)
+    end if
+    if (present(file)) then
+      c_file = trim(file)//c_null_char
+      event%file = c_loc(c_file)
+    end if
+    if (present(level)) event%level = level
+    if (present(line)) event%line = line
+    if (present(span)) then
+      span = c_span_begin_event(event)
+    else
+      call c_mark_event(event)
+    end if
+  end subroutine
+
+  integer(c_int64_t) function address(pointer)
+    type(c_ptr), intent(in) :: pointer
+
+    address = transfer(pointer, address)
+  end function
+
+  type(gpuprof_argument) function arg_int64(key, value) result(arg)
+    character(*), intent(in) :: key
+    integer(int64), intent(in) :: value
+    integer :: length
+
+    length = min(len_trim(key), len(arg%key) - 1)
+    arg%key(:length) = key
+    arg%key(length + 1:length + 1) = c_null_char
+    arg%bits = value
+  end function
+
+  type(gpuprof_argument) function arg_int32(key, value) result(arg)
+    character(*), intent(in) :: key
+    integer(int32), intent(in) :: value
+
+    arg = arg_int64(key, int(value, int64))
+  end function
+
+  type(gpuprof_argument) function arg_real64(key, value) result(arg)
+    character(*), intent(in) :: key
+    real(real64), intent(in) :: value
+
+    arg = arg_int64(key, transfer(value, 0_int64))
+    arg%value_type = REAL_TYPE
+  end function
+
+  type(gpuprof_argument) function arg_real32(key, value) result(arg)
+    character(*), intent(in) :: key
+    real(real32), intent(in) :: value
+
+    arg = arg_real64(key, real(value, real64))
+  end function
+
+  type(gpuprof_argument) function arg_text(key, value) result(arg)
+    character(*), intent(in) :: key, value
+
+    arg = arg_int64(key, 0_int64)
+    arg%value_type = TEXT_TYPE
+    arg%length = min(len_trim(value), len(arg%text))
+    arg%text(:arg%length) = value
+  end function
+
+  ! Describes the run, as in gpuprof_set_metadata("deck", "sedov.in").
+  subroutine gpuprof_set_metadata(key, value, stat, errmsg)
+    character(*), intent(in) :: key, value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call set_status(c_set_metadata(trim(key)//c_null_char, trim(value)//c_null_char), stat, errmsg)
+  end subroutine
+
+  ! Reads the totals of this process, largest total time first.
+  subroutine gpuprof_totals(totals)
+    type(gpuprof_total), allocatable, intent(out) :: totals(:)
+    type(c_total), allocatable :: rows(:)
+    integer(c_size_t) :: count, i
+
+    count = 64
+    do
+      allocate (rows(count))
+      count = c_totals(rows, count)
+      if (count <= size(rows)) exit
+      deallocate (rows)
+    end do
+    allocate (totals(count))
+    do i = 1, count
+      call copy_string(rows(i)%name, totals(i)%name)
+      call copy_string(rows(i)%domain, totals(i)%domain)
+      totals(i)%count = rows(i)%count
+      totals(i)%total_ns = rows(i)%total_ns
+    end do
+  end subroutine
+
+  subroutine copy_string(from, to)
+    type(c_ptr), intent(in) :: from
+    character(:), allocatable, intent(out) :: to
+    character(kind=c_char), pointer :: characters(:)
+
+    call c_f_pointer(from, characters, [c_strlen(from)])
+    allocate (character(size(characters)) :: to)
+    if (len(to) > 0) to = transfer(characters, to)
   end subroutine
 
   subroutine end_scope(scope)
@@ -251,11 +527,15 @@ contains
     call counter_real64(name, real(value, real64))
   end subroutine
 
-  ! Records an instant event.
-  subroutine gpuprof_mark(name)
+  ! Records an instant event. The optional arguments are those of a scope.
+  subroutine gpuprof_mark(name, args, requests, domain, level, file, line)
     character(*), intent(in) :: name
+    type(gpuprof_argument), intent(in), optional :: args(:)
+    integer(int64), intent(in), optional :: requests(:)
+    character(*), intent(in), optional :: domain, file
+    integer, intent(in), optional :: level, line
 
-    call c_mark(name, len_trim(name, c_size_t))
+    call record(name, c_null_ptr, args, requests, domain, level, file, line)
   end subroutine
 
   ! Names the calling thread in traces. May be called before gpuprof_start.

@@ -2,16 +2,21 @@
 // type stubs are in gpuprof/_core.pyi.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <array>
 #include <climits>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "events.h"
 #include "gpuprof/detail/torch.h"
-#include "gpuprof/gpuprof.h"
+#include "gpuprof/gpuprof.hpp"
 #include "scope.h"
 #include "shutdown.h"
 #include "values.h"
@@ -32,8 +37,8 @@ nb::tuple CallForStatus(Call call) {
 using OptionList = std::vector<std::pair<nb::bytes, nb::bytes>>;
 
 // Passes Python's (name, value) pairs to `call` as recording options.
-nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
-                          const OptionList& pairs) {
+template <typename Call>
+nb::tuple CallWithOptions(Call call, const OptionList& pairs) {
   std::vector<gpuprof_option> options;
   options.reserve(pairs.size());
   for (const auto& [name, value] : pairs) {
@@ -48,6 +53,36 @@ nb::tuple CallWithOptions(gpuprof_status (*call)(const gpuprof_option*, size_t),
 void AddControl(nb::module_& module) {
   module.def("start", [](const OptionList& pairs) {
     return CallWithOptions(gpuprof_start, pairs);
+  });
+  module.def("session_begin", [](const OptionList& pairs) {
+    gpuprof_session session = 0;
+    const nb::tuple status = CallWithOptions(
+        [&](const gpuprof_option* options, size_t count) {
+          return gpuprof_session_begin(options, count, &session);
+        },
+        pairs);
+    return nb::make_tuple(status, session);
+  });
+  module.def("session_end", [](gpuprof_session session) {
+    return CallForStatus([session] { return gpuprof_session_end(session); });
+  });
+  module.def(
+      "set_metadata",
+      [](const nb::bytes& key, const std::optional<nb::bytes>& value) {
+        return CallForStatus(
+            [name = key.c_str(), text = value ? value->c_str() : nullptr] {
+              return gpuprof_set_metadata(name, text);
+            });
+      },
+      nb::arg(), nb::arg().none());
+  module.def("set_version", gpuprof_detail_set_version);
+  module.def("totals", [] {
+    nb::list rows;
+    for (const Total& total : WithoutGil(totals)) {
+      rows.append(nb::make_tuple(nb::bytes(total.name), nb::bytes(total.domain),
+                                 total.count, total.total_ns));
+    }
+    return rows;
   });
   module.def("warm_up", [](const OptionList& pairs) {
     return CallWithOptions(gpuprof_detail_warm_up, pairs);
@@ -81,8 +116,21 @@ void AddScope(nb::module_& module) {
   nb::class_<Scope>(module, "scope",
                     "Times a with block, or each call of a function, and the "
                     "GPU work launched in it.")
-      .def(nb::init<nb::object, nb::object>(), nb::arg("name") = nb::none(),
-           nb::arg("number") = nb::none())
+      // The first overload spares a scope without keywords the dict.
+      .def(
+          "__init__",
+          [](Scope* scope, nb::object name, nb::object number) {
+            new (scope) Scope({std::move(name), std::move(number)});
+          },
+          nb::arg("name") = nb::none(), nb::arg("number") = nb::none())
+      .def(
+          "__init__",
+          [](Scope* scope, nb::object name, nb::object number,
+             const nb::kwargs& arguments) {
+            new (scope) Scope({std::move(name), std::move(number), arguments});
+          },
+          nb::arg("name") = nb::none(), nb::arg("number") = nb::none(),
+          nb::arg("arguments"))
       .def("__enter__", &Scope::Enter, nb::lock_self())
       .def(
           "__exit__",
@@ -90,10 +138,98 @@ void AddScope(nb::module_& module) {
             scope.Exit();
           },
           nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::lock_self())
-      .def("__call__", [](const Scope& scope, nb::handle function) {
-        return nb::module_::import_("gpuprof._scopes")
-            .attr("decorate")(function, scope.name(), scope.number());
-      });
+      .def("__call__",
+           [](const Scope& scope, nb::handle function) {
+             return nb::module_::import_("gpuprof._scopes")
+                 .attr("decorate")(function, nb::find(scope),
+                                   scope.event().name);
+           })
+      // These two serve decorators. The first returns the scope of a function.
+      .def("_at",
+           [](const Scope& scope, const nb::str& name, const nb::bytes& file,
+              uint32_t line) {
+             Event event = scope.event();
+             Origin origin =
+                 event.origin ? nb::cast<Origin>(event.origin) : Origin();
+             origin.file = file.c_str();
+             origin.line = line;
+             event.name = name;
+             event.origin = nb::cast(std::move(origin));
+             return new Scope(std::move(event));
+           })
+      .def("_copy",
+           [](const Scope& scope) { return new Scope(scope.event()); });
+}
+
+// gpuprof.Range, which begins at its construction.
+class PythonRange {
+ public:
+  explicit PythonRange(const Event& event) {
+    event.Check();
+    if (GPUPROF_DETAIL_WANTED()) begun_ = BeginRange(event, PyEval_GetFrame());
+  }
+  PythonRange(const PythonRange&) = delete;
+  PythonRange& operator=(const PythonRange&) = delete;
+  ~PythonRange() { End(); }
+
+  void End() { std::exchange(begun_, {}).End(); }
+
+ private:
+  Begun begun_;
+};
+
+void MarkIfWanted(const Event& event) {
+  event.Check();
+  if (GPUPROF_DETAIL_WANTED()) Mark(event, PyEval_GetFrame());
+}
+
+void AddRangeAndDomain(nb::module_& module) {
+  nb::class_<PythonRange>(
+      module, "Range",
+      "Times an interval that may overlap others, and end on any thread.")
+      .def(
+          "__init__",
+          [](PythonRange* range, const nb::str& name,
+             const nb::kwargs& arguments) {
+            new (range) PythonRange({name, nb::none(), arguments});
+          },
+          nb::arg("name"), nb::arg("arguments"))
+      .def("end", &PythonRange::End, nb::lock_self(),
+           "Ends the range. Further calls do nothing.");
+
+  using Self = nb::handle_t<Origin>;
+  nb::class_<Origin>(module, "Domain",
+                     "Records a library's events at one level of its domain.")
+      .def(
+          "__init__",
+          [](Origin* origin, std::string name, uint32_t level) {
+            if (name.empty() || level < 1 || level > 9) {
+              throw nb::value_error(
+                  "a domain needs a name, and a level from 1 to 9");
+            }
+            new (origin) Origin{std::move(name), level};
+          },
+          nb::arg("name"), nb::arg("level") = 1)
+      .def(
+          "scope",
+          [](Self self, nb::object name, const nb::kwargs& arguments) {
+            return new Scope(
+                {std::move(name), nb::none(), arguments, nb::borrow(self)});
+          },
+          nb::arg("name") = nb::none(), nb::arg("arguments"))
+      .def(
+          "range",
+          [](Self self, const nb::str& name, const nb::kwargs& arguments) {
+            return new PythonRange(
+                {name, nb::none(), arguments, nb::borrow(self)});
+          },
+          nb::arg("name"), nb::arg("arguments"))
+      .def(
+          "mark",
+          [](Self self, const nb::str& name, const nb::kwargs& arguments) {
+            MarkIfWanted({name, nb::none(), arguments, nb::borrow(self)});
+          },
+          nb::arg("name"), nb::arg("arguments"));
 }
 
 // The public functions for counters, marks, steps and thread names.
@@ -121,6 +257,12 @@ void AddEvents(nb::module_& module) {
         if (GPUPROF_DETAIL_WANTED()) WithUtf8(name, gpuprof_mark_dynamic);
       },
       nb::arg("name"), "Records an instant event.");
+  module.def(
+      "mark",
+      [](const nb::str& name, const nb::kwargs& arguments) {
+        MarkIfWanted({name, nb::none(), arguments});
+      },
+      nb::arg("name"), nb::arg("arguments"));
   module.def(
       "step", [] { GPUPROF_STEP(); },
       "Records the boundary between two iterations.");
@@ -174,6 +316,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
       nanobind::cpp_function(&gpuprof::python::ConversionGuard::OnShutdown));
   gpuprof::python::AddControl(module);
   gpuprof::python::AddScope(module);
+  gpuprof::python::AddRangeAndDomain(module);
   gpuprof::python::AddEvents(module);
   gpuprof::python::AddTorchDistributed(module);
 }

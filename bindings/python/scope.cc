@@ -32,34 +32,11 @@ void NameThread() {
   if (!result) ClearErrorUnlessInterrupt();
 }
 
-// Whether `frame` belongs to a coroutine or an async generator. Other tasks can
-// then run on the thread while the scope is open, so the scope is recorded as a
-// range, which need not nest.
-bool MayAwait(PyFrameObject* frame) {
-  if (frame == nullptr) return false;
-  // inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-  constexpr int kAsyncFlags = 0x80 | 0x200;
-  PyCodeObject* code = PyFrame_GetCode(frame);
-  const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(code));
-#ifdef Py_LIMITED_API
-  return (nb::cast<int>(owner.attr("co_flags")) & kAsyncFlags) != 0;
-#else
-  return (code->co_flags & kAsyncFlags) != 0;
-#endif
-}
-
 }  // namespace
 
 void MarkThreadAsNamed() { thread_is_named = true; }
 
-Scope::Scope(nb::object name, nb::object number)
-    : name_(std::move(name)), number_(std::move(number)) {
-  if (!nb::isinstance<nb::str>(name_) && !name_.is_none()) {
-    throw nb::type_error(
-        "a scope's name must be a str; to name it after a function, write "
-        "@gpuprof.scope()");
-  }
-}
+Scope::Scope(Event event) : event_(std::move(event)) { event_.Check(); }
 
 Scope::~Scope() {
   if (latest_) latest_->End();
@@ -67,26 +44,15 @@ Scope::~Scope() {
                 [](const Entry& entry) { entry.End(); });
 }
 
-void Scope::Entry::End() const {
-  if (handle != 0) (is_range ? gpuprof_range_end : gpuprof_span_end)(handle);
-}
-
 void Scope::Begin(Entry& entry) const {
   if (!thread_is_named) NameThread();
-  const std::optional<gpuprof_number> number =
-      number_.is_none() ? std::nullopt : ToNumber(number_);
   PyFrameObject* frame = PyEval_GetFrame();
   entry.frame = frame;
-  entry.is_range = MayAwait(frame);
-  const auto begin =
-      entry.is_range ? gpuprof_range_begin_number : gpuprof_span_begin;
-  entry.handle = WithUtf8(name_, [&](const char* name, size_t length) {
-    return begin(name, length, number ? &*number : nullptr);
-  });
+  entry.begun = BeginScope(event_, frame);
 }
 
 void Scope::Enter() {
-  if (name_.is_none()) {
+  if (event_.name.is_none()) {
     throw nb::type_error("a scope needs a name unless it is a decorator");
   }
   Entry entry = {.thread = PyThreadState_Get()};
@@ -115,7 +81,7 @@ void Scope::Exit() {
       find_newest([=](const Entry& entry) { return entry.frame == frame; });
   if (found == earlier_.rend()) {
     found = find_newest([=](const Entry& entry) {
-      return entry.thread == thread && !entry.is_range;
+      return entry.thread == thread && !entry.begun.is_range;
     });
   }
   if (found == earlier_.rend()) found = earlier_.rbegin();

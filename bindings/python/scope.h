@@ -9,9 +9,10 @@
 
 #include <nanobind/nanobind.h>
 
-#include <cstdint>
 #include <optional>
 #include <vector>
+
+#include "events.h"
 
 namespace gpuprof::python {
 
@@ -20,9 +21,7 @@ namespace gpuprof::python {
 // the object's own lock.
 class Scope {
  public:
-  // `name` is a str, or None for a decorator that takes the name of its
-  // function. `number` is a value to record with the scope, or None.
-  Scope(nanobind::object name, nanobind::object number);
+  explicit Scope(Event event);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   // Ends the entries that were never exited.
@@ -31,16 +30,14 @@ class Scope {
   void Enter();
   void Exit();
 
-  [[nodiscard]] const nanobind::object& name() const { return name_; }
-  [[nodiscard]] const nanobind::object& number() const { return number_; }
+  [[nodiscard]] const Event& event() const { return event_; }
 
  private:
   // One __enter__ whose __exit__ is still to come.
   struct Entry {
-    void End() const;
+    void End() const { begun.End(); }
 
-    uint64_t handle = 0;  // The span or range. Zero if not recorded.
-    bool is_range = false;
+    Begun begun;
     // These match an __exit__ to its __enter__, and are never dereferenced.
     const void* frame = nullptr;
     const void* thread = nullptr;
@@ -49,8 +46,7 @@ class Scope {
   // Begins the span or range, and stores its handle and frame in `entry`.
   void Begin(Entry& entry) const;
 
-  nanobind::object name_;
-  nanobind::object number_;
+  Event event_;
   // The newest entry is stored separately, so that entering an object only once
   // at a time does not allocate.
   std::optional<Entry> latest_;

@@ -66,11 +66,70 @@ typedef struct gpuprof_number {
   double real;
 } gpuprof_number;
 
+/* A named argument of a scope, range or mark. Make one with GPUPROF_ARG or, in
+ * C++, gpuprof::arg; both are in gpuprof/detail/args.h. */
+enum {
+  GPUPROF_INTEGER = 0,
+  GPUPROF_REAL = 1,
+  GPUPROF_TEXT = 2,    /* `length` bytes, which need not be NUL-terminated. */
+  GPUPROF_INTEGERS = 3 /* A list of `length` integers. */
+};
+typedef struct gpuprof_arg {
+  const char* key; /* NUL-terminated. */
+  uint32_t type;
+  uint32_t length;
+  union {
+    int64_t integer;
+    double real;
+    const char* text;
+    const int64_t* integers;
+  } value;
+} gpuprof_arg;
+
+/* The most arguments that one event can have. */
+#define GPUPROF_MAX_ARGS 8
+
+/* Describes a scope, range or mark at run time. Set unused members to zero. */
+typedef struct gpuprof_event {
+  const char* name; /* `length` bytes, which need not be NUL-terminated. */
+  size_t length;
+  const gpuprof_arg* args;
+  size_t arg_count;
+  const char* domain; /* NUL-terminated; see GPUPROF_DOMAIN. */
+  const char* file;   /* NUL-terminated. With `line`, the source location. */
+  uint32_t line;
+  uint32_t level; /* From 1 to 9. Zero means 1. Used only with a domain. */
+} gpuprof_event;
+
+/* The scopes and ranges of one name that have ended so far. The two strings are
+ * NUL-terminated, and stay valid for the life of the process. */
+typedef struct gpuprof_total {
+  const char* name;
+  const char* domain;
+  uint64_t count;
+  int64_t total_ns;
+} gpuprof_total;
+
+/* Internal: the call site of a macro. The library writes `id`, `arguments` and
+ * `domain_level` at first use. Until then, `domain_level` points to `level`. */
+typedef struct gpuprof_detail_site {
+  uint32_t id;
+  uint32_t level;
+  const uint32_t* domain_level;
+  uint64_t arguments;
+  const char* name;
+  const char* signature; /* __PRETTY_FUNCTION__, for GPUPROF_FUNCTION. */
+  const char* domain;
+  const char* file;
+  uint64_t line;
+} gpuprof_detail_site;
+
 /* Opaque handles, returned by the begin functions. Zero means that the event is
  * not recorded. Passing zero to an end function is allowed and does nothing. */
 typedef uint64_t gpuprof_scope;
 typedef uint64_t gpuprof_span;
 typedef uint64_t gpuprof_range;
+typedef uint64_t gpuprof_session;
 
 /* GPUPROF_DETAIL_API(declaration, stub) declares a function of the library.
  * With GPUPROF_DISABLE, it instead defines an inline function whose body is
@@ -105,6 +164,19 @@ static inline gpuprof_status gpuprof_detail_ok(void) {
  * already recording, and GPUPROF_SYSTEM_ERROR if, for example, the file cannot
  * be created. After a failure the program can simply continue. */
 GPUPROF_DETAIL_API(gpuprof_status gpuprof_start(const gpuprof_option* options, size_t count),
+                   return gpuprof_detail_ok())
+
+/* A session is a recording that a library can begin without knowing who else
+ * records. If recording is off, gpuprof_session_begin works like gpuprof_start.
+ * Otherwise it joins the recording in progress, and ignores the options. It
+ * stores a handle in `session`, which is zero after a failure.
+ *
+ * A recording that a session began ends with the last session, or at
+ * gpuprof_stop. Pass each handle to gpuprof_session_end exactly once. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_session_begin(const gpuprof_option* options, size_t count,
+                                                        gpuprof_session* session),
+                   *session = 0; return gpuprof_detail_ok())
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_session_end(gpuprof_session session),
                    return gpuprof_detail_ok())
 
 /* Internal, for gpuprof.torch: starts CUPTI ahead of gpuprof_start. */
@@ -149,6 +221,22 @@ GPUPROF_DETAIL_API(gpuprof_status gpuprof_snapshot(const char* path), return gpu
 GPUPROF_DETAIL_API(size_t gpuprof_output_path(char* path, size_t size),
                    if (size != 0) *path = 0; return 0)
 
+/* Describes the run, as in ("commit", "9f37045"). Both strings are
+ * NUL-terminated. A later value replaces an earlier one, and NULL removes the
+ * key. May be called before gpuprof_start. Returns GPUPROF_BAD_OPTION beyond
+ * 256 keys, 128 bytes in a key, or 4,096 bytes in a value. */
+GPUPROF_DETAIL_API(gpuprof_status gpuprof_set_metadata(const char* key, const char* value),
+                   return gpuprof_detail_ok())
+
+/* Internal, for Python: gives the version of a library, such as PyTorch. */
+GPUPROF_DETAIL_API(void gpuprof_detail_set_version(const char* library, const char* version), return)
+
+/* Reads the totals of the scopes and ranges that this process has recorded, in
+ * all threads. Stores up to `capacity` of them in `totals`, largest total time
+ * first, and returns how many there are. It waits for gpuprof's background
+ * thread, but not for the disk. Also works after gpuprof_stop. */
+GPUPROF_DETAIL_API(size_t gpuprof_totals(gpuprof_total* totals, size_t capacity), return 0)
+
 /* Scopes time a section of code and the GPU work launched in it. They must
  * end on the thread that began them, and must nest within each fiber. Pass the
  * handle from a begin function to gpuprof_scope_end exactly once. The _int and
@@ -188,7 +276,39 @@ GPUPROF_DETAIL_API(void gpuprof_counter_dynamic(const char* name, size_t length,
 GPUPROF_DETAIL_API(void gpuprof_mark(gpuprof_site* site), return)
 GPUPROF_DETAIL_API(void gpuprof_mark_dynamic(const char* name, size_t length), return)
 
-/* Records the boundary between two iterations. Steps are numbered from 0. */
+/* Like the functions above, for an event with arguments, a domain or a source
+ * location. */
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_scope_begin_event(const gpuprof_event* event), return 0)
+GPUPROF_DETAIL_API(gpuprof_span gpuprof_span_begin_event(const gpuprof_event* event), return 0)
+GPUPROF_DETAIL_API(gpuprof_range gpuprof_range_begin_event(const gpuprof_event* event), return 0)
+GPUPROF_DETAIL_API(void gpuprof_mark_event(const gpuprof_event* event), return)
+
+/* Internal, for Python. The first function returns an id for the name and
+ * source location of `event`, or zero, with which the others begin a span or range. */
+GPUPROF_DETAIL_API(uint32_t gpuprof_detail_name(const gpuprof_event* event), return 0)
+GPUPROF_DETAIL_API(gpuprof_span gpuprof_detail_span(uint32_t name, const gpuprof_number* number),
+                   return 0)
+GPUPROF_DETAIL_API(gpuprof_range gpuprof_detail_range(uint32_t name, const gpuprof_number* number),
+                   return 0)
+
+/* Internal: the functions behind the macros. */
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_detail_scope(gpuprof_detail_site* site), return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_detail_scope_int(gpuprof_detail_site* site, int64_t value),
+                   return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_detail_scope_real(gpuprof_detail_site* site, double value),
+                   return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_detail_scope_args(gpuprof_detail_site* site,
+                                                           const gpuprof_arg* args, size_t count),
+                   return 0)
+GPUPROF_DETAIL_API(gpuprof_scope gpuprof_detail_scope_dynamic(gpuprof_detail_site* site,
+                                                              const char* name, size_t length,
+                                                              const gpuprof_arg* args, size_t count),
+                   return 0)
+GPUPROF_DETAIL_API(void gpuprof_detail_mark(gpuprof_detail_site* site, const gpuprof_arg* args,
+                                            size_t count), return)
+GPUPROF_DETAIL_API(void gpuprof_detail_counter(gpuprof_detail_site* site, double value), return)
+
+/* Begins a step, an iteration of the main loop. Steps are numbered from 0. */
 GPUPROF_DETAIL_API(void gpuprof_step(void), return)
 
 /* Sets the name of the calling thread in traces. May be called before
@@ -231,6 +351,7 @@ static inline
 #endif
 /* NOLINTEND(modernize-*,readability-*,bugprone-macro-*) */
 
+#include "gpuprof/detail/args.h"
 #include "gpuprof/detail/macros.h"
 
 /* In the macros below, `name` must be a compile-time constant. All other
@@ -238,33 +359,72 @@ static inline
  * waiting for a step or range to start recording, or under another NVTX tool.
  * So do not rely on their side effects. */
 
-/* GPUPROF_SCOPE(name) or GPUPROF_SCOPE(name, number) times the rest of the
- * enclosing block and the GPU work launched in it. `number` is an integer or
- * floating-point value to attach to the scope. */
-#define GPUPROF_SCOPE(...)                                       \
-  GPUPROF_DETAIL_QUIET_BEGIN                                     \
-  GPUPROF_DETAIL_THIRD(__VA_ARGS__, GPUPROF_DETAIL_SCOPE_NUMBER, \
-                       GPUPROF_DETAIL_SCOPE, unused)             \
-  (GPUPROF_DETAIL_UNIQUE, __VA_ARGS__) GPUPROF_DETAIL_QUIET_END
-
-/* Like GPUPROF_SCOPE(name), with a name that is computed at run time: a C
- * string or, in C++, any string with data() and size(). The name is copied. */
-#define GPUPROF_SCOPE_DYNAMIC(...)                                   \
-  GPUPROF_DETAIL_QUIET_BEGIN                                         \
-  GPUPROF_DETAIL_SCOPE_DYNAMIC(GPUPROF_DETAIL_UNIQUE, (__VA_ARGS__)) \
+/* GPUPROF_SCOPE(name) times the rest of the enclosing block and the GPU work
+ * launched in it. The name may be followed by one integer or floating-point
+ * value, or by up to GPUPROF_MAX_ARGS named arguments (gpuprof/detail/args.h).
+ */
+#define GPUPROF_SCOPE(...)                                            \
+  GPUPROF_DETAIL_QUIET_BEGIN                                          \
+  GPUPROF_DETAIL_SCOPE(GPUPROF_DETAIL_UNIQUE, gpuprof_detail_none, 1, \
+                       GPUPROF_DETAIL_NULL, __VA_ARGS__)              \
   GPUPROF_DETAIL_QUIET_END
 
-/* Like GPUPROF_SCOPE, with the name of the enclosing function. */
-#define GPUPROF_FUNCTION() GPUPROF_SCOPE(__func__)
+/* Like GPUPROF_SCOPE, with a name that is computed at run time: a C string or,
+ * in C++, any string with data() and size(). The name is copied. It may be
+ * followed by named arguments. */
+#define GPUPROF_SCOPE_DYNAMIC(...)                                 \
+  GPUPROF_DETAIL_QUIET_BEGIN                                       \
+  GPUPROF_DETAIL_SCOPE_DYNAMIC(GPUPROF_DETAIL_UNIQUE, __VA_ARGS__) \
+  GPUPROF_DETAIL_QUIET_END
+
+/* Like GPUPROF_SCOPE, with the name of the enclosing function. In C++ that is
+ * its qualified name without template arguments, such as Solver::apply. */
+#define GPUPROF_FUNCTION() GPUPROF_FUNCTION_IN(gpuprof_detail_none, 1)
 
 /* GPUPROF_COUNTER(name, value) records one sample of a value that changes over
  * time, converted to double. */
-#define GPUPROF_COUNTER(name, ...) GPUPROF_DETAIL_COUNTER(name, (__VA_ARGS__))
+#define GPUPROF_COUNTER(name, ...) \
+  GPUPROF_DETAIL_COUNTER(gpuprof_detail_none, 1, name, (__VA_ARGS__))
 
-/* Records an instant event. */
-#define GPUPROF_MARK(name) GPUPROF_DETAIL_MARK(name)
+/* GPUPROF_MARK(name) records an instant event. The name may be followed by
+ * named arguments. */
+#define GPUPROF_MARK(...) \
+  GPUPROF_DETAIL_MARK(gpuprof_detail_none, 1, __VA_ARGS__)
 
-/* Records the boundary between two iterations. */
+/* Begins a step. Put it at the top of the main loop's body. */
 #define GPUPROF_STEP() GPUPROF_DETAIL_STEP()
+
+/* Defines a domain: a namespace for the events of a library, whose detail the
+ * user chooses at run time with the option "domains". Use it at file or
+ * namespace scope, typically in a header:
+ *
+ *   GPUPROF_DOMAIN(solver, "solver", 2);
+ *   GPUPROF_SCOPE_IN(solver, 2, "smooth");
+ *
+ * Each event in a domain has a constant level from 1 (coarse) to 9 (fine). By
+ * default level 1 is recorded. Events above `max_level`, or above
+ * GPUPROF_MAX_LEVEL, are not compiled in. */
+#define GPUPROF_DOMAIN(domain, name, max_level) \
+  GPUPROF_DETAIL_DOMAIN(domain, name, max_level)
+
+#ifndef GPUPROF_MAX_LEVEL
+#define GPUPROF_MAX_LEVEL 9
+#endif
+
+/* The macros above, for an event at `level` of `domain`. */
+#define GPUPROF_SCOPE_IN(domain, level, ...)                 \
+  GPUPROF_DETAIL_QUIET_BEGIN                                 \
+  GPUPROF_DETAIL_SCOPE(GPUPROF_DETAIL_UNIQUE, domain, level, \
+                       GPUPROF_DETAIL_NULL, __VA_ARGS__)     \
+  GPUPROF_DETAIL_QUIET_END
+#define GPUPROF_FUNCTION_IN(domain, level)                   \
+  GPUPROF_DETAIL_QUIET_BEGIN                                 \
+  GPUPROF_DETAIL_SCOPE(GPUPROF_DETAIL_UNIQUE, domain, level, \
+                       GPUPROF_DETAIL_SIGNATURE, __func__)   \
+  GPUPROF_DETAIL_QUIET_END
+#define GPUPROF_COUNTER_IN(domain, level, name, ...) \
+  GPUPROF_DETAIL_COUNTER(domain, level, name, (__VA_ARGS__))
+#define GPUPROF_MARK_IN(domain, level, ...) \
+  GPUPROF_DETAIL_MARK(domain, level, __VA_ARGS__)
 
 #endif /* GPUPROF_GPUPROF_H_ */

@@ -4,11 +4,12 @@
 // Any thread may call any function, but none is async-signal-safe. One Session
 // or Range object must not be modified by two threads at once. Errors are
 // returned as a Status. Nothing throws, except std::bad_alloc from the
-// functions that return a std::string.
+// functions that return a std::string or a std::vector.
 #ifndef GPUPROF_GPUPROF_HPP_
 #define GPUPROF_GPUPROF_HPP_
 
 #include <cstddef>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,9 +23,9 @@ namespace gpuprof {  // NOLINT(modernize-concat-nested-namespaces): C++17
 // The two inline namespaces let one program mix source files that are compiled
 // with and without GPUPROF_DISABLE.
 #ifdef GPUPROF_DISABLE
-inline namespace v1_disabled {
+inline namespace v2_disabled {
 #else
-inline namespace v1 {
+inline namespace v2 {
 #endif
 
 // The result of a call. A failure is also printed once on standard error,
@@ -48,8 +49,10 @@ class Status {
 // After a failure the program can simply continue.
 inline Status start() noexcept { return Status(gpuprof_start(nullptr, 0)); }
 
-// Like start(), with `options` instead of the defaults. The options are copied.
-inline Status start([[maybe_unused]] const Options& options) noexcept {
+// Converts `options` to the form of the C API, and returns start(pairs, count).
+template <typename Start>
+Status DetailWithOptions([[maybe_unused]] const Options& options,
+                         [[maybe_unused]] Start start) noexcept {
 #ifdef GPUPROF_DISABLE
   return {};
 #else
@@ -65,13 +68,18 @@ inline Status start([[maybe_unused]] const Options& options) noexcept {
     for (std::size_t i = 0; i < pairs.size(); ++i) {
       pairs[i].value = values[i].c_str();
     }
-    return Status(gpuprof_start(pairs.data(), pairs.size()));
+    return Status(start(pairs.data(), pairs.size()));
 #ifdef __cpp_exceptions
   } catch (...) {
     return Status({GPUPROF_SYSTEM_ERROR, "out of memory"});
   }
 #endif
 #endif
+}
+
+// Like start(), with `options` instead of the defaults. The options are copied.
+inline Status start(const Options& options) noexcept {
+  return DetailWithOptions(options, gpuprof_start);
 }
 
 // Stops recording, and blocks until everything is written or Options::disk_wait
@@ -106,22 +114,50 @@ inline void set_thread_name(std::string_view name) noexcept {
   gpuprof_set_thread_name(name.data(), name.size());
 }
 
-// Records for the lifetime of the object. The constructor calls start(), and
-// the destructor calls stop() if that start() succeeded.
+// Describes the run, as in set_metadata("commit", "9f37045"). May be called
+// before start(). A later value replaces an earlier one.
+inline Status set_metadata(const std::string& key,
+                           const std::string& value) noexcept {
+  return Status(gpuprof_set_metadata(key.c_str(), value.c_str()));
+}
+
+// The scopes and ranges of one name that have ended so far, in all threads.
+using Total = gpuprof_total;
+
+// Returns the totals of this process, largest total time first.
+inline std::vector<Total> totals() {
+  std::vector<Total> all;
+  for (std::size_t count = 64; count > all.size();) {
+    all.resize(count);
+    count = gpuprof_totals(all.data(), all.size());
+    if (count <= all.size()) all.resize(count);
+  }
+  return all;
+}
+
+// Records for the lifetime of the object. Sessions may overlap, as when two
+// libraries each have one. The first starts recording, and the others join it
+// and ignore their options. A recording that a Session started ends with the
+// last Session.
 class Session {
  public:
-  Session() noexcept : status_(start()) {}
-  explicit Session(const Options& options) noexcept : status_(start(options)) {}
+  Session() noexcept : status_(gpuprof_session_begin(nullptr, 0, &session_)) {}
+  explicit Session(const Options& options) noexcept
+      : status_(DetailWithOptions(
+            options, [this](const gpuprof_option* pairs, std::size_t count) {
+              return gpuprof_session_begin(pairs, count, &session_);
+            })) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
-    if (status_.ok()) stop();
+    if (session_ != 0) gpuprof_session_end(session_);
   }
 
-  // The result of start().
+  // Whether starting or joining the recording succeeded.
   [[nodiscard]] const Status& status() const noexcept { return status_; }
 
  private:
+  gpuprof_session session_ = 0;
   Status status_;
 };
 
@@ -132,11 +168,18 @@ class Range {
  public:
   // An empty range, which records nothing.
   Range() noexcept = default;
-  // Begins a range. The name is copied.
-  explicit Range(std::string_view name) noexcept
-      : range_(GPUPROF_DETAIL_WANTED()
-                   ? gpuprof_range_begin(name.data(), name.size())
-                   : 0) {}
+  // Begins a range. The name and the named arguments are copied. `file` and
+  // `line` default to the caller's.
+  explicit Range(std::string_view name,
+                 std::initializer_list<gpuprof_arg> args = {},
+                 const char* file = __builtin_FILE(),
+                 unsigned line = __builtin_LINE()) noexcept {
+    if (!GPUPROF_DETAIL_WANTED()) return;
+    const gpuprof_event event = {
+        name.data(), name.size(), args.begin(), args.size(),
+        nullptr,     file,        line,         0};
+    range_ = gpuprof_range_begin_event(&event);
+  }
   Range(Range&& other) noexcept : range_(std::exchange(other.range_, 0)) {}
   Range& operator=(Range&& other) noexcept {
     if (this != &other) {
@@ -156,7 +199,7 @@ class Range {
   gpuprof_range range_ = 0;
 };
 
-}  // namespace v1
+}  // namespace v2
 }  // namespace gpuprof
 // NOLINTEND(readability-identifier-naming)
 

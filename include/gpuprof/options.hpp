@@ -146,6 +146,14 @@ struct Options {
   // Keep the unwritten host events in /dev/shm, so that the gpuprof command can
   // recover them if the process is killed.
   bool journal = true;
+
+  // The level to record in each domain (GPUPROF_DOMAIN), as in
+  // "solver=3,io=off". The other domains are recorded at level 1.
+  std::string domains;
+  // Describes the run, as in "commit=9f37045,deck=sedov.in".
+  std::string metadata;
+  // Print the call tree on standard error when the process exits.
+  bool summary = false;
 };
 
 }  // namespace v2
@@ -198,6 +206,9 @@ void ForEachOption(MaybeConstOptions& options, Visitor&& visit) {
   visit("detail", options.detail);
   visit("summary_interval", options.summary_interval);
   visit("journal", options.journal);
+  visit("domains", options.domains);
+  visit("metadata", options.metadata);
+  visit("summary", options.summary);
 }
 
 // These overloads format a field as the text that gpuprof_start parses.

@@ -36,7 +36,8 @@ if(GPUPROF_HAVE_TLS_DESCRIPTORS)
        -DGPUPROF_HAVE_TLS_DESCRIPTORS)
 endif()
 set_source_files_properties(
-  recorder/comm_events.cc recorder/producer.cc recorder/pushed_scopes.cc recorder/slow_path.cc
+  recorder/comm_events.cc recorder/producer.cc recorder/pushed_scopes.cc
+  recorder/site_events.cc recorder/slow_path.cc
   PROPERTIES COMPILE_OPTIONS "${fast_path}" SKIP_PRECOMPILE_HEADERS ON)
 # Optimize the recorder even in a program's debug build, because its background
 # thread must still keep up with the program's events.
@@ -99,6 +100,8 @@ function(gpuprof_library name)
     # Binding a function at its first call takes several KiB of the caller's stack.
     LINKER:-z,now
     ${wrap_guards}
+    # Only the macros call the functions in recorder/site_events.cc.
+    LINKER:--undefined=gpuprof_detail_scope
     LINKER:--as-needed LINKER:--gc-sections)
   set_target_properties(${name} PROPERTIES
     OUTPUT_NAME gpuprof VERSION ${PROJECT_VERSION} SOVERSION 0

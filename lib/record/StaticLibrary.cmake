@@ -29,7 +29,7 @@ set(script ${PROJECT_SOURCE_DIR}/cmake/HideSymbols.cmake)
 add_custom_command(OUTPUT ${merged}
   COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_CURRENT_BINARY_DIR}/$<CONFIG>
   COMMAND ${gnu_linker} -r -o ${merged}.all @${CMAKE_CURRENT_SOURCE_DIR}/session/static_guards.flags
-          ${objects} --start-group ${archives} --end-group
+          --undefined=gpuprof_detail_scope ${objects} --start-group ${archives} --end-group
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY} -DINPUT=${merged}.all
           -DOUTPUT=${merged} -P ${script}
   DEPENDS gpuprof gpuprof_static_note ${objects} ${script} COMMAND_EXPAND_LISTS VERBATIM)

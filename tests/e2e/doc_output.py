@@ -52,6 +52,8 @@ PUBLIC = {
 #   forward=500 backward=900 step` (tests/programs/phases.cc), on one simulated GPU.
 # - day.gpuprof: `long_run steps 1 3` (tests/programs/long_run.cc), as a summary with an
 #   interval of 1 h.
+# - solver.gpuprof and server.gpuprof: `annotated multigrid` and `annotated serve`
+#   (tests/programs/annotated.cc).
 CHECKED_IN = {
     path.name: path
     for folder in ["tests/released/0.1", "tests/e2e/doc_traces"]

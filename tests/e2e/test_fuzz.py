@@ -45,6 +45,10 @@ def native_format():
     out = {"GPUPROF_OUTPUT": "seeds"}
     run(BIN / "whole_api_cc", env=out)
     run(BIN / "misbehave", "odd-names", status=7, env=out)
+    for case in ["multigrid", "serve", "odd", "steps"]:
+        run(BIN / "annotated", case, env=out)
+    run(BIN / "annotated", "multigrid", env=out | {"GPUPROF_DETAIL": "summary"})
+    run(BIN / "annotated_gpu", env=simulator(**out))
     run(BIN / "gpu_mix", env=simulator(**out))
     run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import SOURCE, by_name, run, unsanitized
+from conftest import SOURCE, by_name, report, run, unsanitized
 from installed import (
     build_with_cmake,
     check_program,
@@ -61,6 +61,15 @@ def test_fortran_program_builds_and_records(prefix):
     run("cmake", "-GNinja", "-Bbuild", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "build")
     check_program("build/user")
+    rows = report("scopes", "arguments.gpuprof", "--by=n,x,s,value,requests")
+    assert [tuple(row.values())[:7] for row in rows] == [
+        ("gpuprof", "solve", 3, 0.5, "cg", None, None),
+        ("library", "batch", 3, 0.5, "cg", 2.5, "7 8"),
+    ]
+    assert rows[0]["source"] == "solver.f90:12"
+    assert report("work", "arguments.gpuprof")[0]["amount"] == 8
+    assert report("metadata", "arguments.gpuprof")[0]["value"] == "sedov.in"
+    assert report("requests", "arguments.gpuprof")[0]["count"] == 2
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,13 @@ void Analyze(const std::string& path, size_t choice) {
   output::WriteJson(stats->tables, out);
   output::WriteCsv(stats->tables, out);
   output::WriteForTerminal(stats->tables, {.width = 60}, out);
+  if (choice % 4 == 0) {
+    analysis::ComputeStats(
+        {.job = request.job,
+         .filter = {.by = {"solver", "dt", "requests"},
+                    .where = {{.key = "level", .value = "1"}}}})
+        .IgnoreError();
+  }
   const absl::StatusOr<analysis::Advice> advice =
       analysis::ComputeAdvice(request.job, request.filter);
   // The reports could read this input, so the rules must be able to.

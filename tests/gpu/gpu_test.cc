@@ -212,6 +212,27 @@ TEST_F(Gpu, GraphNodesAreAttributedToTheScopeOfTheLaunch) {
   EXPECT_EQ(RowsByName(kTrace, "kernels").at(kFillName)["count"], 6);
 }
 
+// The arrays are far larger than any L2 cache, so the triad cannot beat the
+// DRAM.
+TEST_F(Gpu, DeclaredWorkStaysUnderTheRoofline) {
+  const int count = SimulatedCuda() == 0 ? 1 << 27 : 1 << 10;
+  float* arrays = nullptr;
+  ASSERT_CUDA(cudaMalloc(&arrays, 3 * sizeof(float) * count));
+  Start();
+  for (int i = 0; i < 10; ++i) {
+    GPUPROF_SCOPE("triad", bytes(12.0 * count), flops<float>(2.0 * count));
+    Triad(arrays, count);
+  }
+  stop();
+  ASSERT_CUDA(cudaFree(arrays));
+  const auto roofline = RowsByName(kTrace, "roofline");
+  const Row& row = roofline.at("triad");
+  EXPECT_EQ(row["count"], 10);
+  EXPECT_EQ(row.Get<std::string>("roof"), "bandwidth");
+  EXPECT_LT(row.Get<double>("roof_share"), 1);
+  EXPECT_GT(row.Get<double>("roof_share"), SimulatedCuda() == 0 ? 0.3 : 0);
+}
+
 TEST_F(Gpu, AGraphCanBeRecordedWhole) {
   options_.graphs = Graphs::kWhole;
   Start();

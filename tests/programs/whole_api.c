@@ -1,6 +1,7 @@
 /* A test program that uses all of gpuprof's C interface. The end-to-end tests
  * check how many scopes, marks and counter samples it records. With the
- * argument "rest" it runs WithoutMacros instead. */
+ * argument "rest" it runs WithoutMacros instead, and with "arguments"
+ * WithArguments. */
 #include <gpuprof/gpuprof.h>
 #include <stdio.h>
 
@@ -52,6 +53,45 @@ static int WithoutMacros(void) {
   return gpuprof_stop().code;
 }
 
+GPUPROF_DOMAIN(library, "library", GPUPROF_MAX_LEVEL);
+
+static void InLibrary(void) { GPUPROF_FUNCTION_IN(library, 1); }
+
+/* Records arguments, work, requests, domains and metadata. Returns 0 on
+ * success. */
+static int WithArguments(void) {
+  const gpuprof_option output = {"output", "arguments.gpuprof"};
+  const int64_t ids[] = {7, 8};
+  const gpuprof_arg args[GPUPROF_MAX_ARGS] = {
+      {"n", GPUPROF_INTEGER, 0, {3}},
+      {"x", GPUPROF_REAL, 0, {.real = 0.5}},
+      {"s", GPUPROF_TEXT, 2, {.text = "cg"}},
+      {"requests", GPUPROF_INTEGERS, 2, {.integers = ids}}};
+  const gpuprof_event event = {"event",   5,          args, 4,
+                               "library", "solver.c", 12,   1};
+  gpuprof_session session = 0;
+  gpuprof_total total = {"", "", 0, 0};
+
+  gpuprof_session_begin(&output, 1, &session);
+  gpuprof_set_metadata("deck", "sedov.in");
+  {
+    GPUPROF_SCOPE("solve", GPUPROF_ARG("n", 3), GPUPROF_ARG("x", 0.5),
+                  GPUPROF_ARG("s", "cg"), GPUPROF_BYTES(8), GPUPROF_REQUEST(7));
+    GPUPROF_SCOPE_IN(library, 1, "kernel", GPUPROF_ITEMS(1), GPUPROF_FLOPS(2),
+                     GPUPROF_FP32_FLOPS(3), GPUPROF_FP64_FLOPS(4),
+                     GPUPROF_REQUESTS(ids, 2));
+    GPUPROF_MARK_IN(library, 2, "too fine");
+    GPUPROF_COUNTER_IN(library, 2, "too fine", 1);
+    InLibrary();
+    gpuprof_scope_end(gpuprof_scope_begin_event(&event));
+    gpuprof_span_end(gpuprof_span_begin_event(&event));
+    gpuprof_range_end(gpuprof_range_begin_event(&event));
+    gpuprof_mark_event(&event);
+  }
+  if (gpuprof_totals(&total, 1) != 4 || total.total_ns <= 0) return 1;
+  return gpuprof_session_end(session).code;
+}
+
 int main(int argc, char** argv) {
   const gpuprof_option options[] = {{"output", "run.gpuprof"},
                                     {"buffer", "1M"}};
@@ -60,6 +100,7 @@ int main(int argc, char** argv) {
   gpuprof_range range = 0;
 
   if (argc > 1 && *argv[1] == 'r') return WithoutMacros();
+  if (argc > 1 && *argv[1] == 'a') return WithArguments();
   const gpuprof_status status = gpuprof_start(options, 2);
   if (status.code != GPUPROF_OK) printf("not recording: %s\n", status.message);
   gpuprof_set_thread_name("main", 4);

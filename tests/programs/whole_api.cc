@@ -44,7 +44,8 @@ gpuprof::Options EveryOption() {
   options.telemetry_interval = options.sample_interval = milliseconds(100);
   options.sample_cpu = options.sample_gpu = options.sample_pc = false;
   options.os_threshold = milliseconds(1);
-  options.source_lines = options.replay = false;
+  options.source_lines = options.replay = options.summary = false;
+  options.domains = options.metadata = "";
   return options;
 }
 
@@ -64,9 +65,11 @@ int WithoutSession() {
   }
   const gpuprof::Status status = gpuprof::start(EveryOption());
   if (!status.ok() || gpuprof::start().code() != GPUPROF_WRONG_STATE) return 1;
+  gpuprof::set_metadata("deck", "sedov.in");
   gpuprof::Range moved;
-  moved = gpuprof::Range("range");
+  moved = gpuprof::Range("range", {gpuprof::arg("n", 3), gpuprof::items(1)});
   moved.end();
+  if (gpuprof::totals().size() != 1) return 1;
   return gpuprof::stop().ok() ? gpuprof::snapshot("").code() : 1;
 }
 

@@ -32,9 +32,29 @@ program whole_api
   if (status /= GPUPROF_OK) error stop 3
   if (index(gpuprof_output_path(), "snapshot.gpuprof") == 0) error stop 4
   call gpuprof_stop()
+  call with_arguments()
   print "(a)", "ran to the end, with a trace"
 
 contains
+
+  subroutine with_arguments()
+    type(gpuprof_session) :: session
+    type(gpuprof_scope) :: solve, batch
+    type(gpuprof_total), allocatable :: totals(:)
+
+    call session%begin("arguments.gpuprof")
+    call gpuprof_set_metadata("deck", "sedov.in ")
+    call solve%begin("solve", args=[gpuprof_arg("n", 3), gpuprof_arg("x", 0.5), &
+                                    gpuprof_arg("s", "cg "), gpuprof_arg("bytes", 8_int64)], &
+                     file="solver.f90", line=12)
+    call batch%begin("too fine", domain="library", level=2)
+    call batch%begin("batch", 2.5_real64, requests=[7_int64, 8_int64], domain="library")
+    call gpuprof_mark("visit", args=[gpuprof_arg("request", 7)])
+    call batch%end()
+    call solve%end()
+    call gpuprof_totals(totals)
+    if (count([(totals(i)%domain == "library", i=1, size(totals))]) /= 1) error stop 5
+  end subroutine
 
   subroutine forward()
     type(gpuprof_scope) :: whole, part

@@ -47,7 +47,14 @@ except gpuprof.Error:
     assert (gpuprof.prefix() / "include").exists()
 
 with gpuprof.profile("block.gpuprof") as block:
-    gpuprof.mark("inside")
+    gpuprof.mark("inside", level=1)
+    assert gpuprof.set_metadata("deck", "sedov.in")
+    gpuprof.Range("range", request=1).end()
+    library = gpuprof.Domain("library", level=1)
+    with library.scope("solve", bytes=8):
+        library.mark("visit")
+        library.range("range").end()
+    assert all(isinstance(total, gpuprof.Total) for total in gpuprof.totals())
 assert isinstance(block, gpuprof.Profile)
 assert block.status
 assert block.path == gpuprof.output_path()

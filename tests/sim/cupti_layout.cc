@@ -209,7 +209,10 @@ void SetSpecific(const Record& in, uint32_t /*thread*/, Device& out) {
   out.computeCapabilityMajor = 9;
   out.computeCapabilityMinor = 0;
   out.globalMemorySize = uint64_t{80} << 30;
+  // As an H100 SXM has, according to its data sheet.
   out.numMultiprocessors = 132;
+  out.coreClockRate = 1'980'000;
+  out.globalMemoryBandwidth = 3'352'320'000;
 }
 
 void SetSpecific(const Record& in, uint32_t /*thread*/, Context& out) {

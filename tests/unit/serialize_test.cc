@@ -129,5 +129,19 @@ TEST_F(Serialization, EveryReportSurvivesARoundTrip) {
   EXPECT_THAT(never_had_rows, testing::IsEmpty());
 }
 
+TEST_F(Serialization, GroupsSurviveARoundTrip) {
+  const std::filesystem::path tests = GPUPROF_TESTS_DIR;
+  const StatsRequest request = {
+      .job = {.paths = {tests / "released/0.1/api.gpuprof",
+                        tests / "e2e/doc_traces/solver.gpuprof"}},
+      .filter = {.by = {"solver", "value"}}};
+  const Stats expected = ComputeStats(request).value();
+  const Stats actual = TwoRanks(request).Run().value();
+  ASSERT_EQ(actual.tables.size(), 4);
+  for (const Table& table : expected.tables) {
+    EXPECT_TRUE(actual[table.report].rows == table.rows) << table.report;
+  }
+}
+
 }  // namespace
 }  // namespace gpuprof::analysis

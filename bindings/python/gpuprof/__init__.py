@@ -14,19 +14,34 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _c10d, _core, _distributed
+from . import _c10d, _core, _distributed, _recording
 from ._command import Error, TraceWarning, prefix
-from ._core import counter, is_recording, mark, scope, set_thread_name, step
-from ._recording import Profile, Status, flush, output_path, profile, snapshot, start, stop
+from ._core import Domain, Range, counter, is_recording, mark, scope, set_thread_name, step
+from ._recording import (
+    Profile,
+    Status,
+    Total,
+    flush,
+    output_path,
+    profile,
+    set_metadata,
+    snapshot,
+    start,
+    stop,
+    totals,
+)
 from ._trace import Trace, read
 
 if TYPE_CHECKING:
     from . import torch as torch
 
 __all__ = [
+    "Domain",
     "Error",
     "Profile",
+    "Range",
     "Status",
+    "Total",
     "Trace",
     "TraceWarning",
     "counter",
@@ -38,17 +53,20 @@ __all__ = [
     "profile",
     "read",
     "scope",
+    "set_metadata",
     "set_thread_name",
     "snapshot",
     "start",
     "step",
     "stop",
+    "totals",
 ]
 __version__ = ".".join(map(str, _core.VERSION))
 
 # Records this process's torch.distributed rank in the trace. start() does so too, but under
 # `gpuprof run` the program need not call start().
 _distributed.track_rank()
+_recording.note_versions()
 if _core.wants_events():
     _c10d.acquire(start)
 

@@ -36,6 +36,7 @@ EVENTS = pa.schema(
         ("value", pa.float64()),
         *((name, pa.int64()) for name in ("integer", "bytes", "registers")),
         *((name, pa.list_(pa.int64())) for name in ("grid", "block")),
+        ("arguments", pa.string()),
     ]
 )
 

@@ -31,6 +31,9 @@ _window_counts: collections.Counter[str] = collections.Counter()
 # The stop() method of each running gpuprof.torch profile.
 profile_stoppers: list[Callable[[], Status]] = []
 os.register_at_fork(after_in_child=profile_stoppers.clear)
+# The open profiles of a recording that a profile began.
+_owners: set[Profile] = set()
+os.register_at_fork(after_in_child=_owners.clear)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +49,38 @@ class Status:
 
 def _status(result: tuple[int, bytes]) -> Status:
     return Status(result[0], result[1].decode(errors="replace"))
+
+
+@dataclasses.dataclass(frozen=True)
+class Total:
+    """The scopes and ranges of one name that have ended so far, in all threads."""
+
+    name: str
+    domain: str
+    count: int
+    total_ns: int
+
+
+def totals() -> list[Total]:
+    """Returns the totals of this process, largest total time first."""
+    return [
+        Total(name.decode(errors="replace"), domain.decode(errors="replace"), count, ns)
+        for name, domain, count, ns in _core.totals()
+    ]
+
+
+def set_metadata(key: str, value: object) -> Status:
+    """Describes the run, as in set_metadata("commit", "9f37045"). None removes the key."""
+    text = None if value is None else str(value).encode(errors="backslashreplace")
+    return _status(_core.set_metadata(key.encode(errors="backslashreplace"), text))
+
+
+def note_versions() -> None:
+    """Adds the versions of Python and of the imported frameworks to the metadata."""
+    _core.set_version("Python", sys.version.split()[0])
+    for module, library in {"torch": "PyTorch", "jax": "JAX", "cupy": "CuPy"}.items():
+        if version := getattr(sys.modules.get(module), "__version__", None):
+            _core.set_version(library, str(version))
 
 
 def _stop_at_worker_exit() -> None:
@@ -115,12 +150,23 @@ def start(
     `tensorboard` is a log folder for counters, step times and GPU utilization as scalars.
     `distributed` records the operations of torch.distributed, if that has been imported.
     """
+    return _start(_core.start, output, tensorboard, distributed, options)
+
+
+def _start(
+    begin: Callable[[list[tuple[bytes, bytes]]], tuple[int, bytes]],
+    output: AnyPath | None,
+    tensorboard: AnyPath | None,
+    distributed: bool,
+    options: dict[str, object],
+) -> Status:
     _check_torch_profiler()
     _distributed.track_rank()
+    note_versions()
     # The hooks are installed first, so that the time that takes is not recorded.
     added_hooks = distributed and _c10d.acquire(start)
     status = _status(
-        _core.start(_encode_options({"output": _absolute_output(output), **options}))
+        begin(_encode_options({"output": _absolute_output(output), **options}))
     )
     if status:
         _window_counts[str(output_path())] += 1
@@ -145,7 +191,9 @@ def stop() -> Status:
 def _stop_window() -> Status:
     """Stops only the recording. A gpuprof.torch profile may open another window."""
     _distributed.track_rank()
+    note_versions()
     _c10d.release(start)
+    _owners.clear()
     return _status(_core.stop())
 
 
@@ -171,8 +219,12 @@ def output_path() -> Path | None:
 class Profile(Trace):
     """A context manager that records its block, and can then be read as a Trace.
 
-    It stops a recording only if it started that recording.
+    Profiles may overlap. The first starts recording, and the others join it and ignore
+    their options. A recording that a profile started ends with the last profile.
     """
+
+    # Whether the profile can join another's recording.
+    _can_join = True
 
     def __init__(
         self,
@@ -191,6 +243,7 @@ class Profile(Trace):
         self._options = options
         # The pid that is recording, or zero. A forked child must not stop the recording.
         self._recording_pid = 0
+        self._session = 0
         # When this profile's first window began and its latest window ended, and how many
         # windows it has opened.
         self._began_unix_ns: int | None = None
@@ -217,15 +270,20 @@ class Profile(Trace):
         _check_torch_profiler()
         _core.warm_up(_encode_options(self._options))
 
+    def _begin_session(self, options: list[tuple[bytes, bytes]]) -> tuple[int, bytes]:
+        result, self._session = _core.session_begin(options)
+        return result
+
     def _open_window(self) -> None:
         now_ns = time.time_ns()
-        self.status = start(
-            self._output,
-            tensorboard=self._tensorboard,
-            distributed=self._distributed,
-            **self._options,
+        joins = self._can_join and _core.is_recording()
+        begin = self._begin_session if self._can_join else _core.start
+        self.status = _start(
+            begin, self._output, self._tensorboard, self._distributed, self._options
         )
         if self.status:
+            if _owners or not joins:
+                _owners.add(self)
             self._recording_pid = os.getpid()
             self._began_unix_ns = self._began_unix_ns or now_ns
             self._windows += 1
@@ -233,10 +291,18 @@ class Profile(Trace):
             # _paths() and _close_window() then fall back on output_path().
             self._file = output_path() if _core.is_recording() else None
 
+    def _end_session(self) -> Status:
+        _distributed.track_rank()
+        note_versions()
+        if _owners == {self}:
+            _c10d.release(start)
+        _owners.discard(self)
+        return _status(_core.session_end(self._session))
+
     def _close_window(self) -> None:
         if self._recording:
             self._recording_pid = 0
-            self.status = _stop_window()
+            self.status = self._end_session() if self._can_join else _stop_window()
             self._ended_unix_ns = time.time_ns()
             self.path = self._file or output_path()
 

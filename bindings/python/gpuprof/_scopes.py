@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
-from typing import Any, SupportsFloat
+from typing import Any
 
 from ._core import scope, set_thread_name
 
@@ -24,10 +25,10 @@ def name_this_thread() -> None:
             set_thread_name(thread.name)
 
 
-def decorate(function: AnyFunction, name: str | None, number: SupportsFloat | None) -> Any:
-    """Wraps `function` in a scope, which is named after it if `name` is None."""
+def decorate(function: AnyFunction, model: scope, name: str | None) -> Any:
+    """Wraps `function` in a scope like `model`, which is named after it if `name` is None."""
     if isinstance(function, (classmethod, staticmethod)):
-        return type(function)(decorate(function.__func__, name, number))
+        return type(function)(decorate(function.__func__, model, name))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"gpuprof.scope can decorate only functions, not {function!r}")
     if name is None:
@@ -40,24 +41,23 @@ def decorate(function: AnyFunction, name: str | None, number: SupportsFloat | No
         wrap = _wrap_generator
     else:
         wrap = _wrap_function
-    return functools.wraps(function)(wrap(function, name, number))
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    file, line = (code.co_filename, code.co_firstlineno) if code else ("", 0)
+    located = model._at(name, os.fsencode(file), line)
+    return functools.wraps(function)(wrap(function, located._copy))
 
 
-def _wrap_function(
-    function: AnyFunction, name: str, number: SupportsFloat | None
-) -> AnyFunction:
+def _wrap_function(function: AnyFunction, new_scope: Callable[[], scope]) -> AnyFunction:
     def timed(*args: Any, **kwargs: Any) -> Any:
-        with scope(name, number):
+        with new_scope():
             return function(*args, **kwargs)
 
     return timed
 
 
-def _wrap_coroutine(
-    function: AnyFunction, name: str, number: SupportsFloat | None
-) -> AnyFunction:
+def _wrap_coroutine(function: AnyFunction, new_scope: Callable[[], scope]) -> AnyFunction:
     async def timed(*args: Any, **kwargs: Any) -> Any:
-        with scope(name, number):
+        with new_scope():
             return await function(*args, **kwargs)
 
     return timed
@@ -67,9 +67,7 @@ def _wrap_coroutine(
 # time.
 
 
-def _wrap_generator(
-    function: AnyFunction, name: str, number: SupportsFloat | None
-) -> AnyFunction:
+def _wrap_generator(function: AnyFunction, new_scope: Callable[[], scope]) -> AnyFunction:
     def timed(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
         # This is `yield from inner`, written out: the next resumption passes on what the
@@ -77,7 +75,7 @@ def _wrap_generator(
         resume, value = inner.send, None
         while True:
             try:
-                with scope(name, number):
+                with new_scope():
                     # The item is kept in a list and popped, so that no local variable keeps
                     # a large item alive while the generator is suspended.
                     item = [resume(value)]
@@ -95,14 +93,14 @@ def _wrap_generator(
 
 
 def _wrap_async_generator(
-    function: AnyFunction, name: str, number: SupportsFloat | None
+    function: AnyFunction, new_scope: Callable[[], scope]
 ) -> AnyFunction:
     async def timed(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
         resume, value = inner.asend, None
         while True:
             try:
-                with scope(name, number):
+                with new_scope():
                     item = [await resume(value)]
             except StopAsyncIteration:
                 return

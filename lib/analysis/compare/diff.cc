@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/compare/gate.h"
+#include "analysis/compare/metadata_diff.h"
 #include "analysis/compare/metric_diff.h"
 #include "analysis/compare/run_times.h"
 
@@ -71,6 +72,7 @@ class Comparison {
     BuildTable();
     diff_.metrics = DiffMetrics(before_, after_, between_runs());
     diff_.metrics.FilterByName(request_.filter.name_part);
+    diff_.metadata = DiffMetadata(before_, after_);
     return std::move(diff_);
   }
 

@@ -26,8 +26,9 @@ struct DiffRequest {
 };
 
 struct Diff {
-  Table table;    // Largest change first; changes within the noise come last.
-  Table metrics;  // Has no rows unless both sides have hardware counters.
+  Table table;     // Largest change first; changes within the noise come last.
+  Table metrics;   // Has no rows unless both sides have hardware counters.
+  Table metadata;  // The keys whose values differ.
   std::vector<std::string> warnings;
   std::vector<std::string> failures;  // The reasons why --fail-above fails.
   // One message for each row that exceeds --fail-above but is within its noise.

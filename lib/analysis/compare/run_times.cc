@@ -151,7 +151,7 @@ absl::StatusOr<RunTimes> RunTimes::Read(const reader::JobRequest& job,
       ComputeStats({.job = job,
                     .filter = all_names,
                     .reports = {"overview", "scopes", "kernels", "graphs",
-                                "copies", "api", "metrics"},
+                                "copies", "api", "metrics", "metadata"},
                     .unlisted = {&kStepTimes, &kWaitingTimes, &kMpiElapsed}});
   if (!stats.ok()) return stats.status();
   const Stats& tables = *stats;
@@ -172,6 +172,11 @@ absl::StatusOr<RunTimes> RunTimes::Read(const reader::JobRequest& job,
         1, {static_cast<double>(mpi.SumOf("elapsed_ns")), std::nullopt}, true};
   }
   AddMetrics(tables["metrics"], run);
+  const Table& metadata = tables["metadata"];
+  for (const Row& row : metadata.rows) {
+    run.metadata[{metadata.TextIn(row, "kind"), metadata.TextIn(row, "key")}]
+        .insert(metadata.TextIn(row, "value"));
+  }
   return run;
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,6 +50,8 @@ struct RunTimes {
   std::map<Key, Times> times;
   // The mean of each hardware counter per launch, by kernel and metric name.
   std::map<std::pair<std::string, std::string>, Estimate> metrics;
+  // The values that the processes have for each kind and key of metadata.
+  std::map<std::pair<std::string, std::string>, std::set<std::string>> metadata;
   size_t processes = 0;
   bool gpu_recorded = false;
   bool is_complete = true;  // Every process finished, and lost no events.

@@ -94,6 +94,8 @@ struct ReportKind {
   bool by_default = true;
   // The names of related reports that the terminal shows after this one.
   std::array<absl::string_view, 2> companions = {};
+  // Whether the report applies --by and --where.
+  bool uses_arguments = false;
 };
 
 // Returns every report that users can ask for, in display order.

@@ -20,6 +20,22 @@ inline constexpr int64_t kMaxBinNs = int64_t{10'000} * 3600 * 1'000'000'000;
 
 struct SharedGpus;
 
+// One --where KEY=VALUE, which tests a named argument.
+struct ArgumentCondition {
+  enum class Relation {
+    kEqual,
+    kNotEqual,
+    kLess,
+    kLessOrEqual,
+    kGreater,
+    kGreaterOrEqual
+  };
+
+  std::string key;
+  Relation relation = Relation::kEqual;
+  std::string value;
+};
+
 // The options of an analysis, which are the same for all processes.
 struct Filter {
   std::vector<uint32_t> devices;  // Empty selects all GPUs.
@@ -33,6 +49,9 @@ struct Filter {
   // steps (the iterations of the main loop), and the efficiency and scaling
   // analyses measure only the time inside it.
   std::string scope;
+  // --by and --where; see trackers/argument_groups.h.
+  std::vector<std::string> by;
+  std::vector<ArgumentCondition> where;
   // The number of the step whose critical path is computed.
   std::optional<int64_t> step;
   // The bin width of plots over time. If unset, it is chosen to suit the trace.

@@ -17,9 +17,16 @@ absl::StatusOr<std::vector<const ReportKind*>> SelectReports(
   std::vector<std::string> names = request.reports;
   const absl::Span<const ReportKind* const> all = AllReports();
   std::vector<const ReportKind*> kinds;
+  const bool needs_arguments =
+      !request.filter.by.empty() || !request.filter.where.empty();
+  const auto can_run = [&](const ReportKind* kind) {
+    return kind->uses_arguments || !needs_arguments;
+  };
   if (names.empty()) {
     absl::c_copy_if(all, std::back_inserter(kinds),
-                    [](const ReportKind* kind) { return kind->by_default; });
+                    [&](const ReportKind* kind) {
+                      return kind->by_default && can_run(kind);
+                    });
   }
   // A report's companions, the related reports shown after it, are inserted
   // into `names` while the loop runs.
@@ -30,6 +37,12 @@ absl::StatusOr<std::vector<const ReportKind*>> SelectReports(
     if (found == all.end()) {
       return absl::InvalidArgumentError(
           absl::StrCat("there is no report \"", name, "\""));
+    }
+    if (!can_run(*found)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--by and --where apply to the reports scopes, tree, "
+                       "work, kernels and marks, and not to ",
+                       name));
     }
     if (!absl::c_linear_search(kinds, *found)) kinds.push_back(*found);
     auto position = names.begin() + static_cast<ptrdiff_t>(i);
@@ -89,7 +102,13 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
   AnalysisPass pass(request.job, request.filter);
   const auto finish = AddReports(pass, *kinds, request.reports.size());
   if (absl::Status status = pass.Run(); !status.ok()) return status;
-  return finish();
+  Stats stats = finish();
+  // Other tools' traces have no metadata to show after the overview.
+  std::erase_if(stats.tables, [&](const Table& table) {
+    return table.report == "metadata" && table.rows.empty() &&
+           !absl::c_linear_search(request.reports, table.report);
+  });
+  return stats;
 }
 
 }  // namespace gpuprof::analysis

@@ -51,7 +51,8 @@ void Table::PrependShareOf(absl::string_view key, absl::string_view heading) {
   for (Row& row : rows) {
     row.insert(row.begin(), sum > 0 ? Cell(value(row) / sum) : Missing());
   }
-  columns.insert(columns.begin(), {"share", Unit::kShare, heading});
+  columns.insert(columns.begin(),
+                 {"share", Unit::kShare, std::string(heading)});
 }
 
 void Table::FilterByName(absl::string_view text) {
@@ -64,7 +65,7 @@ void Table::FilterByName(absl::string_view text) {
 }
 
 void Table::SetHeading(absl::string_view key, absl::string_view heading) {
-  columns[Find(key).value()].heading = heading;
+  columns[Find(key).value()].heading = std::string(heading);
 }
 
 const Cell& Table::CellIn(const Row& row, absl::string_view key) const {

@@ -41,18 +41,18 @@ enum class Unit {
   kMegahertz,
   kShare,  // A fraction from 0 to 1, displayed as a percentage.
   kReal,
-  kRounded,  // A real number, displayed with one decimal.
-  kFactor,   // A ratio, displayed as in "1.50x".
-  kFlag,     // A bool, displayed as "yes" or "no".
+  kRounded,   // A real number, displayed with one decimal.
+  kFactor,    // A ratio, displayed as in "1.50x".
+  kFlag,      // A bool, displayed as "yes" or "no".
+  kPrefixed,  // A real number, displayed with an SI prefix, as in "1.50 G".
 };
 
 // Describes one column, as in {"total_ns", Unit::kNs, "Total"}.
 struct Column {
   std::string key;  // The name in JSON and CSV.
   Unit unit = Unit::kText;
-  // The title in the terminal, which omits a column without one. The text is
-  // not copied.
-  absl::string_view heading = {};
+  // The title in the terminal, which omits a column without one.
+  std::string heading = {};
   // Whether the terminal omits the column if each value is zero or missing.
   bool hide_if_all_zero = false;
 };

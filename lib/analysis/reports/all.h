@@ -12,18 +12,18 @@ namespace gpuprof::analysis {
 // In the order in which the reports are printed. The list is a macro because it
 // is used twice below: to declare each ReportKind, and to build the array of
 // their addresses, which AllReports() returns.
-#define GPUPROF_REPORTS                                                       \
-  kOverview, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks, kMpi,          \
-      kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization, kActivity, \
-      kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy, kEnergyScopes,  \
-      kEnergySteps, kLinks, kRanks, kScopesRanks, kSteps, kDrift, kIdle,      \
-      kIdleScopes, kSamplesIdle, kCriticalPath, kScopes, kTree, kOperators,   \
-      kKernels, kLimits, kRoofline, kMetrics, kStalls, kStallsLines,          \
-      kLaunches, kGraphs, kCopies, kMatrix, kMatrixNodes, kMemory,            \
-      kMemoryTimeline, kMemoryScopes, kUnifiedMemory, kPageFaults, kApi,      \
-      kOpenMp, kOpenMpLines, kSamples, kSamplesTree, kSamplesCallers,         \
-      kSamplesLines, kSamplesThreads, kSamplesScopes, kOs, kOsScopes,         \
-      kCounters, kMarks, kThreads
+#define GPUPROF_REPORTS                                                        \
+  kOverview, kMetadata, kHang, kEfficiency, kWaits, kWaitsRanks, kClocks,      \
+      kMpi, kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization,       \
+      kActivity, kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy,       \
+      kEnergyScopes, kEnergySteps, kLinks, kRanks, kScopesRanks, kSteps,       \
+      kDrift, kIdle, kIdleScopes, kSamplesIdle, kCriticalPath, kScopes, kTree, \
+      kWork, kRequests, kRequestsTail, kRequestsSlowest, kOperators, kKernels, \
+      kLimits, kRoofline, kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, \
+      kCopies, kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes, \
+      kUnifiedMemory, kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples,      \
+      kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,           \
+      kSamplesScopes, kOs, kOsScopes, kCounters, kMarks, kThreads
 
 extern const ReportKind GPUPROF_REPORTS;
 inline constexpr std::array kAllReports = AddressesOf(GPUPROF_REPORTS);

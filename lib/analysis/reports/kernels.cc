@@ -8,17 +8,21 @@
 #include "analysis/framework/timed_rows.h"
 #include "analysis/reports/all.h"
 #include "analysis/totals/occupancy.h"
+#include "analysis/trackers/argument_groups.h"
+#include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
 namespace {
 
 class Kernels final : public Report {
  public:
-  using Report::Report;
+  explicit Kernels(ProcessContext& context)
+      : Report(context), groups_(context.Use<ArgumentGroups>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
-    if (work.kernel == nullptr || !Wants(work)) return;
-    Totals& totals = by_name_[work.kernel->name];
+    const Group group = groups_.OfLaunch();
+    if (work.kernel == nullptr || !Wants(work) || !group.is_wanted()) return;
+    Totals& totals = by_name_[{work.kernel->name, group.id}];
     totals.durations.Add(work.span.duration_ns);
     const std::optional<Occupancy> occupancy =
         Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device));
@@ -34,19 +38,20 @@ class Kernels final : public Report {
 
   // Open work was launched but not seen to finish, so it has no duration.
   void OnOpenWork(const format::OpenWork& work) override {
-    if (work.kernel != format::kNoId && Wants(work)) {
-      ++by_name_[work.kernel].open;
+    if (work.kernel != format::kNoId && Wants(work) &&
+        groups_.Ungrouped().is_wanted()) {
+      ++by_name_[{work.kernel}].open;
     }
   }
 
   // A summary has sums and histograms instead of individual events.
   void OnTotals(absl::Span<const format::Total> totals,
                 int64_t time_ns) override {
-    if (!WantsTime(time_ns)) return;
+    if (!WantsTime(time_ns) || !groups_.Ungrouped().is_wanted()) return;
     for (const format::Total& total : totals) {
       if (total.kind == format::Total::Kind::kKernel &&
           WantsDevice(total.device)) {
-        by_name_[total.name].durations.Add(total);
+        by_name_[{total.name}].durations.Add(total);
       }
     }
   }
@@ -57,24 +62,28 @@ class Kernels final : public Report {
 
   Table Finish() override {
     // A column's final `true` hides it in the terminal if it is all zero.
-    TimedRows rows("Kernels", {{"name", Unit::kKernelName, "Name"}},
+    TimedRows rows("Kernels",
+                   Join<Column>({{{"name", Unit::kKernelName, "Name"}},
+                                 groups_.Columns()}),
                    {{"occupancy", Unit::kShare, "Occupancy"},
                     {"occupancy_limiter", Unit::kText, "Limiter"},
                     {"grid_occupancy", Unit::kShare},
                     {"open", Unit::kCount, "Open", true}});
-    for (const auto& [name, totals] : by_name_) {
+    for (const auto& [key, totals] : by_name_) {
       // Each launch's weight went to exactly one limiter, the resource (such as
       // registers) that limited its occupancy, so their sum is the total
       // weight. The limiter shown is the one with the most time.
       const double weight = absl::c_accumulate(totals.by_limiter, 0.0);
       const size_t limiter =
           absl::c_max_element(totals.by_limiter) - totals.by_limiter.begin();
-      rows.Add({names()[name]}, totals.durations,
+      rows.Add(Join<Cell>({{names()[key.first]}, groups_.Cells(key.second)}),
+               totals.durations,
                {Ratio(totals.theoretical, weight),
                 TextIfAny(weight > 0 ? Occupancy::kLimiterNames[limiter] : ""),
                 Ratio(totals.grid_limited, weight), Number(totals.open)});
     }
     Table table = std::move(rows).Finish();
+    groups_.Complete(table);
     // Hide these in the terminal, to leave room for long kernel names.
     table.SetHeading("min_ns", "");
     table.SetHeading("median_ns", "");
@@ -107,12 +116,15 @@ class Kernels final : public Report {
     uint64_t open = 0;  // Launches whose end was not recorded.
   };
 
-  absl::flat_hash_map<format::NameId, Totals> by_name_;
+  const ArgumentGroups& groups_;
+  absl::flat_hash_map<NamePair, Totals> by_name_;  // By name and group.
 };
 
 }  // namespace
 
-const ReportKind kKernels = {"kernels", "GPU time and occupancy by kernel",
-                             FactoryOf<Kernels>()};
+const ReportKind kKernels = {.name = "kernels",
+                             .summary = "GPU time and occupancy by kernel",
+                             .factory = FactoryOf<Kernels>(),
+                             .uses_arguments = true};
 
 }  // namespace gpuprof::analysis

@@ -103,7 +103,7 @@ class Launches final : public ProcessReport {
                                              absl::string_view heading) {
     std::vector<Column> columns = DurationHistogram::Columns(false);
     for (Column& column : columns) {
-      column.heading = column.key == shown ? heading : "";
+      column.heading = column.key == shown ? std::string(heading) : "";
       column.key = absl::StrCat(prefix, column.key);
     }
     return columns;

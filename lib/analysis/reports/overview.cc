@@ -188,6 +188,8 @@ class Overview final : public ProcessReport {
 
 const ReportKind kOverview = {"overview",
                               "each process, what it recorded and what it lost",
-                              FactoryOf<Overview>()};
+                              FactoryOf<Overview>(),
+                              /*by_default=*/true,
+                              {"metadata"}};
 
 }  // namespace gpuprof::analysis

@@ -1,9 +1,12 @@
 // The report `roofline`: each kernel's FLOP/s against the roofline model, in
 // which attainable FLOP/s = min(peak FLOP/s, arithmetic intensity x peak DRAM
-// bandwidth). A row is one kernel and precision, from its hardware counters.
+// bandwidth). A row is one kernel and precision, from its hardware counters, or
+// one scope and precision, from the work that it declares and its GPU time.
 
 #include "analysis/framework/kernel_report.h"
 #include "analysis/reports/all.h"
+#include "analysis/totals/peak_rates.h"
+#include "analysis/trackers/annotated_scopes.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -14,6 +17,18 @@ struct RooflineSums {
   void Serialize(auto& archive) {
     archive(flops, bytes, flop_rate, bytes_per_flop, peak_flop_rate,
             peak_bandwidth);
+  }
+
+  // Adds one launch, or one execution of a scope.
+  void Add(double more_flops, MetricValue more_bytes, MetricValue seconds,
+           MetricValue peak_flops_per_s, MetricValue peak_bytes_per_s) {
+    flops.Add(more_flops);
+    bytes.Add(more_bytes);
+    flop_rate.AddRatio(more_flops, seconds);
+    // As {sum, weight}, so that the mean is total bytes / total FLOPs.
+    if (more_bytes) bytes_per_flop += {*more_bytes, more_flops};
+    peak_flop_rate.Add(peak_flops_per_s, seconds);
+    peak_bandwidth.Add(peak_bytes_per_s, seconds);
   }
 
   RooflineSums& operator+=(const RooflineSums& other) {
@@ -57,26 +72,31 @@ Row RoofCells(const RooflineSums& stats) {
 
 class Roofline final : public KernelReport<RooflineSums> {
  public:
-  using KernelReport::KernelReport;
+  explicit Roofline(ProcessContext& context) : KernelReport(context) {
+    context.Use<AnnotatedScopes>().Subscribe(
+        [this](const AnnotatedScope& scope) { AddDeclared(scope); });
+  }
 
   Table Finish() override {
-    Table table = {
-        .title = "Roofline",
-        .columns = {{"roof", Unit::kText, "Roof"},
-                    {"roof_share", Unit::kShare, "Reached"},
-                    {"precision", Unit::kText, "Type"},
-                    {"count", Unit::kCount, "Count"},
-                    {"flops", Unit::kCount, "FLOPs"},
-                    {"bytes", Unit::kBytes},
-                    {"flops_per_byte", Unit::kReal, "FLOP/B"},
-                    {"flops_per_s", Unit::kFlopsPerSecond, "Rate"},
-                    {"peak_flops_per_s", Unit::kFlopsPerSecond},
-                    {"peak_bytes_per_s", Unit::kBytesPerSecond},
-                    {"name", Unit::kKernelName, "Name"}},
-        .notes = {
-            "Tensor core operations are not counted. Bytes are DRAM traffic."}};
+    Table table = {.title = "Roofline",
+                   .columns = {{"roof", Unit::kText, "Roof"},
+                               {"roof_share", Unit::kShare, "Reached"},
+                               {"precision", Unit::kText, "Type"},
+                               {"count", Unit::kCount, "Count"},
+                               {"flops", Unit::kCount, "FLOPs"},
+                               {"bytes", Unit::kBytes},
+                               {"flops_per_byte", Unit::kReal, "FLOP/B"},
+                               {"flops_per_s", Unit::kFlopsPerSecond, "Rate"},
+                               {"peak_flops_per_s", Unit::kFlopsPerSecond},
+                               {"peak_bytes_per_s", Unit::kBytesPerSecond},
+                               {"name", Unit::kKernelName, "Name"},
+                               {"declared", Unit::kFlag}}};
+    bool has_declared = false;
+    bool has_measured = false;
     for (const auto& [key, stats] : sums()) {
       if (stats.flops.sum <= 0) continue;
+      const bool is_declared = names().DomainOf(key.second) == kDeclaredDomain;
+      (is_declared ? has_declared : has_measured) = true;
       table.rows.push_back(Join<Cell>(
           {RoofCells(stats),
            {names()[key.second], Rounded(stats.flops.weight),
@@ -84,13 +104,48 @@ class Roofline final : public KernelReport<RooflineSums> {
             stats.bytes.value() ? Rounded(stats.bytes.sum) : Cell(),
             Ratio(1, stats.bytes_per_flop.value().value_or(0)),
             Real(stats.flop_rate.value()), Real(stats.peak_flop_rate.value()),
-            Real(stats.peak_bandwidth.value()), names()[key.first]}}));
+            Real(stats.peak_bandwidth.value()), names()[key.first],
+            is_declared}}));
+    }
+    if (has_measured || !has_declared) {
+      table.notes.emplace_back(
+          "Tensor core operations are not counted. Bytes are DRAM traffic.");
+    }
+    if (has_declared) {
+      if (has_measured) table.SetHeading("declared", "Declared");
+      table.notes.emplace_back(
+          "A scope's FLOPs and bytes are those that it declares. The roofs are "
+          "those of DRAM and of the SMs, "
+          "which caches and tensor cores can exceed.");
     }
     table.SortBy("flops");
     return table;
   }
 
  private:
+  // The domain of the precision's name in the key of a scope's row.
+  static constexpr char kDeclaredDomain[] = "declared work";
+
+  void AddDeclared(const AnnotatedScope& scope) {
+    if (!scope.has_ended || scope.gpu.ns == 0 || !WantsTime(scope.begin_ns))
+      return;
+    const double seconds = static_cast<double>(scope.gpu.ns) / 1e9;
+    const MetricValue bytes = scope.work[format::kBytes];
+    const format::Device* device = context().DeviceOf(scope.gpu.device);
+    for (const auto& [kind, precision] : {std::pair(format::kFlops, "unknown"),
+                                          {format::kFp32Flops, "fp32"},
+                                          {format::kFp64Flops, "fp64"}}) {
+      const MetricValue flops = scope.work[kind];
+      if (!flops) continue;
+      sums()[{scope.name,
+              context().names().InternInDomain(kDeclaredDomain, precision)}]
+          .Add(*flops, bytes, seconds,
+               device == nullptr ? std::nullopt
+                                 : PeakFlopsPerSecond(*device, kind),
+               device == nullptr ? std::nullopt : PeakBytesPerSecond(*device));
+    }
+  }
+
   void OnLaunch(const format::HwCounterSample& launch) override {
     const LaunchCounters counters(launch, names());
     const MetricValue seconds = counters.Seconds();
@@ -98,23 +153,17 @@ class Roofline final : public KernelReport<RooflineSums> {
     for (const auto& precision : format::metric::kPrecisions) {
       const MetricValue flops = counters.Flops(precision);
       if (!flops) continue;
-      RooflineSums& stats =
-          sums()[{launch.kernel, context().names().Intern(precision.name)}];
-      stats.flops.Add(flops);
-      stats.bytes.Add(bytes);
-      stats.flop_rate.AddRatio(flops, seconds);
-      // As {sum, weight}, so that the mean is total bytes / total FLOPs.
-      if (bytes) stats.bytes_per_flop += {*bytes, *flops};
-      stats.peak_flop_rate.Add(counters.PeakFlopsPerSecond(precision), seconds);
-      stats.peak_bandwidth.Add(counters.PeakBytesPerSecond(), seconds);
+      sums()[{launch.kernel, context().names().Intern(precision.name)}].Add(
+          *flops, bytes, seconds, counters.PeakFlopsPerSecond(precision),
+          counters.PeakBytesPerSecond());
     }
   }
 };
 
 }  // namespace
 
-const ReportKind kRoofline = {"roofline",
-                              "each kernel's FLOP/s, against its roofline",
-                              FactoryOf<Roofline>()};
+const ReportKind kRoofline = {
+    "roofline", "the FLOP/s of kernels and scopes, against their roofline",
+    FactoryOf<Roofline>()};
 
 }  // namespace gpuprof::analysis

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/scope_walker.h"
+#include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -15,11 +16,14 @@ namespace {
 class Scopes final : public Report {
  public:
   explicit Scopes(ProcessContext& context)
-      : Report(context), walker_(context.Use<ScopeWalker>()) {}
+      : Report(context),
+        walker_(context.Use<ScopeWalker>()),
+        groups_(context.Use<ArgumentGroups>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const ScopeTree::Node& node : walker_.tree().nodes) {
-      if (!node.totals.empty()) by_name_[node.name] += node.totals;
+      if (!node.totals.empty())
+        by_name_[{node.name, node.group}] += node.totals;
     }
     ops_ = walker_.ops();
   }
@@ -38,14 +42,21 @@ class Scopes final : public Report {
         .title = "Scopes",
         .columns = Join<Column>(
             {{{"domain", Unit::kText}, {"name", Unit::kName, "Name"}},
+             groups_.Columns(),
              ScopeTotals::Columns(),
-             {{"category", Unit::kText, "Category"}, {"color", Unit::kText}}}),
+             {{"category", Unit::kText, "Category"},
+              {"color", Unit::kText},
+              {"source", Unit::kText, "Source"},
+              {"source_path", Unit::kText}}}),
         .notes = Notes()};
-    for (const auto& [name, totals] : by_name_) {
+    for (const auto& [key, totals] : by_name_) {
+      const auto [name, group] = key;
       table.rows.push_back(Join<Cell>({{names().DomainOf(name), names()[name]},
+                                       groups_.Cells(group),
                                        totals.Cells(),
-                                       NvtxCells(name)}));
+                                       AttributeCells(name)}));
     }
+    groups_.Complete(table);
     // The terminal shows the domain, cell 0, only if the rows have several.
     if (absl::c_any_of(table.rows, [&](const Row& row) {
           return row[0] != table.rows[0][0];
@@ -61,14 +72,23 @@ class Scopes final : public Report {
   }
 
  private:
-  // Returns the NVTX categories and colors that the name was used with.
-  [[nodiscard]] Row NvtxCells(format::NameId name) const {
-    const auto [categories, colors] = names().AttributesOf(name);
+  // Returns the NVTX categories and colors that the name was used with, and its
+  // places in the source code.
+  [[nodiscard]] Row AttributeCells(format::NameId name) const {
+    const auto [categories, colors, sources] = names().AttributesOf(name);
+    std::vector<std::string> files;
+    std::vector<std::string> paths;
+    for (const auto& [path, line] : sources) {
+      paths.push_back(absl::StrCat(path, ":", line));
+      files.push_back(paths.back().substr(path.rfind('/') + 1));
+    }
     const auto add_color = [](std::string* out, uint32_t argb) {
       absl::StrAppend(out, "#", absl::Hex(argb & 0xFFFFFF, absl::kZeroPad6));
     };
     return {TextIfAny(absl::StrJoin(categories, ", ")),
-            TextIfAny(absl::StrJoin(colors, ", ", add_color))};
+            TextIfAny(absl::StrJoin(colors, ", ", add_color)),
+            TextIfAny(absl::StrJoin(files, ", ")),
+            TextIfAny(absl::StrJoin(paths, ", "))};
   }
 
   // Returns notes on the GPU work that is attributed to no scope.
@@ -88,7 +108,8 @@ class Scopes final : public Report {
   }
 
   ScopeWalker& walker_;
-  absl::flat_hash_map<format::NameId, ScopeTotals> by_name_;
+  const ArgumentGroups& groups_;
+  absl::flat_hash_map<NamePair, ScopeTotals> by_name_;  // By name and group.
   // Counts of GPU operations: all, those with a recorded launch call, and those
   // launched outside any scope.
   ScopeWalker::Ops ops_;
@@ -96,7 +117,9 @@ class Scopes final : public Report {
 
 }  // namespace
 
-const ReportKind kScopes = {"scopes", "CPU and GPU time by scope name",
-                            FactoryOf<Scopes>()};
+const ReportKind kScopes = {.name = "scopes",
+                            .summary = "CPU and GPU time by scope name",
+                            .factory = FactoryOf<Scopes>(),
+                            .uses_arguments = true};
 
 }  // namespace gpuprof::analysis

@@ -46,7 +46,7 @@ void AddColumns(absl::Span<const MetricColumn> columns, Table& table) {
     table.columns.push_back(
         {absl::StrCat(column.is_max ? "max_" : "mean_", info.key,
                       suffixes.contains(unit) ? suffixes.at(unit) : ""),
-         unit, column.heading, column.hide_if_all_zero});
+         unit, std::string(column.heading), column.hide_if_all_zero});
   }
 }
 

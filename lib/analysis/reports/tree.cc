@@ -22,7 +22,8 @@ class Tree final : public Report {
   explicit Tree(ProcessContext& context)
       : Report(context),
         tree_(context.Use<ScopeWalker>().tree()),
-        nodes_(tree_.nodes) {
+        nodes_(tree_.nodes),
+        groups_(context.Use<ArgumentGroups>()) {
     context.Use<ScopeWalker>().KeepPaths();
   }
 
@@ -36,15 +37,18 @@ class Tree final : public Report {
       const format::NameId name = nodes_[node].name;
       return Join<Cell>({{names().DomainOf(name),
                           std::string(WithoutStepNumber(names()[name]))},
+                         groups_.Cells(nodes_[node].group),
                          nodes_[node].totals.Cells()});
     };
     Table table = {
         .title = "Call tree",
         .columns = TreeColumns(Join<Column>(
             {{{"domain", Unit::kText}, {"name", Unit::kName, "Name"}},
+             groups_.Columns(),
              ScopeTotals::Columns()})),
         .rows = TreeRows(SortedChildren(), cells_of),
         .is_tree = true};
+    groups_.Complete(table);
     // Without any nesting, the report `scopes` has the same rows.
     table.is_redundant = table.SumOf("depth") == 0;
     return table;
@@ -98,11 +102,14 @@ class Tree final : public Report {
 
   ScopeTree& tree_;
   const std::vector<ScopeTree::Node>& nodes_;
+  const ArgumentGroups& groups_;
 };
 
 }  // namespace
 
-const ReportKind kTree = {"tree", "the scopes as a call tree",
-                          FactoryOf<Tree>()};
+const ReportKind kTree = {.name = "tree",
+                          .summary = "the scopes as a call tree",
+                          .factory = FactoryOf<Tree>(),
+                          .uses_arguments = true};
 
 }  // namespace gpuprof::analysis

@@ -72,10 +72,11 @@ struct Slice {
     kStep,
     kCounter,
     kMemory,
+    kStepEnd,  // The end of a thread's last step.
   };
   static constexpr const char* kKindNames[] = {
       "scope", "range", "openmp", "call",    "kernel", "copy",
-      "graph", "mark",  "step",   "counter", "memory"};
+      "graph", "mark",  "step",   "counter", "memory", "step_end"};
 
   // The launch configuration of a kernel.
   struct Launch {
@@ -123,6 +124,9 @@ struct Slice {
   // the bytes in use for kMemory, a CUDA graph's id, or the value that the
   // program attached to a scope or range.
   std::variant<std::monostate, int64_t, double, Launch, Copy> detail;
+  // The named arguments of a scope, range or mark. They are valid only during
+  // the call that passes the slice.
+  absl::Span<const format::Argument> arguments;
 };
 
 // The communication events of a slice that is an MPI or NCCL call.

@@ -62,13 +62,15 @@ void Slicer::OnStreamName(const format::StreamName& name) {
 
 Slicer::OpenScope Slicer::BeginScope(uint32_t tid, Thread& thread,
                                      const ThreadEvent& event) {
-  OpenScope scope = {.slice = {.track = {Track::kScopes, tid},
-                               .name = event.name,
-                               .start_ns = event.time_ns,
-                               .serial = ++serial_,
-                               .step = std::exchange(thread.next_step, kNoId)},
-                     .is_selected = WantsTime(event.time_ns),
-                     .first_event = thread.events.size()};
+  OpenScope scope = {
+      .slice = {.track = {Track::kScopes, tid},
+                .name = event.name,
+                .start_ns = event.time_ns,
+                .serial = ++serial_,
+                .step = std::exchange(thread.next_step, kNoId)},
+      .is_selected = WantsTime(event.time_ns),
+      .arguments = {event.arguments().begin(), event.arguments().end()},
+      .first_event = thread.events.size()};
   Slice& slice = scope.slice;
   if (event.kind == Kind::kScopeBeginInteger) slice.detail = event.integer;
   if (event.kind == Kind::kScopeBeginReal) slice.detail = event.real;
@@ -88,6 +90,7 @@ void Slicer::EndScope(Thread& thread, OpenScope& scope,
   slice.duration_ns = std::max<int64_t>(event.time_ns - slice.start_ns, 0);
   slice.self_ns = std::max<int64_t>(slice.duration_ns - scope.children_ns, 0);
   slice.open = event.kind == Kind::kScopeLeftOpen;
+  slice.arguments = scope.arguments;
   if (event.kind != Kind::kScopeLost) {
     Emit(slice, CommEvents(thread.events).subspan(scope.first_event));
   }
@@ -115,8 +118,12 @@ void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
   Slice slice = {.track = {Track::kScopes, tid},
                  .kind = Slice::kMark,
                  .name = event.name,
-                 .start_ns = event.time_ns};
-  if (event.kind == Kind::kStep) {
+                 .start_ns = event.time_ns,
+                 .arguments = event.arguments()};
+  if (event.kind == Kind::kStepEnd) {
+    slice.kind = Slice::kStepEnd;
+    slice.name = context().names().Intern("end of the last step");
+  } else if (event.kind == Kind::kStep) {
     slice.kind = Slice::kStep;
     slice.name = context().names().Intern("step");
   } else if (event.kind == Kind::kCounter) {
@@ -141,6 +148,7 @@ void Slicer::OnThreadEvents(uint32_t tid,
     if (thread.scopes.Follow(event, begin, end)) continue;
     if (event.kind == Kind::kCounter || event.kind == Kind::kMark ||
         event.kind == Kind::kStep) {
+      thread.is_in_marked_step |= event.kind == Kind::kStep;
       AddInstant(tid, event);
     } else if (event.kind == Kind::kStepBegin) {
       // In other tools' traces a step (an iteration of the main loop) is a
@@ -148,6 +156,8 @@ void Slicer::OnThreadEvents(uint32_t tid,
       thread.next_step = event.integer;
     } else if (event.kind == Kind::kStepEnd) {
       thread.next_step = kNoId;
+      if (std::exchange(thread.is_in_marked_step, false))
+        AddInstant(tid, event);
     } else if (event.kind == Kind::kCommEvent) {
       OnCommEvent(thread, event);
     }
@@ -165,6 +175,7 @@ void Slicer::AddRange(Track::Kind track, Slice::Kind kind,
                  .duration_ns = range.duration_ns,
                  .self_ns = range.duration_ns,
                  .end_tid = range.end_tid};
+  if (range.arguments != nullptr) slice.arguments = *range.arguments;
   if ((range.flags & format::Range::kHasInteger) != 0) {
     slice.detail = range.number;
   }

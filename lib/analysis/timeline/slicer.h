@@ -53,6 +53,7 @@ class Slicer : public Analyzer {
     Slice slice;
     bool is_selected = false;  // The scope passes the time filter.
     int64_t children_ns = 0;
+    format::Arguments arguments;
     size_t first_event = 0;  // Index of its first entry in Thread::events.
   };
   struct Thread {
@@ -60,6 +61,7 @@ class Slicer : public Analyzer {
     // The communication events of all open scopes.
     std::vector<format::CommEvent> events;
     uint32_t next_step = format::kNoId;  // Step number for the next scope.
+    bool is_in_marked_step = false;      // A kStep has begun a step.
   };
 
   OpenScope BeginScope(uint32_t tid, Thread& thread,

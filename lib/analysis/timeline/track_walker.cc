@@ -3,6 +3,7 @@
 // slice goes to the lowest row of its track in which it fits.
 #include "analysis/timeline/track_walker.h"
 
+#include <bit>
 #include <optional>
 #include <tuple>
 
@@ -22,8 +23,55 @@ void TrackWalker::Add(const Slice& slice, CommEvents events) {
   records_.Add(record);
   for (const format::CommEvent& event : events) {
     ++record.part;
-    record.event = event;
+    record.attached = event;
     records_.Add(record);
+  }
+  for (const format::Argument& argument : slice.arguments) {
+    absl::string_view bytes;
+    format::VisitValue(argument.value, [&bytes]<typename T>(const T& value) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        bytes = {reinterpret_cast<const char*>(&value), sizeof(value)};
+      } else {
+        bytes = {reinterpret_cast<const char*>(value.data()),
+                 value.size() * sizeof(value[0])};
+      }
+    });
+    ArgumentPiece piece = {argument.key, static_cast<format::ArgumentType>(
+                                             argument.value.index())};
+    for (; !piece.continues || !bytes.empty(); piece.continues = true) {
+      piece.size = bytes.copy(piece.bytes.data(), piece.bytes.size());
+      bytes.remove_prefix(piece.size);
+      ++record.part;
+      record.attached = piece;
+      records_.Add(record);
+    }
+  }
+}
+
+void TrackWalker::Item::Attach(const ArgumentPiece& piece) {
+  using format::ArgumentType;
+  // After a read error, the first piece of an argument can be missing.
+  if (piece.continues &&
+      (arguments.empty() ||
+       arguments.back().value.index() != static_cast<size_t>(piece.type)))
+    return;
+  if (!piece.continues) arguments.push_back({piece.key});
+  format::ArgumentValue& value = arguments.back().value;
+  const auto words = std::bit_cast<std::array<int64_t, 6>>(piece.bytes);
+  if (piece.type == ArgumentType::kInteger) {
+    value = words[0];
+  } else if (piece.type == ArgumentType::kReal) {
+    value = std::bit_cast<double>(words[0]);
+  } else if (piece.type == ArgumentType::kText) {
+    std::string text =
+        piece.continues ? *std::get<format::ArgumentText>(value) : "";
+    value = std::make_shared<const std::string>(
+        std::move(text.append(piece.bytes.data(), piece.size)));
+  } else {
+    if (!piece.continues) value = std::vector<int64_t>();
+    auto& list = std::get<std::vector<int64_t>>(value);
+    list.insert(list.end(), words.begin(),
+                words.begin() + piece.size / sizeof(int64_t));
   }
 }
 
@@ -32,7 +80,8 @@ void TrackWalker::EndProcess(const reader::ProcessSummary& summary) {
   std::optional<Item> item;
   records_.ForEach([&](const Record& record) {
     if (item && record.part != 0) {
-      return item->events.push_back(record.event);
+      return std::visit([&](const auto& part) { item->Attach(part); },
+                        record.attached);
     }
     if (item) Walk(*std::move(item));
     item = {record.slice};
@@ -78,6 +127,7 @@ size_t TrackWalker::RowFor(const Slice& slice) {
 }
 
 void TrackWalker::Walk(Item item) {
+  item.slice.arguments = item.arguments;
   const Slice& slice = item.slice;
   if (slice.track != track_) EndTrack();
   track_ = slice.track;

@@ -8,10 +8,12 @@
 #ifndef GPUPROF_LIB_ANALYSIS_TIMELINE_TRACK_WALKER_H_
 #define GPUPROF_LIB_ANALYSIS_TIMELINE_TRACK_WALKER_H_
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <queue>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -55,19 +57,31 @@ class TrackWalker final : public SliceSink {
   void EndProcess(const reader::ProcessSummary& summary) override;
 
  private:
+  // A named argument, or a further piece of its text or list.
+  struct ArgumentPiece {
+    format::NameId key;
+    format::ArgumentType type;
+    bool continues;
+    uint8_t size;
+    std::array<char, 48> bytes;
+  };
   // The sorter needs records of fixed size, so a slice is stored as part 0,
-  // followed by one record for each of its communication events.
+  // followed by records for its communication events and its arguments.
   struct Record {
     bool operator<(const Record& other) const;
 
     Slice slice;
     uint32_t part = 0;
-    format::CommEvent event;
+    std::variant<format::CommEvent, ArgumentPiece> attached;
   };
   // A slice that has been reassembled from its records.
   struct Item {
+    void Attach(const format::CommEvent& event) { events.push_back(event); }
+    void Attach(const ArgumentPiece& piece);
+
     Slice slice;
     std::vector<format::CommEvent> events;
+    format::Arguments arguments;
   };
   using RowEnd = std::pair<int64_t, size_t>;  // (end time, row)
 

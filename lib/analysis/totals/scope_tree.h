@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,11 +18,12 @@ class ScopeTree {
  public:
   static constexpr uint32_t kNoParent = UINT32_MAX;
   struct Node {
-    void Serialize(auto& archive) { archive(totals, parent, name); }
+    void Serialize(auto& archive) { archive(totals, parent, name, group); }
 
     ScopeTotals totals;
     uint32_t parent;
     format::NameId name;
+    format::NameId group = format::kNoId;  // With --by; see Group::id.
   };
 
   // Returns the index of a node in `nodes`, and adds the node if it is new. A
@@ -33,6 +35,14 @@ class ScopeTree {
     return cached.node;
   }
 
+  uint32_t NodeOf(uint32_t parent, format::NameId name, format::NameId group) {
+    if (group == format::kNoId) return NodeOf(parent, name);
+    const auto [entry, added] =
+        grouped_ids_.try_emplace({parent, name, group}, nodes.size());
+    if (added) nodes.push_back({{}, parent, name, group});
+    return entry->second;
+  }
+
   // Merges `other` into this tree, mapping each NameId through `rename`.
   // Siblings that get the same name become one node.
   void Add(const ScopeTree& other, const auto& rename) {
@@ -42,7 +52,7 @@ class ScopeTree {
     for (const Node& node : other.nodes) {
       new_ids.push_back(
           NodeOf(node.parent == kNoParent ? kNoParent : new_ids[node.parent],
-                 rename(node.name)));
+                 rename(node.name), node.group));
       nodes[new_ids.back()].totals += node.totals;
     }
   }
@@ -56,7 +66,12 @@ class ScopeTree {
     archive(nodes);
     // Rebuild the index, which is not serialized.
     for (uint32_t i = 0; i < nodes.size(); ++i) {
-      ids_[uint64_t{nodes[i].parent} << 32 | nodes[i].name.index()] = i;
+      const Node& node = nodes[i];
+      if (node.group == format::kNoId) {
+        ids_[uint64_t{node.parent} << 32 | node.name.index()] = i;
+      } else {
+        grouped_ids_[{node.parent, node.name, node.group}] = i;
+      }
     }
   }
 
@@ -84,6 +99,10 @@ class ScopeTree {
   std::vector<CacheEntry> cache_ = std::vector<CacheEntry>(kCacheSize);
   // Maps (parent << 32 | name) to the index in `nodes`.
   absl::flat_hash_map<uint64_t, uint32_t> ids_;
+  // The same for the nodes that have a group.
+  absl::flat_hash_map<std::tuple<uint32_t, format::NameId, format::NameId>,
+                      uint32_t>
+      grouped_ids_;
 };
 
 }  // namespace gpuprof::analysis

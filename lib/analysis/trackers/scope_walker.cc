@@ -45,7 +45,7 @@ void ScopeWalker::RecordValue(uint32_t node, const format::Range& range) {
 
 void ScopeWalker::AddInstance(const Instance& instance, int64_t end_ns,
                               bool is_closed, bool owns_launches) {
-  if (!selection_.WantsTime(instance.begin_ns)) return;
+  if (!selection_.WantsTime(instance.begin_ns) || !instance.is_wanted) return;
   ScopeTotals& totals = tree_.nodes[instance.node].totals;
   const int64_t duration = end_ns - instance.begin_ns;
   if (is_closed) {
@@ -97,9 +97,11 @@ void ScopeWalker::HandleEvent(Stack& stack, const ThreadEvent& event) {
     const uint32_t parent =
         keeps_paths_ ? stack.instances[stack.depth].node : ScopeTree::kNoParent;
     if (++stack.depth == stack.instances.size()) stack.instances.emplace_back();
-    const uint32_t node = tree_.NodeOf(parent, event.name);
-    stack.instances[stack.depth] = {node, event.gpu_recorded, event.time_ns};
-    if (event.kind != ThreadEvent::Kind::kScopeBegin &&
+    const Group group = groups_.Of(event);
+    const uint32_t node = tree_.NodeOf(parent, event.name, group.id);
+    stack.instances[stack.depth] = {node, event.gpu_recorded, group.is_wanted(),
+                                    event.time_ns};
+    if (event.kind != ThreadEvent::Kind::kScopeBegin && group.is_wanted() &&
         selection_.WantsTime(event.time_ns)) {
       RecordValue(node, event);
     }
@@ -114,15 +116,19 @@ void ScopeWalker::HandleEvent(Stack& stack, const ThreadEvent& event) {
     const format::Total polls = format::Total::FromPolls(*event.comm_event);
     Instance& parent = stack.instances[stack.depth];
     parent.children_ns += polls.total_ns;
-    if (selection_.WantsTime(event.time_ns)) AddTotal(parent.node, polls);
+    if (const Group group = groups_.Of(event);
+        group.is_wanted() && selection_.WantsTime(event.time_ns)) {
+      AddTotal(parent.node, polls, group.id);
+    }
   }
 }
 
-uint32_t ScopeWalker::AddTotal(uint32_t parent, const format::Total& total) {
+uint32_t ScopeWalker::AddTotal(uint32_t parent, const format::Total& total,
+                               format::NameId group) {
   const bool polls = total.is_polls();
   const uint32_t node =
       tree_.NodeOf(keeps_paths_ ? parent : ScopeTree::kNoParent,
-                   polls ? total.comm_event.name : total.name);
+                   polls ? total.comm_event.name : total.name, group);
   ScopeTotals& totals = tree_.nodes[node].totals;
   totals.durations.Add(total);
   totals.self_ns += total.kind == format::Total::Kind::kScope ? total.self_ns
@@ -139,7 +145,8 @@ uint32_t ScopeWalker::AddTotal(uint32_t parent, const format::Total& total) {
 void ScopeWalker::OnTotals(absl::Span<const format::Total> totals,
                            int64_t time_ns) {
   using format::Total;
-  if (!selection_.WantsTime(time_ns)) return;
+  if (!selection_.WantsTime(time_ns) || !groups_.Ungrouped().is_wanted())
+    return;
   // The tree node of each total so far. Total::parent is an index into
   // `totals`.
   std::vector<uint32_t> nodes;
@@ -207,7 +214,8 @@ const ThreadEvent* ScopeWalker::HandlePlainEvents(Stack& stack,
 void ScopeWalker::OnThreadEvents(uint32_t tid,
                                  absl::Span<const ThreadEvent> events) {
   Stack& stack = stacks_[tid];
-  const bool wants_all = !selection_.filter.from_ns && !selection_.filter.to_ns;
+  const bool wants_all = !selection_.filter.from_ns &&
+                         !selection_.filter.to_ns && !groups_.is_active();
   for (const ThreadEvent* event = events.begin(); event != events.end();
        ++event) {
     if (wants_all) event = HandlePlainEvents(stack, event, events.end());
@@ -222,9 +230,10 @@ void ScopeWalker::OnRange(const format::Range& range,
   using reader::RangeChange;
   auto& open = ranges_[range.tid];
   if (change == RangeChange::kBegin) {
-    open[range.id] = {tree_.NodeOf(ScopeTree::kNoParent, range.name),
-                      range.gpu_recorded, range.begin_ns};
-    if (selection_.WantsTime(range.begin_ns)) {
+    const Group group = groups_.Of(range);
+    open[range.id] = {tree_.NodeOf(ScopeTree::kNoParent, range.name, group.id),
+                      range.gpu_recorded, group.is_wanted(), range.begin_ns};
+    if (group.is_wanted() && selection_.WantsTime(range.begin_ns)) {
       RecordValue(open[range.id].node, range);
     }
     return;

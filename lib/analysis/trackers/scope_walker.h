@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "analysis/framework/process_context.h"
 #include "analysis/totals/scope_tree.h"
+#include "analysis/trackers/argument_groups.h"
 
 namespace gpuprof::analysis {
 
@@ -31,8 +32,9 @@ class ScopeWalker final : public reader::Visitor {
     uint64_t outside_scopes = 0;  // Those launched outside any scope or range.
   };
 
-  explicit ScopeWalker(const ProcessContext& context)
+  explicit ScopeWalker(ProcessContext& context)
       : selection_(context.selection()),
+        groups_(context.Use<ArgumentGroups>()),
         totals_only_(context.process().totals_only),
         has_gpu_sums_(context.process().summary_interval_ns != 0 &&
                       selection_.filter.devices.empty()) {}
@@ -68,6 +70,7 @@ class ScopeWalker final : public reader::Visitor {
   struct Instance {
     uint32_t node = ScopeTree::kNoParent;
     bool gpu_recorded = false;  // Whether GPU tracing was on when it began.
+    bool is_wanted = true;      // Whether it passes --where.
     int64_t begin_ns = 0;
     int64_t children_ns = 0;  // The time to exclude from its self time.
     Launched launched;
@@ -81,10 +84,10 @@ class ScopeWalker final : public reader::Visitor {
   };
 
   // The fast path of HandleEvent, which keeps its state in registers. It does
-  // not test times, so it is used only without --from and --to. It handles the
-  // common events: the begin of a scope that has no number attached, if `stack`
-  // need not grow for it, and the normal end of a scope that launched no GPU
-  // work. Returns the first event that it did not handle.
+  // not test times, so it is used only without --from, --to, --by and --where.
+  // It handles the common events: the begin of a scope that has no number
+  // attached, if `stack` need not grow for it, and the normal end of a scope
+  // that launched no GPU work. Returns the first event that it did not handle.
   const reader::ThreadEvent* HandlePlainEvents(Stack& stack,
                                                const reader::ThreadEvent* event,
                                                const reader::ThreadEvent* end);
@@ -103,7 +106,8 @@ class ScopeWalker final : public reader::Visitor {
   // Adds instances that the trace holds only as a sum, and returns their node.
   // Unsuccessful MPI polls are recorded that way, and so are all scopes of a
   // `totals_only_` process.
-  uint32_t AddTotal(uint32_t parent, const format::Total& total);
+  uint32_t AddTotal(uint32_t parent, const format::Total& total,
+                    format::NameId group = format::kNoId);
   void PopScope(Stack& stack, const reader::ThreadEvent& end);
   // The thread's events from `from_ns` to `until_ns` are missing. Takes that
   // time out of the self time of the open scopes, because they may have spent
@@ -112,6 +116,7 @@ class ScopeWalker final : public reader::Visitor {
                                   int64_t until_ns);
 
   const Selection& selection_;
+  ArgumentGroups& groups_;
   bool totals_only_;  // The process recorded a summary.
   // Whether a summary gives the GPU work of each scope. That of format 1.0 does
   // not, and none can tell the GPUs apart for --device.

@@ -85,7 +85,7 @@ Cell DurationHistogram::StandardDeviation() const {
 }
 
 std::vector<Column> DurationHistogram::Columns(bool detailed) {
-  const auto if_detailed = [detailed](absl::string_view heading) {
+  const auto if_detailed = [detailed](const char* heading) {
     return detailed ? heading : "";
   };
   return {{"count", Unit::kCount, "Count"},
@@ -107,7 +107,7 @@ Row DurationHistogram::Cells() const {
   cells.insert(cells.end(),
                {Number((total_ + count_ / 2) / count_),
                 has_sums_ ? Cell() : Number(Median()),
-                has_sums_ ? Cell() : Number(ValueAt(count_ - 1 - count_ / 100)),
+                has_sums_ ? Cell() : Number(Percentile(99)),
                 NumberIf(has_min_max_, min_), NumberIf(has_min_max_, max_),
                 has_sums_ ? Cell() : StandardDeviation()});
   return cells;

@@ -48,10 +48,18 @@ class DurationHistogram {
   [[nodiscard]] uint64_t count() const { return count_; }
   [[nodiscard]] WideInt total() const { return total_; }
   [[nodiscard]] uint64_t min() const { return min_; }
+  [[nodiscard]] uint64_t max() const { return max_; }
 
   // Requires count() > 0, and that no summed durations were added.
   [[nodiscard]] uint64_t Median() const {
     return (ValueAt((count_ - 1) / 2) + ValueAt(count_ / 2) + 1) / 2;
+  }
+
+  // The nearest-rank percentile, with the requirements of Median().
+  [[nodiscard]] uint64_t Percentile(uint64_t percent) const {
+    return ValueAt(
+        count_ - 1 -
+        static_cast<uint64_t>(WideInt{count_} * (100 - percent) / 100));
   }
 
   // Returns the columns count, total_ns, mean_ns, median_ns, p99_ns, min_ns,

@@ -61,6 +61,9 @@ std::string Readable(const Cell& cell, Unit unit) {
     case Unit::kFlopsPerSecond:
       return Scaled(value, 1000,
                     {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"});
+    case Unit::kPrefixed:
+      if (std::abs(value) < 999.5) return absl::StrFormat("%.3g", value);
+      return Scaled(value, 1000, {"", "k", "M", "G", "T", "P", "E"});
     case Unit::kWatts:
       return Scaled(value, 1000, {"W", "kW", "MW"});
     case Unit::kJoules:

@@ -3,6 +3,7 @@
 #define GPUPROF_LIB_ANALYSIS_UTIL_NAME_PAIR_H_
 
 #include <compare>
+#include <utility>
 
 #include "analysis/framework/table.h"
 #include "reader/model/name_table.h"
@@ -13,6 +14,10 @@ namespace gpuprof::analysis {
 struct NamePair {
   auto operator<=>(const NamePair&) const = default;
   void Serialize(auto& archive) { archive(first, second); }
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const NamePair& pair) {
+    return Hash::combine(std::move(hash), pair.first, pair.second);
+  }
 
   format::NameId first = format::kNoId;
   format::NameId second = format::kNoId;

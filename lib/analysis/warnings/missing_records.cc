@@ -50,9 +50,9 @@ std::string MissingRecords::NoteFor(absl::string_view report) const {
            "__managed__, or small allocations from before start(), record with "
            "GPUPROF_GPU_DETAIL=full.";
   }
-  if (calls &&
-      is_one_of({"api", "launches", "scopes", "tree", "operators", "idle",
-                 "idle-scopes", "samples-idle", "critical-path", "nccl"})) {
+  if (calls && is_one_of({"api", "launches", "scopes", "tree", "operators",
+                          "idle", "idle-scopes", "samples-idle",
+                          "critical-path", "nccl", "work", "requests"})) {
     return "GPUPROF_GPU_DETAIL=kernels records no CUDA calls, so GPU work is "
            "not linked to its launch or scope. Record with "
            "GPUPROF_GPU_DETAIL=standard.";

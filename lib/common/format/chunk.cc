@@ -21,6 +21,16 @@ NameId ChunkNames::Add(absl::string_view name, const Label& label) {
   return count_++;
 }
 
+void ChunkNames::AddLocation(NameId name, absl::string_view file,
+                             uint32_t line) {
+  const NameId file_id = Intern(file);
+  fields_.PresentBytes(12, Message()
+                               .Number(1, name.index())
+                               .Number(2, file_id.index())
+                               .Number(3, line)
+                               .bytes());
+}
+
 std::vector<absl::string_view> ChunkNames::Texts() const {
   std::vector<absl::string_view> texts(count_);
   for (const auto& [text, id] : ids_) texts[id.index()] = text;
@@ -37,6 +47,10 @@ void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
   for (const SourceStatus& source : context.sources) {
     head.PresentBytes(5, EncodeFields(source).bytes());
   }
+  for (const Metadata& entry : context.metadata) {
+    head.PresentBytes(13, EncodeFields(entry).bytes());
+  }
+  head.Bytes(14, context.call_tree);
   // The events are most of the chunk. Writing the tags and lengths by hand
   // avoids copying them once for each level of nesting.
   const std::string& events = body.events.bytes();
@@ -48,6 +62,21 @@ void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
   trace.append(Message::Key(1, size));
   trace.append(head.bytes()).append(body.names.bytes());
   trace.append(events_key).append(events);
+}
+
+absl::string_view CallTreeIn(absl::string_view trace) {
+  // Every field of Trace and of Chunk is length-delimited.
+  const auto find = [](absl::string_view message, uint64_t field) {
+    while (!message.empty()) {
+      const uint64_t key = TakeVarint(message);
+      const uint64_t size = TakeVarint(message);
+      const absl::string_view value = message.substr(0, size);
+      if (key >> 3 == field) return value;
+      message.remove_prefix(value.size());
+    }
+    return absl::string_view();
+  };
+  return find(find(trace, 1), 14);
 }
 
 std::string EncodeSnapshotEnd(absl::string_view reason) {

@@ -17,6 +17,7 @@
 #include "absl/strings/string_view.h"
 #include "common/format/encode.h"
 #include "common/format/frame.h"
+#include "common/format/metadata.h"
 #include "common/format/records.h"
 #include "common/format/wire.h"
 
@@ -34,10 +35,13 @@ class ChunkNames {
   // Adds `name` with a label, the attributes that it has in NVTX, OpenMP,
   // OpenACC or MPI. Every call returns a new id, even for the same text.
   NameId Add(absl::string_view name, const Label& label);
+  // Notes that the program has a scope, range or mark called `name` at this
+  // place in its source code.
+  void AddLocation(NameId name, absl::string_view file, uint32_t line);
   // The names that Intern() added, indexed by id. They are valid until the next
   // change.
   [[nodiscard]] std::vector<absl::string_view> Texts() const;
-  // The encoded fields Chunk.names and Chunk.labels.
+  // The encoded fields Chunk.names, Chunk.labels and Chunk.locations.
   [[nodiscard]] const Message& fields() const { return fields_; }
 
  private:
@@ -62,11 +66,16 @@ struct ChunkContext {
   ClockPair clock;
   Losses losses;
   std::vector<SourceStatus> sources;
+  // Only some chunks have these two; see proto/trace.proto.
+  std::vector<Metadata> metadata = {};
+  std::string call_tree = {};
 };
 
 // Replaces the contents of `trace` with a Trace message that holds one chunk.
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace);
+// Returns Chunk.call_tree of an encoded Trace message, or "" if it has none.
+absl::string_view CallTreeIn(absl::string_view trace);
 // Returns a Trace message with the chunk that marks the end of a snapshot. A
 // snapshot is a copy of the trace so far, saved as a file.
 std::string EncodeSnapshotEnd(absl::string_view reason);

@@ -119,6 +119,9 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
                              .Bytes(7, scope)
                              .bytes());
   }
+  for (const auto& [name, level] : status.domains) {
+    out.PresentBytes(14, Message().Bytes(1, name).Number(2, level).bytes());
+  }
   return out.bytes();
 }
 

@@ -71,6 +71,8 @@ struct LiveStatus {
   std::vector<LiveThread> ranges;
   // GPU work that was launched and has not been seen to finish.
   std::vector<NamedOpenWork> open_work;
+  // The level of each domain that the program has used so far.
+  std::vector<std::pair<std::string, uint32_t>> domains;
 };
 
 // Returns a serialized Reply message. An empty `error` means success.

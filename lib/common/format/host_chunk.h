@@ -14,6 +14,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/types/span.h"
 #include "common/format/chunk.h"
 
 namespace gpuprof::format {
@@ -34,6 +35,9 @@ struct ThreadEvents {
   std::string reals;     // Doubles, for the events that have a real.
   Message comm_events;
   std::string step_comm_ns;  // In a summary, one varint for each step event.
+  ArgumentColumns arguments;
+  int64_t last_step_end_ns =
+      0;  // Zero unless the thread's last step has ended.
 };
 
 // Used by the code that writes a .gpuprof file, above all the recorder. Add the
@@ -54,9 +58,16 @@ class HostChunk {
   // Defines an event type, a pair of kind and name that many events share.
   // Returns its number, for use in ThreadEvents::types.
   uint32_t AddType(EventKind kind, NameId name);
+  // Defines a signature: the keys and types of a list of arguments. Returns its
+  // number.
+  uint32_t AddSignature(absl::Span<const std::pair<NameId, ArgumentType>> keys);
+  // Defines the type of the events that hold arguments with this signature.
+  uint32_t AddArgumentsType(uint32_t signature);
   void AddThread(const ThreadEvents& thread);
   // `name` is the chunk's id for the range's name. `range.name` is ignored.
-  void AddRange(const Range& range, NameId name);
+  // If the range has a `signature`, add its values to range_arguments().
+  void AddRange(const Range& range, NameId name, uint32_t signature = kNoId);
+  ArgumentColumns& range_arguments() { return range_arguments_; }
   // Says that the chunk does not repeat the ranges that merely stayed open.
   void OmitOpenRanges() { events_.Flag(5, true); }
   // Adds an encoded TotalsTable (totals.h): sums that replace individual
@@ -66,7 +77,8 @@ class HostChunk {
   // Estimates the encoded size of what has been added, in bytes.
   [[nodiscard]] size_t size() const {
     return names_.fields().bytes().size() + events_.bytes().size() +
-           range_bytes_;
+           range_bytes_ + range_arguments_.integers.size() +
+           range_arguments_.reals.size();
   }
 
   // `bounds` is the time range of the events. The result goes to EncodeChunk().
@@ -76,7 +88,9 @@ class HostChunk {
   ChunkNames names_;
   Message events_;
   uint32_t type_count_ = 0;
-  Columns<8> ranges_;
+  uint32_t signature_count_ = 0;
+  Columns<9> ranges_;
+  ArgumentColumns range_arguments_;
   Delta range_id_;
   Delta range_begin_;
   size_t range_bytes_ = 0;

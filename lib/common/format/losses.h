@@ -60,6 +60,10 @@ enum class LossKind {
   X(7, names, kRecording, "lost_names", "", \
     "events that found the name table full", \
     "they are attributed to \"(too many names)\"") \
+  X(14, arguments, kRecording, "lost_arguments", "", \
+    "arguments that were over a limit", \
+    "a text is cut to 512 bytes, and a batch of over 1,024 requests, a ninth " \
+    "argument or a key of over 64 bytes is left out") \
   X(8, clock_steps, kGpuRecording, "clock_steps", "", \
     "jumps of the system clock", \
     "GPU work close to a jump may be attributed to the wrong scope")

@@ -16,10 +16,12 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "common/format/arguments.h"
 #include "common/format/fields.h"
 #include "common/format/ids.h"
 #include "common/format/losses.h"
@@ -143,7 +145,8 @@ enum class EventKind : uint8_t {
   kCommEvent,
   kStepBegin,  // This kind and the next two occur only in exported traces.
   kStepEnd,
-  kGap,  // The thread's events before this one are missing.
+  kGap,        // The thread's events before this one are missing.
+  kArguments,  // Those of the preceding scope begin or mark.
 };
 
 // The API from which a labelled name came.
@@ -152,10 +155,11 @@ enum class LabelOrigin : uint32_t {  // NOLINT(*-enum-initial-value)
   kOpenMp,
   kOpenAcc,
   kMpi,
-  kLast = kMpi
+  kGpuprof,  // gpuprof's own API, or Kokkos.
+  kLast = kGpuprof
 };
 
-// The attributes of a name that came from NVTX, OpenMP, OpenACC or MPI.
+// The attributes of a name that has a domain.
 struct Label {
   GPUPROF_FIELD(2, LabelOrigin, origin) = LabelOrigin::kNvtx;
   GPUPROF_FIELD(3, std::string, domain);
@@ -184,10 +188,12 @@ struct Range {
   int64_t duration_ns = 0;
   uint32_t flags = 0;  // A bitmask of Flag values.
   int64_t number = 0;  // The payload: an integer, or the bits of a double.
-  // Only the reader sets these two. `gpu_recorded` says whether GPU work was
-  // being recorded at the time, and `is_openmp` marks an OpenMP construct.
+  // Only the reader sets the remaining members. `gpu_recorded` says whether GPU
+  // work was being recorded at the time, and `is_openmp` marks an OpenMP
+  // construct.
   bool gpu_recorded = false;
   bool is_openmp = false;
+  std::shared_ptr<const Arguments> arguments = nullptr;
 };
 
 // The time interval of a record.
@@ -228,6 +234,7 @@ struct Device {
   GPUPROF_FIELD(11, uint32_t, blocks_per_multiprocessor) = 0;
   GPUPROF_FIELD(12, uint32_t, registers_per_multiprocessor) = 0;
   GPUPROF_FIELD(13, uint32_t, shared_bytes_per_multiprocessor) = 0;
+  GPUPROF_FIELD(14, uint32_t, clock_khz) = 0;  // The SMs' highest clock, or 0.
   // These two are not stored, because gpuprof itself records the limits above
   // only through CUPTI, and so only for NVIDIA GPUs. Importers set them if
   // another tool's file says otherwise.

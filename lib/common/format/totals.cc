@@ -3,6 +3,7 @@
 // order of their field numbers in proto/trace.proto.
 #include "common/format/totals.h"
 
+#include <bit>
 #include <cmath>
 
 namespace gpuprof::format {
@@ -69,6 +70,7 @@ void TotalsTable::Merge(const TotalsTable& other, NameMap map_name) {
     to.bytes += from.bytes;
     to.gpu_ops += from.gpu_ops;
     to.gpu_ns += from.gpu_ns;
+    to.work += from.work;
     const Distribution& more = other.distributions_[own_rows.size()];
     distributions_[row].sum_of_squares += more.sum_of_squares;
     distributions_[row].buckets += more.buckets;
@@ -81,7 +83,7 @@ Message TotalsTable::Encode(NameMap map_name) const {
   for (size_t i = 0; i < rows.size(); ++i) {
     Total& row = rows[i];
     // A single duration is its own distribution.
-    if (row.count < 2 || row.kind == Total::Kind::kCommEvent) continue;
+    if (row.count < 2 || !row.has_distribution()) continue;
     const auto sum = static_cast<__uint128_t>(row.total_ns);
     const __uint128_t squared_deviations =
         distributions_[i].sum_of_squares - sum * sum / row.count;
@@ -101,6 +103,7 @@ Message EncodeTotals(absl::Span<const Total> rows,
   Columns<5> details;
   Columns<2> buckets;
   std::vector<CommEvent> events;
+  std::string work;
   for (const Total& row : rows) {
     const NameId name = row.has_name() ? map_name(row.name) : row.name;
     sums.AddRow(row.kind, name.index(), IdOrMinusOne(row.parent), row.count,
@@ -113,9 +116,12 @@ Message EncodeTotals(absl::Span<const Total> rows,
       buckets.AddRow(index - std::exchange(previous, index), count);
     }
     if (row.kind == Total::Kind::kCommEvent) events.push_back(row.comm_event);
+    if (row.kind == Total::Kind::kWork) {
+      AppendFixed(std::bit_cast<uint64_t>(row.work), work);
+    }
   }
   Message out = sums.Encode();
-  out.Bytes(10, Encode(events, map_name).bytes());
+  out.Bytes(10, Encode(events, map_name).bytes()).Bytes(18, work);
   return buckets.Encode(16, details.Encode(11, std::move(out)));
 }
 

@@ -36,7 +36,11 @@ struct Total {
     // `gpu_ns` is the time during which `device` ran exactly the kinds of work
     // in `name`, a bitmask of (1 << WorkKind) or kOverlapUnknown.
     kGpuTime,
-    kLast = kGpuTime
+    // The `work` of the kind `device`, a DeclaredWork, that the scopes or
+    // ranges
+    // called `name` declared, with their count and times.
+    kWork,
+    kLast = kWork
   };
   // Work whose overlap with other work on its GPU is not known.
   static constexpr uint32_t kOverlapUnknown = 64;
@@ -64,10 +68,14 @@ struct Total {
   [[nodiscard]] bool is_gpu_work() const {
     return kind == Kind::kKernel || kind == Kind::kCopy || kind == Kind::kGraph;
   }
+  // The durations of calls and of work are in the rows of their scopes.
+  [[nodiscard]] bool has_distribution() const {
+    return kind != Kind::kCommEvent && kind != Kind::kWork;
+  }
   // Whether `name` is the id of a name.
   [[nodiscard]] bool has_name() const {
     return kind == Kind::kScope || kind == Kind::kRange ||
-           kind == Kind::kCall || kind == Kind::kKernel;
+           kind == Kind::kCall || kind == Kind::kKernel || kind == Kind::kWork;
   }
 
   Kind kind = Kind::kUnknown;
@@ -89,6 +97,7 @@ struct Total {
   // The standard deviation has the divisor `count`.
   int64_t stddev_ns = 0;
   std::vector<Bucket> buckets;
+  double work = 0;
 };
 
 // Accumulates and encodes the totals of one chunk.
@@ -113,8 +122,7 @@ class TotalsTable {
     total.max_ns = std::max(total.max_ns, ns);
     total.total_ns += ns;
     total.bytes += bytes;
-    // The durations of calls are in the rows of their scopes.
-    if (total.kind == Total::Kind::kCommEvent) return;
+    if (!total.has_distribution()) return;
     Distribution& distribution = distributions_[row];
     distribution.sum_of_squares += static_cast<__uint128_t>(ns) * ns;
     distribution.buckets.Add(DurationBuckets::BucketOf(ns));
@@ -123,6 +131,7 @@ class TotalsTable {
   void Merge(const TotalsTable& other, NameMap map_name);
 
   Total& operator[](uint32_t row) { return rows_[row]; }
+  [[nodiscard]] absl::Span<const Total> rows() const { return rows_; }
   [[nodiscard]] size_t row_count() const { return rows_.size(); }
   // Estimates the encoded size. A typical row and its histogram have 64 bytes.
   [[nodiscard]] size_t size() const { return 64 * rows_.size(); }

@@ -35,6 +35,18 @@ inline void AppendVarint(uint64_t value, std::string& out) {
   out.push_back(static_cast<char>(value));
 }
 
+// Removes a varint from the front of `column`, and returns it.
+inline uint64_t TakeVarint(absl::string_view& column) {
+  uint64_t value = 0;
+  for (int shift = 0; !column.empty() && shift < 64; shift += 7) {
+    const auto byte = static_cast<uint8_t>(column.front());
+    column.remove_prefix(1);
+    value |= uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) break;
+  }
+  return value;
+}
+
 // Appends a little-endian fixed64.
 inline void AppendFixed(uint64_t bits, std::string& out) {
   for (int byte = 0; byte < 8; ++byte) {

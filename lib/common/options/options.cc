@@ -27,6 +27,7 @@ namespace {
 // the valid values, which completes the sentence "X must be ...".
 using Expected = absl::string_view;
 
+constexpr char kStartVariable[] = "GPUPROF_START";
 constexpr char kDigits[] = "0123456789";
 
 // Compares without regard to case, or to white space around `text`.
@@ -122,8 +123,15 @@ Expected Parse(absl::string_view name, absl::string_view text,
     return "a list of NAME>TIME, such as request>200ms,step>2s";
   }
   if (name == "trace" && !ParseTraced(text)) {
-    return "none, or a list of cuda, nvtx, mpi, openmp, openacc, opencl, os "
-           "and default";
+    return "none, or a list of cuda, nvtx, mpi, openmp, openacc, opencl, "
+           "kokkos, itt, os and default";
+  }
+  if (name == "domains" && !LevelIn(text, "")) {
+    return "a list of DOMAIN=LEVEL, where LEVEL is 1 to 9, all or off, such as "
+           "solver=3,io=off";
+  }
+  if (name == "metadata" && !ParseMetadata(text)) {
+    return "a list of KEY=VALUE, such as commit=9f37045,deck=sedov.in";
   }
   if (name == "detail_ranks" && !IsDetailRanks(text)) {
     return "all, none, or a list of ranks, such as 0-7,64-448:64";
@@ -352,12 +360,22 @@ absl::Status CheckOption(absl::string_view name, absl::string_view text) {
                    "the value is \"", text, "\", but must be ", expected));
 }
 
+absl::StatusOr<bool> StartsAtLoad() {
+  const absl::string_view text = GetEnvOrEmpty(kStartVariable);
+  bool starts = false;
+  const Expected expected = text.empty() ? "" : Parse("", text, starts);
+  if (expected.empty()) return starts;
+  return absl::InvalidArgumentError(absl::StrCat(kStartVariable, " is \"", text,
+                                                 "\", but must be ", expected));
+}
+
 std::vector<std::string> UnknownVariables() {
   std::vector<std::string> unknown = GpuprofEnvNames();
   std::erase_if(unknown, [](const std::string& variable) {
     // GPUPROF_TEST_* is reserved for gpuprof's tests.
     return absl::StartsWith(variable, "GPUPROF_TEST_") ||
-           variable == kRunVariable || IsInstallPathVariable(variable) ||
+           variable == kRunVariable || variable == kStartVariable ||
+           IsInstallPathVariable(variable) ||
            AnyOption([&variable](const char* name) {
              return variable == OptionVariable(name);
            });

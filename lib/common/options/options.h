@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "gpuprof/gpuprof.h"
@@ -49,6 +50,9 @@ std::string OptionVariable(absl::string_view name);
 
 // The GPUPROF_* variables that are set but match no option, probably by a typo.
 std::vector<std::string> UnknownVariables();
+
+// Whether GPUPROF_START asks for recording to start when the library is loaded.
+absl::StatusOr<bool> StartsAtLoad();
 
 }  // namespace gpuprof::common
 

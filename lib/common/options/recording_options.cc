@@ -3,12 +3,14 @@
 // iterations; `capture`: which events start and stop recording).
 #include "common/options/recording_options.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/format/rank_list.h"
@@ -22,6 +24,7 @@ std::optional<uint32_t> ParseTraced(absl::string_view text) {
       {"openmp", kOpenMp}, {"openacc", kOpenAcc},
       {"opencl", kOpenCl}, {"mpi", kMpi},
       {"os", kOs},         {"default", kTracedByDefault},
+      {"kokkos", kKokkos}, {"itt", kItt},
       {"none", 0}};
   if (text.empty()) return kTracedByDefault;
   uint32_t mask = 0;
@@ -46,6 +49,48 @@ bool IsTracedByEnvironment(Traced source) {
   return IsTraced({.trace = std::string(GetEnvOrEmpty("GPUPROF_TRACE")),
                    .capture = std::string(GetEnvOrEmpty("GPUPROF_CAPTURE"))},
                   source);
+}
+
+std::optional<uint32_t> LevelIn(absl::string_view rules,
+                                absl::string_view domain) {
+  constexpr uint32_t kMaxLevel = 9;
+  uint32_t result = 1;
+  for (const absl::string_view rule :
+       absl::StrSplit(rules, ',', absl::SkipWhitespace())) {
+    const size_t equals = std::min(rule.rfind('='), rule.size());
+    const absl::string_view name =
+        absl::StripAsciiWhitespace(rule.substr(0, equals));
+    const absl::string_view text =
+        equals == rule.size()
+            ? "all"
+            : absl::StripAsciiWhitespace(rule.substr(equals + 1));
+    uint32_t level = absl::EqualsIgnoreCase(text, "all") ? kMaxLevel : 0;
+    const bool is_valid =
+        level != 0 || absl::EqualsIgnoreCase(text, "off") ||
+        (absl::SimpleAtoi(text, &level) && level <= kMaxLevel);
+    if (!is_valid || name.empty()) return std::nullopt;
+    if (name == domain || name == "*") result = level;
+  }
+  return result;
+}
+
+std::optional<std::vector<std::pair<std::string, std::string>>> ParseMetadata(
+    absl::string_view text) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const absl::string_view part :
+       absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+    const size_t equals = part.find('=');
+    if (equals == absl::string_view::npos && !pairs.empty()) {
+      absl::StrAppend(&pairs.back().second, ",", part);
+      continue;
+    }
+    const absl::string_view key =
+        absl::StripAsciiWhitespace(part.substr(0, equals));
+    if (equals == absl::string_view::npos || key.empty()) return std::nullopt;
+    pairs.emplace_back(key,
+                       absl::StripAsciiWhitespace(part.substr(equals + 1)));
+  }
+  return pairs;
 }
 
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank) {

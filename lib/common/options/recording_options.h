@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "gpuprof/options.hpp"
@@ -21,8 +23,10 @@ enum Traced : uint32_t {
   kOpenAcc = 8,
   kOpenCl = 16,
   kMpi = 32,
-  kTracedByDefault = 63,  // All of the above.
-  kOs = 64,               // Blocking calls of the C library.
+  kKokkos = 64,
+  kTracedByDefault = 127,  // All of the above.
+  kOs = 128,               // Blocking calls of the C library.
+  kItt = 256,              // Intel's Instrumentation and Tracing Technology.
 };
 
 // Parses a list such as "cuda,nvtx" into a mask of Traced bits. Empty text
@@ -51,6 +55,17 @@ inline bool SamplesCpuOrTracesOs(const Options& options) {
 bool KeepsDetail(const Options& options, std::optional<uint32_t> rank);
 // Whether `text` is a valid value of the option `detail_ranks`.
 bool IsDetailRanks(absl::string_view text);
+
+// Returns the level that `rules`, a value of the option `domains` such as
+// "solver=3,io=off", gives to `domain`. Returns nullopt if the rules are
+// invalid. It does not call malloc.
+std::optional<uint32_t> LevelIn(absl::string_view rules,
+                                absl::string_view domain);
+
+// Parses the option `metadata`, such as "commit=9f37045,deck=sedov.in". A part
+// without "=" continues the previous value.
+std::optional<std::vector<std::pair<std::string, std::string>>> ParseMetadata(
+    absl::string_view text);
 
 // The parsed option `steps`: record the iterations [first, end) of the
 // program's main loop, which the program delimits with gpuprof_step().

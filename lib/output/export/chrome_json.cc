@@ -168,7 +168,10 @@ class ChromeJsonWriter final : public analysis::TrackSink {
       return Write(Event("C", "counter", slice).Add("args", args_.Finish()));
     }
     const std::string category =
-        slice.kind == Slice::kStep ? "gpuprof_step" : AssignCategory(slice);
+        slice.kind == Slice::kMark
+            ? AssignCategory(slice)
+            : absl::StrCat("gpuprof_", Slice::kKindNames[slice.kind]);
+    AddSliceArgs(slice);
     // "s": "t" gives the instant thread scope.
     Write(
         Event("i", category, slice).Add("s", "t").Add("args", args_.Finish()));
@@ -217,6 +220,17 @@ class ChromeJsonWriter final : public analysis::TrackSink {
     if (summary.windows > 1) {
       warnings.emplace_back(
           "the recording had pauses, which count as idle time in JSON");
+    }
+    if (!summary.metadata.empty()) {
+      metadata.Add(
+          "metadata",
+          json::Array(summary.metadata, [](const format::Metadata& entry) {
+            return json::Object()
+                .Add("kind", format::NameOf(entry.kind))
+                .Add("key", entry.key)
+                .Add("value", entry.value)
+                .Finish();
+          }));
     }
     return metadata.Add("host", process_->process.host)
         .Add("gpu_recorded", summary.gpu_recorded ? 1 : 0)
@@ -271,6 +285,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
 
   // JSON has no NaN or infinity, so those values are written as strings.
   void AddSliceArgs(const Slice& slice) {
+    // The program's keys are nested, so that none is taken for one of Kineto's.
+    if (!slice.arguments.empty())
+      args_.Add("arguments", NamedArgsAsJson(slice, process_->names));
     ForEachArg<ArgFormat::kChrome>(slice, [&]<typename T>(auto key, T value) {
       if constexpr (std::is_same_v<T, double>) {
         args_.Add(key, std::isfinite(value) ? analysis::Cell(value)

@@ -66,6 +66,10 @@ class JsonLinesWriter final : public analysis::SliceSink {
     if (const auto* integer = std::get_if<int64_t>(&slice.detail)) {
       line_.Add("integer", *integer);
     }
+    if (!slice.arguments.empty()) {
+      // As text, so that all lines have one schema whatever the keys are.
+      line_.Add("arguments", NamedArgsAsJson(slice, process_->names).text);
+    }
     const auto [domain, added] = domains_.try_emplace(slice.name);
     if (added) domain->second = process_->names.DomainOf(slice.name);
     line_.Add("domain", domain->second)

@@ -121,6 +121,7 @@ class NativeWriter final : public analysis::Analyzer {
     for (const format::OpenWork& work : open_work_) chunk_.Add(Translate(work));
     FlushRecords();
     out_.set_losses(summary.losses);
+    out_.set_metadata(summary.metadata);
     if (summary.ending) out_.SetEnding(*summary.ending);
     // Store the input's summary, so that reports on the export show the same
     // recorded time and warnings.

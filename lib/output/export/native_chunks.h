@@ -60,6 +60,9 @@ class ChunkWriter {
     latest_ns_ = std::max(latest_ns_, time_ns);
   }
   void set_losses(const format::Losses& losses) { context_.losses = losses; }
+  void set_metadata(const std::vector<format::Metadata>& metadata) {
+    context_.metadata = metadata;
+  }
   // Stores how the process ended in the chunks from now on. The ending's time
   // is on the input's clock.
   void SetEnding(format::Ending ending) {

@@ -34,9 +34,9 @@ HostWriter::ThreadPart& HostWriter::PartOf(uint32_t tid) {
   const auto [entry, added] = parts_.try_emplace(tid);
   ThreadPart& part = entry->second;
   if (!added) return part;
-  const std::vector<ThreadEvent>& open = threads_[tid].open;
+  const std::vector<OpenScope>& open = threads_[tid].open;
   part.columns.open_scopes = open.size();
-  for (const ThreadEvent& begin : open) Append(part, begin);
+  for (const OpenScope& scope : open) Append(part, scope.begin);
   return part;
 }
 
@@ -63,12 +63,52 @@ void HostWriter::Append(ThreadPart& part, const ThreadEvent& event) {
     part.comm_events.push_back(*event.comm_event);
   } else if (event.kind == ThreadEvent::Kind::kStep) {
     format::AppendVarint(event.integer, columns.step_comm_ns);
+  } else if (event.argument_count != 0) {
+    const uint32_t signature = Append(event.arguments(), columns.arguments);
+    const auto [entry, is_new] = types_of_signatures_.try_emplace(signature);
+    if (is_new) entry->second = chunk_.AddArgumentsType(signature);
+    format::AppendVarint(entry->second, columns.types);
+    format::AppendVarint(0, columns.time_deltas);
   }
 }
 
+uint32_t HostWriter::Append(absl::Span<const format::Argument> arguments,
+                            format::ArgumentColumns& columns) {
+  const auto add_integer = [&](int64_t value) {
+    format::AppendVarint(format::ZigZag(value), columns.integers);
+    ++event_count_;
+  };
+  Signature signature;
+  for (const format::Argument& argument : arguments) {
+    signature.emplace_back(
+        name_map_.Map(argument.key, chunk_.names()),
+        static_cast<format::ArgumentType>(argument.value.index()));
+    format::VisitValue(argument.value, [&]<typename T>(const T& value) {
+      if constexpr (std::is_same_v<T, int64_t>) {
+        add_integer(value);
+      } else if constexpr (std::is_same_v<T, double>) {
+        format::AppendFixed(std::bit_cast<uint64_t>(value), columns.reals);
+        event_count_ += 2;
+      } else if constexpr (std::is_same_v<T, std::string>) {
+        add_integer(chunk_.names().Intern(value).index());
+      } else {
+        add_integer(std::ssize(value));
+        absl::c_for_each(value, add_integer);
+      }
+    });
+  }
+  const auto [entry, added] = signatures_.try_emplace(signature);
+  if (added) entry->second = chunk_.AddSignature(signature);
+  return entry->second;
+}
+
 void HostWriter::Append(const format::Range& range) {
-  chunk_.AddRange(range,
-                  name_map_.Map(range.name, chunk_.names(), range.is_openmp));
+  const format::NameId name =
+      name_map_.Map(range.name, chunk_.names(), range.is_openmp);
+  chunk_.AddRange(range, name,
+                  range.arguments == nullptr
+                      ? format::kNoId
+                      : Append(*range.arguments, chunk_.range_arguments()));
 }
 
 void HostWriter::CountEvent(int64_t time_ns) {
@@ -96,7 +136,10 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   Append(part, event);
   CountEvent(event.time_ns);
   if (event.begins_scope()) {
-    threads_[tid].open.push_back(event);
+    OpenScope& scope = threads_[tid].open.emplace_back(
+        OpenScope{event, {event.arguments().begin(), event.arguments().end()}});
+    if (event.argument_count != 0)
+      scope.begin.first_argument = scope.arguments.data();
   } else if (event.ends_scope()) {
     threads_[tid].open.pop_back();
   }
@@ -163,6 +206,14 @@ void HostWriter::AddBreak() {
 }
 
 void HostWriter::Finish(absl::string_view original) {
+  // Only now are all of a name's places in the source code known.
+  for (const format::NameId name : names_.NamesWithSources()) {
+    for (const auto& [file, line] : names_.AttributesOf(name).sources) {
+      chunk_.names().AddLocation(name_map_.Map(name, chunk_.names()), file,
+                                 line);
+    }
+    FlushIfFull();
+  }
   Flush(/*closes_window=*/true, original);
 }
 
@@ -198,6 +249,8 @@ void HostWriter::Flush(bool closes_window, absl::string_view original) {
   out_.Write(body, gpu_recorded_, closes_window);
   name_map_.Clear();
   types_.clear();
+  signatures_.clear();
+  types_of_signatures_.clear();
   parts_.clear();
   event_count_ = 0;
   first_ns_ = format::Bounds::kNone;

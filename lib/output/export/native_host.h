@@ -26,7 +26,7 @@ namespace gpuprof::output {
 class HostWriter {
  public:
   HostWriter(const reader::NameTable& names, ChunkWriter& out)
-      : out_(out), name_map_(names), last_ns_(out.start_ns()) {}
+      : names_(names), out_(out), name_map_(names), last_ns_(out.start_ns()) {}
 
   void SetThreadName(uint32_t tid, absl::string_view name);
   void Add(uint32_t tid, reader::ThreadEvent event);
@@ -44,9 +44,13 @@ class HostWriter {
   void Finish(absl::string_view original);
 
  private:
+  struct OpenScope {
+    reader::ThreadEvent begin;  // It points into `arguments`.
+    format::Arguments arguments;
+  };
   struct Thread {
     std::string name;
-    std::vector<reader::ThreadEvent> open;  // The begin events of open scopes.
+    std::vector<OpenScope> open;
   };
   // One thread's events in the current chunk.
   struct ThreadPart {
@@ -67,6 +71,9 @@ class HostWriter {
   // already be on the export's clock.
   void Append(ThreadPart& part, const reader::ThreadEvent& event);
   void Append(const format::Range& range);
+  // Appends the values to `columns`, and returns the number of their signature.
+  uint32_t Append(absl::Span<const format::Argument> arguments,
+                  format::ArgumentColumns& columns);
   // Counts an event at `time_ns` toward the size and time bounds of the chunk.
   void CountEvent(int64_t time_ns);
   // Whether GPU work was being recorded is stored once per chunk, so a change
@@ -78,6 +85,7 @@ class HostWriter {
   // window. `original` is empty except in the call from Finish.
   void Flush(bool closes_window = false, absl::string_view original = {});
 
+  const reader::NameTable& names_;
   ChunkWriter& out_;
   std::map<uint32_t, Thread> threads_;
   std::map<int64_t, OpenRange> ranges_;  // By range id.
@@ -89,6 +97,10 @@ class HostWriter {
   // The index of each (kind, name) in the chunk's table of event types.
   absl::flat_hash_map<std::pair<format::EventKind, format::NameId>, uint32_t>
       types_;
+  using Signature =
+      std::vector<std::pair<format::NameId, format::ArgumentType>>;
+  absl::flat_hash_map<Signature, uint32_t> signatures_;
+  absl::flat_hash_map<uint32_t, uint32_t> types_of_signatures_;
   std::map<uint32_t, ThreadPart> parts_;  // By tid.
   size_t event_count_ = 0;  // Only for estimating the size of the chunk.
   int64_t first_ns_ = format::Bounds::kNone;

@@ -100,7 +100,7 @@ class PerfettoWriter final : public analysis::TrackSink {
   absl::Status Finish() { return file_.Close(); }
 
   void BeginProcess(const analysis::SlicedProcess& process,
-                    const reader::ProcessSummary& /*summary*/) override {
+                    const reader::ProcessSummary& summary) override {
     process_ = &process;
     // Perfetto needs unique pids, but processes on two hosts may have the same
     // pid.
@@ -114,6 +114,17 @@ class PerfettoWriter final : public analysis::TrackSink {
                                   .Bytes(descriptor::kProcessName,
                                          Printable(process.Title(rank_digits_)))
                                   .bytes()));
+    if (summary.metadata.empty()) return;
+    Message metadata = MakeEvent(event::kInstant, process_track_);
+    metadata.Number(event::kName, Intern(kEventNames, "run metadata"))
+        .Number(event::kCategory, Intern(kCategories, "metadata"));
+    for (const auto& [key, value, kind] : summary.metadata) {
+      AddArgument(absl::StrCat(format::NameOf(kind), ".", key), value,
+                  metadata);
+    }
+    WriteEvent(
+        std::max<int64_t>(process.process.start_ns + process.offset_ns, 0),
+        metadata);
   }
 
   void BeginRow(const Track& track, size_t row) override {
@@ -196,15 +207,29 @@ class PerfettoWriter final : public analysis::TrackSink {
             event::kCategory,
             Intern(kCategories,
                    slice.open ? "unfinished" : Slice::kKindNames[slice.kind]));
+    ForEachNamedArg(slice, process_->names,
+                    [&](const std::string& key, const auto& value) {
+                      AddArgument(key, value, named);
+                    });
+    // The viewer joins the slices that have one flow id, in order of time.
+    for (const int64_t request : RequestsOf(slice, process_->names)) {
+      named.Fixed(event::kFlow,
+                  format::MixIds(format::MixIds(kRequestFlows, process_->index),
+                                 request));
+    }
     return named;
   }
 
   template <typename T>
-  void AddArgument(absl::string_view name, T value, Message& out) {
+  void AddArgument(absl::string_view name, const T& value, Message& out) {
     Message annotation;
     annotation.Number(argument::kName, Intern(kArgumentNames, name));
     if constexpr (std::is_same_v<T, Dim3>) {
       annotation.PresentBytes(argument::kText, absl::StrJoin(value, " x "));
+    } else if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+      annotation.PresentBytes(argument::kText, absl::StrJoin(value, " "));
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      annotation.PresentBytes(argument::kText, ValidUtf8(value));
     } else if constexpr (std::is_same_v<T, double>) {
       annotation.Fixed(argument::kReal, std::bit_cast<uint64_t>(value));
     } else {
@@ -276,6 +301,9 @@ class PerfettoWriter final : public analysis::TrackSink {
 
   // A process without a usable pid gets this number plus its index.
   static constexpr uint64_t kSyntheticPidBase = 1'000'000'000;
+
+  // Mixed into the flow ids of requests, to keep them apart from other flows.
+  static constexpr uint64_t kRequestFlows = 0x7265717565737473;
 
   ByteFile file_;
   // Ranks are padded with zeros to this width, because the viewer sorts by

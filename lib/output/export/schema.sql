@@ -20,6 +20,11 @@ CREATE TABLE events (
 CREATE TABLE exchanges (
   event INTEGER NOT NULL REFERENCES events, kind TEXT NOT NULL, peer INTEGER, tag INTEGER,
   communicator INTEGER, sequence INTEGER, bytes INTEGER);
+-- The named arguments of scopes, ranges and marks. A list has a row for each element.
+CREATE TABLE arguments (event INTEGER NOT NULL REFERENCES events, key TEXT NOT NULL, value);
+CREATE TABLE sources (name_id INTEGER NOT NULL REFERENCES names, file TEXT NOT NULL, line INTEGER NOT NULL);
+CREATE TABLE metadata (
+  process INTEGER NOT NULL REFERENCES processes, kind TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL);
 
 -- `named` is `events` with names and ranks. Each later view selects from it by kind.
 CREATE VIEW named AS

@@ -5,7 +5,13 @@
 #ifndef GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
 #define GPUPROF_LIB_OUTPUT_EXPORT_SLICE_ARGS_H_
 
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
 #include "analysis/timeline/slice.h"
+#include "output/text/json.h"
 
 namespace gpuprof::output {
 
@@ -48,6 +54,41 @@ void ForEachArg(const analysis::Slice& slice, auto visit) {
         launch->registers_per_thread);
     row({"shared bytes", "shared memory", "bytes", ""}, launch->shared_bytes);
   }
+}
+
+// Calls visit(key, value) for each named argument that the program gave the
+// slice. The value is an int64_t, a double, a std::string or a vector of
+// int64_t.
+void ForEachNamedArg(const analysis::Slice& slice,
+                     const reader::NameTable& names, auto visit) {
+  for (const format::Argument& argument : slice.arguments) {
+    format::VisitValue(argument.value, [&](const auto& value) {
+      visit(names[argument.key], value);
+    });
+  }
+}
+
+// Returns the named arguments as a JSON object.
+inline json::Encoded NamedArgsAsJson(const analysis::Slice& slice,
+                                     const reader::NameTable& names) {
+  json::Object object;
+  ForEachNamedArg(slice, names, [&](const std::string& key, const auto& value) {
+    object.Add(key, value);
+  });
+  return object.Finish();
+}
+
+// Returns the ids of the requests to which the slice belongs.
+inline std::vector<int64_t> RequestsOf(const analysis::Slice& slice,
+                                       const reader::NameTable& names) {
+  std::vector<int64_t> requests;
+  for (const auto& [key, value] : slice.arguments) {
+    absl::c_copy(format::RequestsOf(names[key], value),
+                 std::back_inserter(requests));
+  }
+  absl::c_sort(requests);
+  requests.erase(std::ranges::unique(requests).begin(), requests.end());
+  return requests;
 }
 
 }  // namespace gpuprof::output

@@ -117,7 +117,8 @@ class SqliteWriter final : public analysis::SliceSink {
   }
 
   void Add(const Slice& slice, analysis::CommEvents comm_events) override {
-    if (names_.insert(slice.name).second) {
+    if (process_names_.insert(slice.name).second &&
+        names_.insert(slice.name).second) {
       out_.Insert("names", {Number(slice.name.index()),
                             process_->names.DomainOf(slice.name),
                             process_->names[slice.name]});
@@ -141,6 +142,10 @@ class SqliteWriter final : public analysis::SliceSink {
     for (const format::CommEvent& comm : comm_events) {
       AddCommEvent(event.id, comm);
     }
+    ForEachNamedArg(slice, process_->names,
+                    [&](const std::string& key, const auto& value) {
+                      AddArgument(event.id, key, value);
+                    });
   }
 
   void EndProcess(const reader::ProcessSummary& summary) override {
@@ -151,6 +156,18 @@ class SqliteWriter final : public analysis::SliceSink {
         {index, Number(info.rank), NumberIf(info.pid != 0, info.pid),
          TextIfAny(info.host), TextIfAny(info.program),
          info.start_ns + process_->offset_ns, Number(summary.finished)});
+    for (const auto& [key, value, kind] : summary.metadata) {
+      out_.Insert("metadata",
+                  {index, std::string(format::NameOf(kind)), key, value});
+    }
+    // A later chunk or process can add a place for a name, so write them last.
+    for (const format::NameId name : std::exchange(process_names_, {})) {
+      for (const auto& [file, line] :
+           process_->names.AttributesOf(name).sources) {
+        if (!sources_.emplace(name, file, line).second) continue;
+        out_.Insert("sources", {Number(name.index()), file, Number(line)});
+      }
+    }
     for (const auto& [tid, name] : process_->threads) {
       out_.Insert("threads", {index, Number(tid), name});
     }
@@ -166,6 +183,16 @@ class SqliteWriter final : public analysis::SliceSink {
   static Cell ToCell(std::integral auto value) { return Number(value); }
   static Cell ToCell(double value) { return value; }
   Cell ToCell(Dim3 value) { return json_.Write(value).Take().text; }
+
+  static Cell ToCell(const std::string& text) { return text; }
+
+  void AddArgument(uint64_t event, const std::string& key, const auto& value) {
+    out_.Insert("arguments", {Number(event), key, ToCell(value)});
+  }
+  void AddArgument(uint64_t event, const std::string& key,
+                   const std::vector<int64_t>& list) {
+    for (const int64_t value : list) AddArgument(event, key, value);
+  }
 
   // `event` is the id of the MPI or NCCL call that `comm` belongs to.
   void AddCommEvent(uint64_t event, const format::CommEvent& comm) {
@@ -190,6 +217,10 @@ class SqliteWriter final : public analysis::SliceSink {
   Database& out_;
   const analysis::SlicedProcess* process_ = nullptr;
   absl::flat_hash_set<format::NameId> names_;  // Already in the table "names".
+  absl::flat_hash_set<format::NameId> process_names_;  // Used by this process.
+  // The rows of the table "sources".
+  absl::flat_hash_set<std::tuple<format::NameId, std::string, uint32_t>>
+      sources_;
   json::Writer json_;
   EventFlattener flattener_;
 };
@@ -211,6 +242,7 @@ ExportResult ExportSqlite(const ExportRequest& request, const Staging& out) {
   SqliteWriter writer(database);
   absl::Status status = axis->ReadSlices(writer);
   database.Execute(
+      "CREATE INDEX arguments_of_events ON arguments (event); "
       "CREATE INDEX launches ON events (process, correlation) WHERE "
       "correlation IS NOT NULL; COMMIT");
   status.Update(database.status());

@@ -164,9 +164,10 @@ void AddTables(const analysis::Stats& stats, const Limits& limits,
   std::vector<json::Encoded> tables;
   // Reports that are trees, and the reports "efficiency" and "activity", are
   // shown only as charts. A table with `is_redundant` set is left out because
-  // it repeats what others show.
+  // it repeats what others show. The metadata is always shown.
   for (const Table& table : stats.tables) {
-    if (!table.rows.empty() && !table.is_redundant && !table.is_tree &&
+    if (!table.rows.empty() &&
+        (!table.is_redundant || table.report == "metadata") && !table.is_tree &&
         table.report != "efficiency" && table.report != "activity") {
       tables.push_back(PageTable(table, limits.rows));
     }
@@ -194,9 +195,9 @@ void AddTables(const analysis::Stats& stats, const Limits& limits,
 // "utilization", which the charts over time replace.
 std::vector<const analysis::ReportKind*> PageReports() {
   constexpr absl::string_view kExtra[] = {
-      "idle-scopes",   "waits-ranks",  "mpi-sizes",     "links",
-      "energy-scopes", "samples-tree", "samples-lines", "samples-scopes",
-      "os-scopes",     "metrics"};
+      "idle-scopes",   "waits-ranks",  "mpi-sizes",       "links",
+      "energy-scopes", "samples-tree", "samples-lines",   "samples-scopes",
+      "os-scopes",     "metrics",      "requests-slowest"};
   std::vector<const analysis::ReportKind*> reports;
   for (const analysis::ReportKind* kind : analysis::AllReports()) {
     const bool is_extra = absl::c_linear_search(kExtra, kind->name);

@@ -39,6 +39,26 @@ std::string DescribePeers(analysis::CommEvents comm_events) {
   return absl::StrJoin(peers, ", ");
 }
 
+// Returns text such as "level 2, solver cg".
+std::string DescribeArguments(const Slice& slice,
+                              const reader::NameTable& names) {
+  constexpr size_t kMaxValueWidth = 80;
+  std::vector<std::string> parts;
+  ForEachNamedArg(
+      slice, names, [&]<typename T>(const std::string& key, const T& value) {
+        std::string text;
+        if constexpr (std::is_same_v<T, std::vector<int64_t>>) {
+          text = absl::StrJoin(value, " ");
+        } else {
+          text = absl::StrCat(value);
+        }
+        parts.push_back(
+            absl::StrCat(PageText(key), " ",
+                         TruncateMiddle(Printable(text), kMaxValueWidth)));
+      });
+  return absl::StrJoin(parts, ", ");
+}
+
 bool IsCommunicationCall(format::NameId name, const reader::NameTable& names) {
   const std::string domain = names.DomainOf(name);
   return domain == format::kMpiDomain || domain == format::kNcclDomain;
@@ -85,6 +105,10 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
       absl::StrAppend(&item.detail, comma, label, " ", value);
     }
   });
+  if (!slice.arguments.empty()) {
+    item.detail = DescribeArguments(slice, process.names);
+    item.requests = absl::StrJoin(RequestsOf(slice, process.names), " ");
+  }
   if (item.detail.empty()) item.detail = DescribePeers(comm_events);
   Append(std::move(item), row->second);
   // Reduce to well below the limit, so that the next slices do not cause
@@ -200,6 +224,12 @@ json::Encoded Timeline::EncodeRow(
   add_column("detail", [](const Item& item) {
     return item.count == 1 ? item.detail : "";
   });
+  if (absl::c_any_of(row,
+                     [](const Item& item) { return !item.requests.empty(); })) {
+    add_column("requests", [](const Item& item) {
+      return item.count == 1 ? item.requests : "";
+    });
+  }
   return columns.Finish();
 }
 

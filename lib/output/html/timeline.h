@@ -59,7 +59,8 @@ class Timeline {
     bool open;            // The slice never ended.
     int64_t correlation;  // Links a launch call and its GPU work; else zero.
     int64_t bytes = kNoBytes;
-    std::string detail = {};  // A line of the tooltip.
+    std::string detail = {};    // A line of the tooltip.
+    std::string requests = {};  // Their ids, separated by spaces.
   };
   using Row = std::vector<Item>;
   struct Process {

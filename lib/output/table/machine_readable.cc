@@ -106,10 +106,11 @@ void WriteCsv(absl::Span<const Table> tables, std::ostream& out) {
   for (const Table& table : tables) {
     if (&table != tables.data()) out << '\n';
     if (tables.size() > 1) out << "# " << table.report << '\n';
-    out << absl::StrJoin(table.columns, ",",
-                         [](std::string* line, const analysis::Column& column) {
-                           absl::StrAppend(line, column.key);
-                         })
+    out << absl::StrJoin(
+               table.columns, ",",
+               [&](std::string* line, const analysis::Column& column) {
+                 *line += CsvField(column.key, writer);
+               })
         << '\n';
     for (const analysis::Row& row : table.rows) {
       out << absl::StrJoin(row, ",", [&](std::string* line, const Cell& cell) {

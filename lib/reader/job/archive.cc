@@ -44,7 +44,7 @@ void Archive::Transfer(NameId& id) {
     NameTable::Description name;
     if (!is_reading()) name = names_.Describe(id);
     (*this)(name.text, name.domain, name.attributes.categories,
-            name.attributes.colors);
+            name.attributes.colors, name.attributes.sources);
     if (is_reading()) entry->second = names_.InternDescribed(name);
   }
   id = entry->second;
@@ -87,12 +87,12 @@ void Archive::Transfer(ProcessSummary& summary) {
          recorded_ns, intervals, losses, counts_drops, invalid_host_records,
          unread_events, missing_chunks, evicted_chunks, kept_from_ns,
          snapshot_reason, damaged_bytes, damage, sources, gpu_recorded,
-         warnings] = summary;
+         warnings, metadata] = summary;
   (*this)(process, file, finished, cut_short, ending, recovered, windows,
           recorded_ns, intervals, losses, counts_drops, invalid_host_records,
           unread_events, missing_chunks, evicted_chunks, kept_from_ns,
           snapshot_reason, damaged_bytes, damage, sources, gpu_recorded,
-          warnings);
+          warnings, metadata);
 }
 
 }  // namespace gpuprof::reader

@@ -64,9 +64,9 @@ void IntervalPlayer::Mark(NameId name, uint32_t tid, int64_t time_ns) {
   Dispatch(Kind::kMark, name, tid, time_ns);
 }
 
-void IntervalPlayer::Step(uint32_t tid, int64_t time_ns) {
+void IntervalPlayer::Step(uint32_t tid, int64_t time_ns, bool is_last_end) {
   AdvanceTo(time_ns);
-  Dispatch(Kind::kStep, 0, tid, time_ns);
+  Dispatch(is_last_end ? Kind::kStepEnd : Kind::kStep, 0, tid, time_ns);
 }
 
 void IntervalPlayer::Counter(NameId counter, uint32_t tid, int64_t time_ns,

@@ -49,7 +49,8 @@ class IntervalPlayer {
   // boundary between two steps, or a new value of one of the program's
   // counters.
   void Mark(NameId name, uint32_t tid, int64_t time_ns);
-  void Step(uint32_t tid, int64_t time_ns);
+  // With `is_last_end`, the step ends and no other begins.
+  void Step(uint32_t tid, int64_t time_ns, bool is_last_end);
   void Counter(NameId counter, uint32_t tid, int64_t time_ns, double value);
   // Attaches `comm_event` to the scope that thread `tid` began last.
   void AddCommEvent(const format::CommEvent& comm_event, uint32_t tid,

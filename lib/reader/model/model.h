@@ -21,6 +21,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "common/format/gpu_work_kinds.h"
+#include "common/format/metadata.h"
 #include "common/format/record_kinds.h"
 #include "common/format/totals.h"
 #include "reader/model/name_table.h"
@@ -52,6 +53,7 @@ struct ThreadEvent {
     // time in communication calls since its previous kStep.
     kStep,
     // Other tools' steps have a begin and an end. `integer` is the step number.
+    // A kStepEnd also ends the last step that a kStep began.
     kStepBegin,
     kStepEnd,
     kCommEvent,  // What the innermost open MPI or NCCL call does.
@@ -85,6 +87,12 @@ struct ThreadEvent {
            kind == Kind::kStepEnd;
   }
 
+  // The named arguments of a kScopeBegin or kMark. They are valid only during
+  // the visitor's call.
+  [[nodiscard]] absl::Span<const format::Argument> arguments() const {
+    return {argument_count == 0 ? nullptr : first_argument, argument_count};
+  }
+
   int64_t time_ns = 0;
   // The payload. `kind` determines which member is valid.
   union {
@@ -92,10 +100,12 @@ struct ThreadEvent {
     double real;
     // Valid only during the visitor's call.
     const format::CommEvent* comm_event;
+    const format::Argument* first_argument;
   };
   NameId name = 0;  // Set for begins, counters and marks.
   Kind kind = Kind::kScopeEnd;
   bool gpu_recorded = false;  // Whether GPU work was being recorded then.
+  uint8_t argument_count = 0;
 };
 
 // What happened to a range. kLeftOpen means that the window or trace ended
@@ -166,6 +176,8 @@ struct ProcessSummary {
   bool gpu_recorded = false;  // Whether any source recorded GPU work.
   // Other messages about the file, to be shown to the user.
   std::vector<std::string> warnings;
+  // The user's keys and values, the libraries' versions and the CPU binding.
+  std::vector<format::Metadata> metadata;
 };
 
 // Receives the records of one process. Override the methods that you need.

@@ -106,6 +106,10 @@ NameId NameTable::InternNvtx(absl::string_view domain, absl::string_view text) {
 
 NameId NameTable::InternLabelled(absl::string_view name,
                                  const format::Label& label) {
+  if (label.origin == format::LabelOrigin::kGpuprof &&
+      label.domain == kDefaultDomain) {
+    return Intern(name);
+  }
   const std::string location = symbolizer_.Describe(label);
   const NameId id = InternInDomain(
       label.domain,
@@ -116,6 +120,32 @@ NameId NameTable::InternLabelled(absl::string_view name,
   return id;
 }
 
+void NameTable::AddSource(NameId name, NameId file, uint32_t line) {
+  const std::scoped_lock lock(mutex_);
+  auto& sources = sources_[name];
+  sources.emplace(At(file).name, line);
+  if (sources.size() > kMaxSources) sources.erase(std::prev(sources.end()));
+}
+
+std::set<NameId> NameTable::NamesWithSources() const {
+  const std::scoped_lock lock(mutex_);
+  std::set<NameId> names;
+  for (const auto& [name, sources] : sources_) names.insert(name);
+  return names;
+}
+
+NameTable::Attributes NameTable::AttributesOf(NameId id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = attrs_.find(id);
+  Attributes attributes = found == attrs_.end() ? Attributes() : found->second;
+  if (const auto sources = sources_.find(id); sources != sources_.end()) {
+    for (const auto& [file, line] : sources->second) {
+      attributes.sources.emplace(std::string(file), line);
+    }
+  }
+  return attributes;
+}
+
 NameTable::Description NameTable::Describe(NameId id) const {
   return {At(id).name,
           At(id).domain ? std::optional(DomainOf(id)) : std::nullopt,
@@ -123,8 +153,12 @@ NameTable::Description NameTable::Describe(NameId id) const {
 }
 
 NameId NameTable::InternDescribed(Description name) {
-  if (!name.domain) return Intern(name.text);
-  const NameId id = InternInDomain(*name.domain, name.text);
+  const NameId id =
+      name.domain ? InternInDomain(*name.domain, name.text) : Intern(name.text);
+  for (const auto& [file, line] : name.attributes.sources) {
+    AddSource(id, Intern(file), line);
+  }
+  if (!name.domain) return id;
   const std::scoped_lock lock(mutex_);
   attrs_[id].categories.merge(name.attributes.categories);
   attrs_[id].colors.merge(name.attributes.colors);

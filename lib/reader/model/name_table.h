@@ -61,16 +61,21 @@ class NameTable {
   // appended to the name.
   NameId InternLabelled(absl::string_view name, const format::Label& label);
 
-  // All categories and colors with which a name has been seen so far.
+  // Notes that the program has a scope, range or mark called `name` at this
+  // line.
+  void AddSource(NameId name, NameId file, uint32_t line);
+  [[nodiscard]] std::set<NameId> NamesWithSources() const;
+
+  // All categories, colors and places in the source code with which a name has
+  // been seen so far.
   struct Attributes {
     std::set<std::string> categories;
     std::set<uint32_t> colors;
+    // Files and lines. Only the first kMaxSources in this order are given.
+    std::set<std::pair<std::string, uint32_t>> sources;
   };
-  [[nodiscard]] Attributes AttributesOf(NameId id) const {
-    const std::scoped_lock lock(mutex_);
-    const auto found = attrs_.find(id);
-    return found == attrs_.end() ? Attributes() : found->second;
-  }
+  static constexpr size_t kMaxSources = 64;
+  [[nodiscard]] Attributes AttributesOf(NameId id) const;
 
   // A name in a form that does not depend on this table. Describe() exports a
   // name, and InternDescribed() imports it into another table.
@@ -149,6 +154,9 @@ class NameTable {
   absl::flat_hash_map<std::string, NameId> kernels_;
   absl::flat_hash_map<std::pair<NameId, absl::string_view>, NameId> in_domains_;
   absl::flat_hash_map<NameId, Attributes> attrs_;
+  // The views refer to the entries' names.
+  absl::flat_hash_map<NameId, std::set<std::pair<absl::string_view, uint32_t>>>
+      sources_;
   Symbolizer symbolizer_;
 };
 

@@ -94,6 +94,7 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
   auto next_event = comm_events.begin();
   std::vector<Total> rows;
   int next_bucket = 0;
+  int next_work = 0;
   // Reads a duration, and checks its range.
   const auto time = [&cursor](const auto& column) {
     return cursor.CheckedAdd(0, cursor.Get(column));
@@ -134,6 +135,16 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
       case Total::Kind::kRange:
         row.is_openmp = cursor.IsOpenMp(name);
         row.name = cursor.Name(name);
+        break;
+      case Total::Kind::kWork:
+        row.name = cursor.Name(name);
+        if (cursor.Require(next_work < in.work_size()))
+          row.work = in.work(next_work++);
+        // A later format may add kinds of work.
+        if (row.device >= format::kDeclaredWorkKinds ||
+            !format::IsValidWork(row.work)) {
+          row.kind = Total::Kind::kUnknown;
+        }
         break;
       default:
         break;

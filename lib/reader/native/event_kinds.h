@@ -33,7 +33,8 @@ inline constexpr ThreadEvent::Kind kEventKinds[] = {
 static_assert(std::size(kEventKinds) ==
               static_cast<size_t>(ThreadEvent::Kind::kUnknown));
 
-// Returns kUnknown for a kind that a later format version added.
+// Returns kUnknown for a kind that a later format version added, and for
+// kArguments, which is a part of the preceding event.
 inline ThreadEvent::Kind FromStoredKind(size_t number) {
   return number < std::size(kEventKinds) ? kEventKinds[number]
                                          : ThreadEvent::Kind::kUnknown;

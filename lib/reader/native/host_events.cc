@@ -11,6 +11,7 @@
 #include <functional>
 
 #include "absl/algorithm/container.h"
+#include "reader/native/argument_decoder.h"
 #include "reader/native/column_cursor.h"
 #include "reader/native/comm_event_tables.h"
 #include "reader/native/event_kinds.h"
@@ -26,12 +27,17 @@ constexpr size_t kMaxDepth = size_t{1} << 16;
 // For each event type of the chunk, the event without its time and payload.
 using Prototypes = std::shared_ptr<const std::vector<ThreadEvent>>;
 
-// Returns the kind and name that all events of this type share.
+// Returns the kind and name that all events of this type share. For a type that
+// holds arguments, the kind is kUnknown and `integer` is the signature + 1.
 ThreadEvent DecodeEventType(const proto::EventType& type,
                             ColumnCursor& cursor) {
   ThreadEvent event;
   event.kind = FromStoredKind(type.kind());
-  if (event.kind != Kind::kUnknown) event.name = cursor.Name(type.name());
+  if (event.kind != Kind::kUnknown) {
+    event.name = cursor.Name(type.name());
+  } else if (type.kind() == proto::EventType::ARGUMENTS) {
+    event.integer = int64_t{type.signature()} + 1;
+  }
   return event;
 }
 
@@ -61,7 +67,28 @@ struct PayloadReader {
     return true;
   }
 
+  // Consumes the arguments of the event before `index`. Returns false if they
+  // are invalid.
+  bool ReadArguments(uint32_t signature, size_t index, PackedEvents& events) {
+    if (index == 0 || (!events.payloads.empty() &&
+                       events.payloads.back().first == index - 1)) {
+      return false;
+    }
+    const Kind kind = (*events.prototypes)[events.types[index - 1]].kind;
+    if (kind != Kind::kScopeBegin && kind != Kind::kMark) return false;
+    if (arguments == nullptr)
+      events.arguments = arguments = std::make_shared<format::Arguments>();
+    const size_t first = arguments->size();
+    if (!decoder.Decode(signature, argument_values, *arguments)) return false;
+    events.payloads.emplace_back(index - 1,
+                                 first << 8 | (arguments->size() - first));
+    return true;
+  }
+
   const proto::Thread& thread;
+  ArgumentDecoder& decoder;
+  ArgumentDecoder::Values argument_values = ArgumentDecoder::Values::Of(thread);
+  std::shared_ptr<format::Arguments> arguments = nullptr;
   int next_integer = 0;
   int next_real = 0;
   int next_comm = 0;
@@ -71,13 +98,14 @@ struct PayloadReader {
 // Validates the thread's events and fills `out`. Returns the number of scopes
 // still open at the end, and stores the indices of their begin events in
 // `open`, which needs room for min(number of events, kMaxDepth) + 1 entries.
-absl::StatusOr<size_t> PackEvents(const proto::Thread& in, PackedEvents& out,
+absl::StatusOr<size_t> PackEvents(const proto::Thread& in,
+                                  ArgumentDecoder& arguments, PackedEvents& out,
                                   uint32_t* open) {
   const absl::Span<const ThreadEvent> prototypes = *out.prototypes;
   const uint64_t* delta = in.time_delta().data();
   uint32_t* const types = out.types.get();
   int64_t* const times = out.times.get();
-  PayloadReader payloads = {in};
+  PayloadReader payloads = {in, arguments};
   uint64_t time = 0;
   size_t index = 0;
   size_t depth = 0;
@@ -89,7 +117,13 @@ absl::StatusOr<size_t> PackEvents(const proto::Thread& in, PackedEvents& out,
     time += *delta++;
     const Kind kind = prototypes[type].kind;
     if (kind != Kind::kScopeBegin && kind != Kind::kScopeEnd) [[unlikely]] {
-      if (kind == Kind::kUnknown) continue;
+      if (kind == Kind::kUnknown) {
+        const int64_t signature = prototypes[type].integer - 1;
+        if (signature >= 0 && !payloads.ReadArguments(signature, index, out)) {
+          return InvalidChunk();
+        }
+        continue;
+      }
       if (!payloads.Read(kind, index, out)) return InvalidChunk();
     }
     // The three kinds that begin a scope come first in the enum.
@@ -111,6 +145,7 @@ absl::StatusOr<size_t> PackEvents(const proto::Thread& in, PackedEvents& out,
 
 absl::StatusOr<ThreadSegment> DecodeThread(const proto::Thread& in,
                                            const Prototypes& prototypes,
+                                           ArgumentDecoder& arguments,
                                            ColumnCursor& cursor) {
   if (in.type_size() != in.time_delta_size()) return InvalidChunk();
   const auto size = static_cast<size_t>(in.type_size());
@@ -119,8 +154,10 @@ absl::StatusOr<ThreadSegment> DecodeThread(const proto::Thread& in,
   out.events.comm_events = DecodeCommEvents(in.exchanges(), cursor);
   const std::unique_ptr<uint32_t[]> open(
       new uint32_t[std::min(size, kMaxDepth) + 1]);
-  const absl::StatusOr<size_t> depth = PackEvents(in, out.events, open.get());
+  const absl::StatusOr<size_t> depth =
+      PackEvents(in, arguments, out.events, open.get());
   if (!depth.ok()) return depth.status();
+  out.last_step_end_ns = cursor.CheckedAdd(0, in.last_step_end_ns());
   out.open_after.resize(*depth);
   for (size_t level = 0; level < *depth; ++level) {
     out.events.Unpack(open[level], {&out.open_after[level], 1});
@@ -135,9 +172,11 @@ absl::StatusOr<ThreadSegment> DecodeThread(const proto::Thread& in,
 }
 
 std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
+                                        ArgumentDecoder& decoder,
                                         ColumnCursor& cursor) {
   std::vector<format::Range> ranges;
   format::Range range;
+  auto values = ArgumentDecoder::Values::Of(in);
   for (cursor.BeginTable(); cursor.Next(in.id_delta());) {
     range = {cursor.CheckedAdd(range.id, cursor.Get(in.id_delta())),
              cursor.CheckedAdd(range.begin_ns, cursor.Get(in.begin_delta())),
@@ -150,6 +189,11 @@ std::vector<format::Range> DecodeRanges(const proto::Ranges& in,
       range.number = cursor.Get(in.number());
     }
     range.is_openmp = cursor.IsOpenMp(cursor.Get(in.name()));
+    if (const uint32_t signature = cursor.GetOrZero(in.signature_plus_one())) {
+      auto arguments = std::make_shared<format::Arguments>();
+      decoder.Decode(signature - 1, values, *arguments);
+      range.arguments = std::move(arguments);
+    }
     ranges.push_back(range);
   }
   return ranges;
@@ -178,14 +222,20 @@ absl::StatusOr<HostEvents> DecodeHostEvents(const proto::Chunk& chunk,
     prototypes->emplace_back(DecodeEventType(type, cursor)).gpu_recorded =
         gpu_recorded;
   }
+  for (const proto::Location& location : chunk.locations()) {
+    const NameId name = cursor.Name(location.name());
+    const NameId file = cursor.Name(location.file());
+    if (cursor.ok()) names.AddSource(name, file, location.line());
+  }
+  ArgumentDecoder arguments(chunk, cursor);
   HostEvents host;
   for (const proto::Thread& thread : chunk.host().threads()) {
     absl::StatusOr<ThreadSegment> segment =
-        DecodeThread(thread, prototypes, cursor);
+        DecodeThread(thread, prototypes, arguments, cursor);
     if (!segment.ok()) return segment.status();
     host.threads.push_back(*std::move(segment));
   }
-  host.ranges = DecodeRanges(chunk.host().ranges(), cursor);
+  host.ranges = DecodeRanges(chunk.host().ranges(), arguments, cursor);
   for (format::Range& range : host.ranges) range.gpu_recorded = gpu_recorded;
   host.omits_open_ranges = chunk.host().omits_open_ranges();
   host.totals = DecodeTotals(chunk.host().totals(), cursor);

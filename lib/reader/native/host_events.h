@@ -32,6 +32,8 @@ struct ThreadSegment {
   // the chunk, outermost first. `events` starts with a copy of `open_before`.
   std::vector<ThreadEvent> open_before;
   std::vector<ThreadEvent> open_after;
+  // When the thread's last step ended, or zero. It may be in an earlier chunk.
+  int64_t last_step_end_ns = 0;
 };
 
 // A time span whose host chunks are missing.

@@ -19,8 +19,8 @@ namespace gpuprof::reader::native {
 // A decoded host chunk.
 struct HostChunk {
   // The chunk without its events and names: only the fields sources, window,
-  // losses, clock and original, from which the process's summary is made.
-  // proto/trace.proto describes them.
+  // losses, clock, metadata and original, from which the process's summary is
+  // made. proto/trace.proto describes them.
   proto::Chunk metadata;
   HostEvents events;
 };
@@ -55,6 +55,7 @@ class HostLoader {
     *loaded.metadata.mutable_window() = (*chunk)->window();
     *loaded.metadata.mutable_losses() = (*chunk)->losses();
     *loaded.metadata.mutable_clock() = (*chunk)->clock();
+    *loaded.metadata.mutable_metadata() = (*chunk)->metadata();
     if ((*chunk)->has_original()) {
       *loaded.metadata.mutable_original() = (*chunk)->original();
     }

@@ -23,8 +23,11 @@ namespace gpuprof::reader::native {
 // kind and the name. Event i is a copy of (*prototypes)[types[i]], with the
 // time times[i] and its entry in `payloads`, if it has one.
 struct PackedEvents {
-  // Packs a few synthesized events, each as a prototype of its own.
-  static PackedEvents Pack(absl::Span<const ThreadEvent> events) {
+  // Packs a few synthesized events, each as a prototype of its own. `arguments`
+  // holds the arguments to which they point.
+  static PackedEvents Pack(
+      absl::Span<const ThreadEvent> events,
+      std::shared_ptr<const format::Arguments> arguments = nullptr) {
     PackedEvents packed(std::make_shared<const std::vector<ThreadEvent>>(
                             events.begin(), events.end()),
                         events.size());
@@ -32,6 +35,7 @@ struct PackedEvents {
       packed.types[packed.size] = packed.size;
       packed.times[packed.size++] = event.time_ns;
     }
+    packed.arguments = std::move(arguments);
     return packed;
   }
 
@@ -60,6 +64,10 @@ struct PackedEvents {
         event.integer = it->second;
       } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
         event.comm_event = &comm_events[it->second];
+      } else if (event.kind == ThreadEvent::Kind::kScopeBegin ||
+                 event.kind == ThreadEvent::Kind::kMark) {
+        event.first_argument = arguments->data() + (it->second >> 8);
+        event.argument_count = static_cast<uint8_t>(it->second);
       } else {
         event.real = std::bit_cast<double>(it->second);
       }
@@ -84,9 +92,11 @@ struct PackedEvents {
   std::unique_ptr<int64_t[]> times;
   size_t size = 0;
   // Pairs of event index and payload, sorted by index. The payload is an
-  // integer, the bits of a double, or an index into `comm_events`.
+  // integer, the bits of a double, an index into `comm_events`, or (index into
+  // `arguments`) * 256 + (number of arguments).
   std::vector<std::pair<size_t, int64_t>> payloads;
   std::vector<format::CommEvent> comm_events;
+  std::shared_ptr<const format::Arguments> arguments;
   // True only if every event begins or ends a scope. Dispatching then skips the
   // search for instant events.
   bool scopes_only = false;

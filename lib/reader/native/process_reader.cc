@@ -6,6 +6,7 @@
 #include "reader/native/process_reader.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -159,8 +160,13 @@ class ProcessReader {
       const int64_t previous_end_ns = host_last_ns_;
       host_last_ns_ =
           std::clamp<int64_t>(ref.header.bounds.last_ns, 0, kMaxTimeNs);
-      const auto first_ns =
+      auto first_ns =
           std::clamp<int64_t>(ref.header.bounds.first_ns, 0, host_last_ns_);
+      // The end of a last step moves the header's first time before the chunk.
+      if (absl::c_any_of(chunk->events.threads,
+                         std::mem_fn(&ThreadSegment::last_step_end_ns))) {
+        first_ns = std::max(first_ns, std::min(previous_end_ns, host_last_ns_));
+      }
       host_first_ns_ = std::min(host_first_ns_, first_ns);
       if (after_gap_) {
         chunk->events.gap = Gap{std::min(previous_end_ns, first_ns), first_ns};
@@ -242,6 +248,10 @@ class ProcessReader {
       }
     }
     if (chunk.has_original()) original_ = chunk.original();
+    if (!chunk.metadata().empty()) summary_.metadata.clear();
+    for (const proto::Metadata& entry : chunk.metadata()) {
+      summary_.metadata.push_back(DecodeMessage<format::Metadata>(entry));
+    }
     if (ref.header.sequence < newest_sequence_) return;
     newest_sequence_ = ref.header.sequence;
     const proto::Window& window = chunk.window();

@@ -51,7 +51,8 @@ void ThreadTracks::Add(std::vector<ThreadSegment> segments,
     gap_event.kind = ThreadEvent::Kind::kGap;
     gap_event.integer = track.latest_ns;
     track.Push(
-        PackedEvents::Pack(open_before.subspan(begun - open_before.begin())));
+        PackedEvents::Pack(open_before.subspan(begun - open_before.begin()),
+                           segment.events.arguments));
     if (gap && !open_before.empty()) {
       gap_event.time_ns = std::max(track.latest_ns, gap->until_ns);
       track.Push(PackedEvents::Pack({gap_event}));
@@ -59,6 +60,9 @@ void ThreadTracks::Add(std::vector<ThreadSegment> segments,
     // Skip the segment's leading copy of `open_before`, which is handled above.
     track.Push(std::move(segment.events), open_before.size());
     track.open = std::move(segment.open_after);
+    if (segment.last_step_end_ns != 0) {
+      track.step_ends.push_back(segment.last_step_end_ns);
+    }
     if (segment.exited) track.CloseScopes(0, ThreadEvent::Kind::kScopeLeftOpen);
   }
   // A chunk lists every thread that has open scopes. The scopes of an unlisted
@@ -78,6 +82,18 @@ void ThreadTracks::LeaveAllOpen(int64_t time_ns) {
 }
 
 void ThreadTracks::Deliver(uint32_t tid, Track& track, int64_t time_ns) {
+  while (!track.step_ends.empty() && track.step_ends.front() < time_ns) {
+    ThreadEvent end;
+    end.kind = ThreadEvent::Kind::kStepEnd;
+    end.time_ns = track.step_ends.front();
+    track.step_ends.erase(track.step_ends.begin());
+    DeliverPending(tid, track, end.time_ns + 1);
+    visitors_.DispatchEvents(tid, {end});
+  }
+  DeliverPending(tid, track, time_ns);
+}
+
+void ThreadTracks::DeliverPending(uint32_t tid, Track& track, int64_t time_ns) {
   while (!track.pending.empty()) {
     Batch& batch = track.pending.front();
     const int64_t* const next = batch.events.times.get() + batch.delivered;
@@ -110,7 +126,8 @@ void ThreadTracks::DeliverThread(uint32_t tid, int64_t time_ns) {
 void ThreadTracks::DeliverAll(int64_t time_ns) {
   for (auto& [key, track] : tracks_) Deliver(key.first, track, time_ns);
   std::erase_if(tracks_, [](const auto& entry) {
-    return entry.second.pending.empty() && entry.second.open.empty();
+    return entry.second.pending.empty() && entry.second.open.empty() &&
+           entry.second.step_ends.empty();
   });
 }
 

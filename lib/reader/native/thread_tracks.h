@@ -55,9 +55,13 @@ class ThreadTracks {
     // The value of num_chunks_ when a chunk last listed this thread.
     uint64_t last_chunk = 0;
     std::deque<Batch> pending;
+    // The pending ends of last steps, one for each window at most.
+    std::vector<int64_t> step_ends;
   };
 
   void Deliver(uint32_t tid, Track& track, int64_t time_ns);
+  // Like Deliver, without `track.step_ends`.
+  void DeliverPending(uint32_t tid, Track& track, int64_t time_ns);
 
   const VisitorList& visitors_;
   // The buffer for unpacking events, small enough to stay in the L1 cache.

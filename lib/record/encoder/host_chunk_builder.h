@@ -18,7 +18,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/format/host_chunk.h"
 #include "common/format/totals.h"
+#include "record/encoder/arguments.h"
 #include "record/encoder/name_lookup.h"
+#include "record/encoder/name_totals.h"
 #include "record/encoder/scope_history.h"
 #include "record/encoder/slots.h"
 
@@ -29,9 +31,11 @@ namespace gpuprof::recorder {
 class HostChunkBuilder {
  public:
   // `recycled` is the previous chunk's buffer, whose memory is reused.
-  explicit HostChunkBuilder(const NameLookup& names,
-                            format::Message recycled = {})
-      : chunk(std::move(recycled)), lookup_(names) {}
+  HostChunkBuilder(const NameLookup& names, NameTotals& running_totals,
+                   format::Message recycled)
+      : chunk(std::move(recycled)),
+        name_totals(running_totals),
+        lookup_(names) {}
 
   // An event type is the chunk's own number for a pair of kind and name.
   // Returns the type for the queue tag `tag`, and adds the type if it is new.
@@ -50,18 +54,19 @@ class HostChunkBuilder {
     return cached.tag == tag ? cached.type : 0;
   }
 
-  // Adds a range that has ended, or that is still open if `end_tid` is zero.
-  void AddRange(const format::Range& range) {
-    // A summary sums a range only if it began and ended within this chunk. If
-    // an earlier chunk lists it as open, whoever reads the trace needs its end.
-    if (range.end_tid != 0 && range.begin_ns > totals_from_ns) {
-      totals.Add(totals.RowOf(format::Total::Kind::kRange, range.name),
-                 range.duration_ns);
-      return;
-    }
-    chunk.AddRange(range, NameInChunk(range.name.index()));
-    if (range.end_tid != 0 && interval != nullptr) interval->AddRange(range);
+  // For a type of the kind kArguments: a mask with a bit for each argument that
+  // is a real, below a bit for the number of arguments. Zero if an argument is
+  // not a number.
+  [[nodiscard]] uint32_t NumberLayoutOf(uint32_t type) const {
+    return number_layouts_[type];
   }
+  // Appends the values of `arguments` to `columns`.
+  void AddValues(ArgumentSlots arguments, format::ArgumentColumns& columns);
+  // For a summary. Adds the work that an instance of `name` declared.
+  void AddWork(uint32_t name, int64_t duration_ns, ArgumentSlots arguments);
+
+  // Adds a range that has ended, or that is still open if `end_tid` is zero.
+  void AddRange(const format::Range& range, ArgumentSlots arguments);
 
   // Returns the row of `totals` for the scope `name` inside the row `parent`.
   uint32_t ScopeRow(uint32_t name, uint32_t parent) {
@@ -105,6 +110,9 @@ class HostChunkBuilder {
 
   format::HostChunk chunk;
   format::TotalsTable totals;
+  NameTotals& name_totals;  // Those of the whole window.
+  // The size of the window's earlier chunks, before compression.
+  uint64_t earlier_bytes = 0;
   // In a summary, the end time of the previous chunk. Otherwise INT64_MAX, so
   // that no range is summed.
   int64_t totals_from_ns = INT64_MAX;
@@ -119,6 +127,9 @@ class HostChunkBuilder {
   bool keeps_history = false;
   // The ids of the ranges that began since the previous chunk.
   std::vector<int64_t> begun_ranges;
+  // In a summary, the name and duration of each range that has ended but is not
+  // in `totals`.
+  std::vector<std::pair<uint32_t, int64_t>> listed_ranges;
   // For a recent chunk of a summary, the chunk of the whole summary interval.
   // It gets the ranges that end.
   HostChunkBuilder* interval = nullptr;
@@ -136,34 +147,30 @@ class HostChunkBuilder {
     return (tag ^ tag >> 21) % kCacheSize;
   }
 
-  uint32_t LookUpType(uint32_t tag) {
-    const auto [entry, added] = types_.try_emplace(tag);
-    if (added) {
-      entry->second = chunk.AddType(static_cast<format::EventKind>(KindOf(tag)),
-                                    NameInChunk(NameOf(tag)));
-      history.tags.push_back(tag);
-    }
-    return entry->second;
-  }
+  struct ChunkSignature {
+    Signature keys;
+    uint32_t number = format::kNoId;  // In the chunk, once it has been added.
+  };
 
-  // Returns the chunk's id for the process-wide name `id`. A name with a style
-  // (attributes such as an NVTX color; see name_lookup.h) gets its own entry,
-  // even if another has the same text.
+  uint32_t LookUpType(uint32_t tag);
+  // `id` is the process-wide name id of the signature's text.
+  ChunkSignature& SignatureOf(uint32_t id);
+  uint32_t SignatureInChunk(uint32_t id);
+
+  // Returns the chunk's id for the process-wide name `id`.
   format::NameId NameInChunk(uint32_t id) {
     const auto [entry, added] = names_.try_emplace(id);
-    if (added) {
-      const std::optional<format::Label> label = lookup_.LabelOf(id);
-      entry->second = label ? chunk.names().Add(lookup_.Text(id), *label)
-                            : chunk.names().Intern(lookup_.Text(id));
-    }
+    if (added) entry->second = lookup_.AddTo(chunk.names(), id);
     return entry->second;
   }
 
   const NameLookup& lookup_;
   std::vector<bool> is_communication_;  // By row of `totals`.
   std::array<CachedType, kCacheSize> cache_ = {};
-  absl::flat_hash_map<uint32_t, uint32_t> types_;        // By queue tag.
-  absl::flat_hash_map<uint32_t, format::NameId> names_;  // By global id.
+  absl::flat_hash_map<uint32_t, uint32_t> types_;             // By queue tag.
+  absl::flat_hash_map<uint32_t, format::NameId> names_;       // By global id.
+  absl::flat_hash_map<uint32_t, ChunkSignature> signatures_;  // Likewise.
+  std::vector<uint32_t> number_layouts_;                      // By type.
 };
 
 }  // namespace gpuprof::recorder

@@ -32,8 +32,9 @@ HostEncoder::HostEncoder(const NameLookup& names, Mode mode,
 }
 
 std::unique_ptr<HostChunkBuilder> HostEncoder::NewBuilder() {
-  auto builder =
-      std::make_unique<HostChunkBuilder>(names_, std::exchange(recycled_, {}));
+  auto builder = std::make_unique<HostChunkBuilder>(
+      names_, name_totals_, std::exchange(recycled_, {}));
+  builder->earlier_bytes = finished_bytes_;
   builder->keeps_history = keeps_history_;
   if (mode_ != Mode::kEvents) builder->totals_from_ns = last_ns_;
   return builder;
@@ -67,7 +68,13 @@ void HostEncoder::Flush(ThreadEncoder& thread) {
   interval_->thread_bytes += kept.size() * sizeof(TrackedEvent);
 }
 
+void HostEncoder::EndLastSteps(std::optional<int64_t> stop_ns) {
+  for (auto& [serial, thread] : threads_)
+    thread.EndLastStep(stop_ns, *builder_);
+}
+
 void HostEncoder::RemoveThread(uint32_t serial) {
+  threads_.at(serial).EndLastStep(std::nullopt, *builder_);
   Flush(threads_.at(serial));
   threads_.erase(serial);
   if (interval_ != nullptr) interval_->thread_bytes += sizeof(IntervalThread);
@@ -108,6 +115,14 @@ HostEncoder::Chunk HostEncoder::FinishChunk(int64_t last_ns,
   builder_->history.last_ns = last_ns_;
   history_.Add(std::exchange(builder_->history, {}));
   if (interval_ != nullptr) MergeIntoInterval();
+  if (all_sums_ != nullptr) {
+    all_sums_->Merge(builder_->totals, std::identity());
+    for (const auto& [name, duration_ns] : builder_->listed_ranges) {
+      all_sums_->Add(all_sums_->RowOf(format::Total::Kind::kRange, name),
+                     duration_ns);
+    }
+  }
+  finished_bytes_ += builder_->size();
   Chunk chunk = Finish(*builder_, list_all_ranges, unlisted_bytes_);
   builder_ = NewBuilder();
   builder_->interval = interval_.get();

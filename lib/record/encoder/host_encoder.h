@@ -55,6 +55,9 @@ class HostEncoder {
   // Moves the last events of a thread into the chunk, and forgets the thread.
   void RemoveThread(uint32_t serial);
 
+  // Call before the window's last chunk; see last_step.h.
+  void EndLastSteps(std::optional<int64_t> stop_ns);
+
   // Ends the chunk at `last_ns`. A chunk may omit the ranges that merely stayed
   // open, unless `list_all_ranges` is set.
   Chunk FinishChunk(int64_t last_ns, bool list_all_ranges);
@@ -75,6 +78,10 @@ class HostEncoder {
   void KeepHistory();
   [[nodiscard]] const ScopeHistory& history() const { return history_; }
   ScopePaths& paths() { return paths_; }
+  NameTotals& name_totals() { return name_totals_; }
+  // For a summary. Makes FinishChunk add each chunk's sums to `sums`, with the
+  // process's name ids.
+  void AlsoSumInto(format::TotalsTable& sums) { all_sums_ = &sums; }
 
   [[nodiscard]] const std::map<uint32_t, ThreadEncoder>& threads() const {
     return threads_;
@@ -113,7 +120,10 @@ class HostEncoder {
   bool keeps_history_ = false;
   ScopeHistory history_;
   ScopePaths paths_;
-  int64_t last_ns_ = 0;  // The end of the previous chunk.
+  NameTotals name_totals_;
+  format::TotalsTable* all_sums_ = nullptr;
+  uint64_t finished_bytes_ = 0;  // The size of the finished chunks.
+  int64_t last_ns_ = 0;          // The end of the previous chunk.
   format::Message recycled_;
   std::unique_ptr<HostChunkBuilder> builder_;
   uint64_t unlisted_bytes_ = 0;  // See Finish.

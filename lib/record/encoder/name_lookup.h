@@ -8,13 +8,13 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
-#include "common/format/records.h"
+#include "common/format/chunk.h"
 
 namespace gpuprof::recorder {
 
-// The attributes that an NVTX, MPI, OpenMP or OpenACC name has besides its
-// text. `domain`, `file` and `build_id` are ids from InternName. The struct is
-// interned as raw bytes, so it must have no padding.
+// The attributes that a name has besides its text. `domain`, `file` and
+// `build_id` are ids from InternName. The struct is interned as raw bytes, so
+// it must have no padding.
 struct Style {
   format::LabelOrigin origin = format::LabelOrigin::kNvtx;
   uint32_t domain = 0;
@@ -36,7 +36,9 @@ class NameLookup {
   [[nodiscard]] virtual uint32_t CategoryName(uint32_t domain,
                                               uint32_t category) const = 0;
 
-  // The style of the name `id`, in the form that a trace stores.
+  // Adds the name `id` to a chunk, with its domain and source location.
+  format::NameId AddTo(format::ChunkNames& chunk, uint32_t id) const;
+  // The style of the name `id` as a trace stores it, if the name has a domain.
   [[nodiscard]] std::optional<format::Label> LabelOf(uint32_t id) const;
   // Whether the scope `id` is a call of MPI, NCCL or torch.distributed.
   [[nodiscard]] bool IsCommunicationCall(uint32_t id) const;

@@ -25,6 +25,17 @@ void RangeTable::SetNumber(int64_t id, format::Range::Flag kind, int64_t bits) {
   }
 }
 
+void RangeTable::SetArguments(int64_t id, ArgumentSlots arguments) {
+  if (!arguments.empty() && open_.contains(id)) {
+    arguments_[id].assign(arguments.begin(), arguments.end());
+  }
+}
+
+ArgumentSlots RangeTable::ArgumentsOf(int64_t id) const {
+  const auto found = arguments_.find(id);
+  return found == arguments_.end() ? ArgumentSlots() : found->second;
+}
+
 void RangeTable::End(int64_t id, uint32_t tid, int64_t time_ns,
                      HostChunkBuilder& builder) {
   const RangeEnd end = {id, tid, time_ns};
@@ -41,7 +52,9 @@ bool RangeTable::Close(const RangeEnd& end, HostChunkBuilder& builder) {
   format::Range& range = found->second;
   range.end_tid = end.tid;
   range.duration_ns = std::max<int64_t>(end.time_ns - range.begin_ns, 0);
-  builder.AddRange(range);
+  builder.AddRange(range, ArgumentsOf(end.id));
+  arguments_.erase(end.id);
+  builder.name_totals[range.name.index()].Add(range.duration_ns, end.time_ns);
   builder.NoteEventAt(range.begin_ns + range.duration_ns);
   check_.OnEnd(range.name.index(), range.begin_ns, end.time_ns);
   ++builder.counts.scopes;
@@ -71,13 +84,14 @@ uint64_t RangeTable::FinishPass(HostChunkBuilder& builder) {
 
 void RangeTable::AddOpenRanges(bool all, HostChunkBuilder& builder) const {
   if (all) {
-    for (const auto& [id, range] : open_) builder.AddRange(range);
+    for (const auto& [id, range] : open_)
+      builder.AddRange(range, ArgumentsOf(id));
     return;
   }
   builder.chunk.OmitOpenRanges();
   for (const int64_t id : builder.begun_ranges) {
     if (const auto found = open_.find(id); found != open_.end()) {
-      builder.AddRange(found->second);
+      builder.AddRange(found->second, ArgumentsOf(id));
     }
   }
 }
@@ -85,13 +99,24 @@ void RangeTable::AddOpenRanges(bool all, HostChunkBuilder& builder) const {
 void RangeTable::Serialize(ByteArchive& archive) {
   uint64_t count = open_.size();
   archive(unmatched_, unmatched_last_pass_, early_ends_, count);
+  const auto transfer = [&archive](format::Range& range,
+                                   std::vector<Slot>& arguments) {
+    archive(range.id, range.begin_ns, range.name, range.tid, range.flags,
+            range.number, arguments);
+  };
+  std::vector<Slot> arguments;
   if (!archive.is_loading()) {
-    for (auto& [id, range] : open_) archive(range);
+    for (auto& [id, range] : open_) {
+      const ArgumentSlots slots = ArgumentsOf(id);
+      arguments.assign(slots.begin(), slots.end());
+      transfer(range, arguments);
+    }
     return;
   }
   for (format::Range range; count > 0 && archive.ok(); --count) {
-    archive(range);
+    transfer(range, arguments);
     open_[range.id] = range;
+    SetArguments(range.id, arguments);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "record/encoder/byte_archive.h"
 #include "record/encoder/host_chunk_builder.h"
 #include "record/encoder/slow_scope_check.h"
@@ -27,6 +28,7 @@ class RangeTable {
   void Begin(const format::Range& range, HostChunkBuilder& builder);
   // Attaches an integer or floating-point value to an open range.
   void SetNumber(int64_t id, format::Range::Flag kind, int64_t bits);
+  void SetArguments(int64_t id, ArgumentSlots arguments);
   // Adds the finished range to `builder`. If its begin has not been read yet,
   // the end is retried after this pass and after the next.
   void End(int64_t id, uint32_t tid, int64_t time_ns,
@@ -55,11 +57,13 @@ class RangeTable {
     int64_t time_ns;
   };
 
+  [[nodiscard]] ArgumentSlots ArgumentsOf(int64_t id) const;
   // Returns false if the range is not open.
   bool Close(const RangeEnd& end, HostChunkBuilder& builder);
 
   const SlowScopeCheck& check_;
   absl::btree_map<int64_t, format::Range> open_;
+  absl::flat_hash_map<int64_t, std::vector<Slot>> arguments_;  // By range id.
   // Ends without a begin so far: from this pass, from the previous pass, and
   // from EndBeforeBegin.
   std::vector<RangeEnd> unmatched_;

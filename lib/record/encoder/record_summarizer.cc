@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -190,18 +191,25 @@ void RecordSummarizer::AddWork(const format::RecordTables<std::vector>& tables,
   }
 }
 
-uint32_t RecordSummarizer::RowOfPath(uint32_t path, Chunk& chunk) const {
+uint32_t RecordSummarizer::RowOfPath(
+    uint32_t path, format::TotalsTable& totals,
+    format::TotalsTable::NameMap rename) const {
   if (path == ScopePaths::kRoot) return kNoId;
-  const uint32_t parent = RowOfPath(paths_[path].parent, chunk);
-  const uint32_t name = paths_[path].name;
-  const auto [entry, added] = chunk.scope_names_.try_emplace(name);
-  if (added) {
-    const std::optional<format::Label> label = names_.LabelOf(name);
-    entry->second = label ? chunk.chunk_.AddName(names_.Text(name), *label)
-                          : chunk.chunk_.Intern(names_.Text(name));
+  const uint32_t parent = RowOfPath(paths_[path].parent, totals, rename);
+  return totals.RowOf(Total::Kind::kScope, rename(paths_[path].name), parent);
+}
+
+void RecordSummarizer::AddPaths(const Sums& sums, format::TotalsTable& totals,
+                                format::TotalsTable::NameMap rename) const {
+  for (const auto& [path, launched] : sums.by_path) {
+    uint32_t row = path == ScopePaths::kRoot
+                       ? totals.RowOf(Total::Kind::kOutsideScopes, 0)
+                       : RowOfPath(path, totals, rename);
+    for (; row != kNoId; row = totals[row].parent) {
+      totals[row].gpu_ops += launched.gpu_ops;
+      totals[row].gpu_ns += launched.gpu_ns;
+    }
   }
-  return chunk.chunk_.totals().RowOf(Total::Kind::kScope, entry->second,
-                                     parent);
 }
 
 void RecordSummarizer::Add(const format::RecordChunk& batch,
@@ -225,20 +233,22 @@ void RecordSummarizer::Add(const format::RecordChunk& batch,
     }
   }
 
+  if (all_sums_ != nullptr) AddPaths(sums, *all_sums_, std::identity());
   for (Chunk* chunk : chunks) {
     format::RecordChunk& out = chunk->chunk_;
     format::TotalsTable& totals = out.totals();
     totals.Merge(sums.by_name,
                  [&](NameId name) { return out.Intern(names[name.index()]); });
-    for (const auto& [path, launched] : sums.by_path) {
-      uint32_t row = path == ScopePaths::kRoot
-                         ? totals.RowOf(Total::Kind::kOutsideScopes, 0)
-                         : RowOfPath(path, *chunk);
-      for (; row != kNoId; row = totals[row].parent) {
-        totals[row].gpu_ops += launched.gpu_ops;
-        totals[row].gpu_ns += launched.gpu_ns;
+    AddPaths(sums, totals, [&](NameId scope) {
+      const uint32_t id = scope.index();
+      const auto [entry, added] = chunk->scope_names_.try_emplace(id);
+      if (added) {
+        const std::optional<format::Label> label = names_.LabelOf(id);
+        entry->second = label ? out.AddName(names_.Text(id), *label)
+                              : out.Intern(names_.Text(id));
       }
-    }
+      return entry->second;
+    });
     CopyKeptRecords(batch, names, out);
     chunk->has_batches_ = true;
     chunk->records_ += batch.records();

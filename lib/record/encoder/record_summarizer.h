@@ -57,6 +57,9 @@ class RecordSummarizer {
   // Adds the records of `batch` to each of `chunks`. `paths` must be up to date
   // for the batch's API calls.
   void Add(const format::RecordChunk& batch, absl::Span<Chunk* const> chunks);
+  // Makes Add also add each scope's GPU work to `sums`, with the process's name
+  // ids.
+  void AlsoSumInto(format::TotalsTable& sums) { all_sums_ = &sums; }
 
  private:
   using Names = absl::Span<const absl::string_view>;
@@ -82,11 +85,18 @@ class RecordSummarizer {
   // Returns false if the work's launch call is not known.
   bool Attribute(const Unmatched& work, Sums& sums) const;
   format::WorkKind KindOfKernel(absl::string_view name);
-  // Returns the row of `path` in the totals of `chunk`.
-  uint32_t RowOfPath(uint32_t path, Chunk& chunk) const;
+  // Returns the row of `path` in `totals`, whose names are rename(process's
+  // id).
+  uint32_t RowOfPath(uint32_t path, format::TotalsTable& totals,
+                     format::TotalsTable::NameMap rename) const;
+  // Adds the work of each path to its row, and to those of the enclosing
+  // scopes.
+  void AddPaths(const Sums& sums, format::TotalsTable& totals,
+                format::TotalsTable::NameMap rename) const;
 
   const NameLookup& names_;
   const ScopePaths& paths_;
+  format::TotalsTable* all_sums_ = nullptr;
   // The path in which each recent launch was made, by correlation id.
   absl::btree_map<int64_t, uint32_t> launches_;
   std::vector<Unmatched> unmatched_;

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
+#include "common/format/wire.h"
 #include "record/encoder/slots.h"
 
 namespace gpuprof::recorder {
@@ -23,17 +24,6 @@ size_t MemoryUsage(const ScopeHistory::Chunk& chunk) {
   return bytes;
 }
 
-uint64_t TakeVarint(absl::string_view& column) {
-  uint64_t value = 0;
-  for (int shift = 0; !column.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(column.front());
-    column.remove_prefix(1);
-    value |= uint64_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) break;
-  }
-  return value;
-}
-
 // Sets `open` to the names of the scopes that were open at `time_ns`. Returns
 // true if the thread has a later event in this chunk, in which case later
 // chunks cannot change the answer.
@@ -45,9 +35,9 @@ bool Replay(const NameLookup& names, const ScopeHistory::Chunk& chunk,
   absl::string_view deltas = thread.time_deltas;
   int64_t event_ns = 0;
   while (!types.empty()) {
-    event_ns += static_cast<int64_t>(TakeVarint(deltas));
+    event_ns += static_cast<int64_t>(format::TakeVarint(deltas));
     if (event_ns > time_ns) return true;
-    const uint32_t tag = chunk.tags[TakeVarint(types)];
+    const uint32_t tag = chunk.tags[format::TakeVarint(types)];
     const SlotKind kind = KindOf(tag);
     const bool ends =
         kind == kScopeEnd || kind == kScopeAbandon || kind == kScopeMoved;

@@ -43,12 +43,15 @@ enum SlotKind : uint32_t {
   kTicksHigh,
   // Only provides the time for the kCommEvents that follow.
   kTimestamp,
+  // The named arguments of the preceding event; see ArgumentsHeader. The name
+  // field holds their signature (arguments.h).
+  kArguments,
 };
 
-// A tag consists of bit 31, which is set, the SlotKind in bits 27 to 30, and a
-// name id in bits 0 to 26. The exception is kScopeEnd, whose tag is the high
+// A tag consists of bit 31, which is set, the SlotKind in bits 26 to 30, and a
+// name id in bits 0 to 25. The exception is kScopeEnd, whose tag is the high
 // half of its timestamp, and so has bit 31 clear.
-inline constexpr uint32_t kNameBits = 27;
+inline constexpr uint32_t kNameBits = 26;
 inline constexpr uint32_t kNameMask = (1U << kNameBits) - 1;
 
 constexpr uint32_t TagOf(SlotKind kind, uint32_t name) {
@@ -56,7 +59,7 @@ constexpr uint32_t TagOf(SlotKind kind, uint32_t name) {
 }
 constexpr SlotKind KindOf(uint32_t tag) {
   return tag >> 31 == 0 ? kScopeEnd
-                        : static_cast<SlotKind>(tag >> kNameBits & 15);
+                        : static_cast<SlotKind>(tag >> kNameBits & 31);
 }
 constexpr uint32_t NameOf(uint32_t tag) { return tag & kNameMask; }
 constexpr bool BeginsScope(SlotKind kind) {
@@ -75,9 +78,29 @@ struct alignas(8) Slot {
   uint32_t tag;
 };
 
+// Returns a kArguments slot. `owner` is the kind of the preceding event, and
+// `values` the number of slots that follow.
+constexpr Slot ArgumentsHeader(uint32_t signature, SlotKind owner,
+                               size_t values) {
+  return {static_cast<uint32_t>(owner << 16 | values),
+          TagOf(kArguments, signature)};
+}
+constexpr SlotKind OwnerOf(Slot header) {
+  return static_cast<SlotKind>(header.ticks_low >> 16 & 31);
+}
+constexpr size_t ValueSlotsOf(Slot header) { return header.ticks_low & 0xFFFF; }
+
 // The number of slots that follow a kCommEvent slot.
 inline constexpr ptrdiff_t kCommEventSlots =
     sizeof(format::CommEvent) / sizeof(Slot);
+
+// The number of slots of the event that starts with `first`.
+constexpr size_t LengthOf(Slot first) {
+  const SlotKind kind = KindOf(first.tag);
+  if (kind == kArguments) return 1 + ValueSlotsOf(first);
+  if (kind == kCommEvent) return 1 + kCommEventSlots;
+  return HasPayload(kind) ? 2 : 1;
+}
 
 // Returns the CommEvent that follows the kCommEvent slot `slot`.
 inline format::CommEvent CommEventAfter(const Slot* slot) {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "common/clock/ticks.h"
@@ -18,23 +17,6 @@ using format::CommEvent;
 using format::Range;
 
 namespace {
-
-// The kind of the CommEvent that follows the kCommEvent slot `slot`.
-CommEvent::Kind KindAfter(const Slot* slot) {
-  return CommEventAfter(slot).kind;
-}
-
-// Whether `slot` is the start of a blocking MPI receive, one without a request
-// id, and the next event is its completion. If this returns true, the event in
-// `slot` is omitted, because its only use is to show what a thread is still
-// waiting for.
-bool IsCompletedBlockingReceive(const Slot* slot, const Slot* end) {
-  const Slot* next = slot + 1 + kCommEventSlots;
-  return KindAfter(slot) == CommEvent::Kind::kReceivePosted &&
-         CommEventAfter(slot).request == 0 && next != end &&
-         KindOf(next->tag) == kCommEvent &&
-         KindAfter(next) == CommEvent::Kind::kReceived;
-}
 
 // Appends one event to the columns of `events`.
 void AppendEvent(uint32_t type, int64_t delta_ns, SlotKind kind,
@@ -54,6 +36,7 @@ void SetInfo(const ThreadInfo& thread, format::ThreadEvents& events) {
   events.serial = thread.serial;
   events.name = thread.name;
   events.exited = thread.exited;
+  events.last_step_end_ns = thread.last_step_end_ns;
 }
 
 }  // namespace
@@ -61,7 +44,7 @@ void SetInfo(const ThreadInfo& thread, format::ThreadEvents& events) {
 void AddSummaryThread(const ThreadInfo& thread,
                       absl::Span<const KeptEvents::Event> events,
                       HostChunkBuilder& builder) {
-  if (events.empty()) return;
+  if (events.empty() && thread.last_step_end_ns == 0) return;
   format::ThreadEvents columns;
   std::vector<CommEvent> comm_events;
   int64_t previous_ns = 0;
@@ -90,8 +73,9 @@ ThreadEncoder::ThreadEncoder(const SlowScopeCheck& check, bool totals_only)
 
 bool ThreadEncoder::Serialize(ByteArchive& archive) {
   std::vector<OpenScope> open(open_scopes().begin(), open_scopes().end());
+  if (arguments_.size() > depth_) arguments_.resize(depth_);
   archive(info, ticks_high_, segment_, latest_ns_, open, moved_depths_,
-          latest_range_);
+          latest_range_, arguments_);
   if (archive.is_loading()) {
     depth_ = open.size();
     open_ = std::move(open);
@@ -99,9 +83,10 @@ bool ThreadEncoder::Serialize(ByteArchive& archive) {
   return !totals_ || totals_->Serialize(archive, depth_);
 }
 
-std::array<std::string*, 4> ThreadEncoder::Columns() {
-  return {&events_.types, &events_.time_deltas, &events_.integers,
-          &events_.reals};
+std::array<std::string*, 6> ThreadEncoder::Columns() {
+  return {
+      &events_.types, &events_.time_deltas,        &events_.integers,
+      &events_.reals, &events_.arguments.integers, &events_.arguments.reals};
 }
 
 size_t ThreadEncoder::ColumnBytes() {
@@ -122,13 +107,20 @@ void ThreadEncoder::Append(const CommEvent& comm_event, int64_t time_ns,
   comm_events_.push_back(comm_event);
 }
 
+void ThreadEncoder::Append(ArgumentSlots arguments, HostChunkBuilder& builder) {
+  Append(builder.TypeOf(arguments.front().tag), delta_base_ns_, kArguments, 0);
+  builder.AddValues(arguments, events_.arguments);
+}
+
 void ThreadEncoder::RepeatOpenScopes(HostChunkBuilder& builder) {
   in_chunk_ = true;
   delta_base_ns_ = 0;
   events_.open_scopes = depth_;
-  for (const OpenScope& scope : open_scopes()) {
+  for (size_t i = 0; i < depth_; ++i) {
+    const OpenScope& scope = open_[i];
     Append(builder.TypeOf(scope.tag), scope.time_ns, KindOf(scope.tag),
            scope.payload);
+    if (!ArgumentsOf(i).empty()) Append(ArgumentsOf(i), builder);
   }
 }
 
@@ -142,13 +134,14 @@ void ThreadEncoder::Encode(absl::Span<const Slot> slots,
     const SlotKind kind = KindOf(slots.front().tag);
     if (kind == kCommEvent) {
       TranslateCommEvent(slots, builder);
+    } else if (kind == kArguments) {
+      TranslateArguments(slots, ranges, builder);
     } else {
       TranslateOne(slots, ticks, ranges, builder);
     }
-    // TranslateBatch requires delta_base_ns_ == latest_ns_, which holds only
-    // after an event of one of these kinds. Other events, such as those of
-    // ranges, advance latest_ns_ but append nothing to the columns.
-    if ((kind <= kStep || kind == kCommEvent) && !totals_) {
+    // Some events, such as those of ranges, advance latest_ns_ but append
+    // nothing to the columns.
+    if (delta_base_ns_ == latest_ns_ && kind != kTicksHigh && !totals_) {
       TranslateBatch(slots, builder);
     }
   }
@@ -158,7 +151,7 @@ void ThreadEncoder::Encode(absl::Span<const Slot> slots,
 int64_t ThreadEncoder::TimeOf(Slot slot, const common::TickMap& ticks) {
   const SlotKind kind = KindOf(slot.tag);
   uint32_t high = kind == kScopeEnd ? slot.tag : ticks_high_;
-  // A kScopeAbandon stores only the low 27 bits of the timestamp's high half.
+  // A kScopeAbandon stores only the low 26 bits of the timestamp's high half.
   // Advance `high` to the next value that has those bits.
   if (kind == kScopeAbandon) high += (NameOf(slot.tag) - high) & kNameMask;
   const uint64_t value = common::Ticks{slot.ticks_low, high}.value();
@@ -179,6 +172,7 @@ void ThreadEncoder::MoveScope(size_t depth, int64_t range, RangeTable& ranges,
                 .tid = info.tid,
                 .flags = Range::kBeganAsScope},
                builder);
+  ranges.SetArguments(range, ArgumentsOf(depth - 1));
   // Extend the chunk's time bounds back to the begin, so that the code that
   // reads the trace loads the range before the GPU work that was launched in
   // it.
@@ -198,6 +192,13 @@ void ThreadEncoder::EndScope(SlotKind kind, int64_t time_ns,
   if (totals_) totals_->End(open_scopes(), time_ns, kind == kScopeEnd, builder);
   const OpenScope& scope = open_[--depth_];
   if (kind == kScopeMoved) return;
+  if (kind == kScopeEnd) {
+    const int64_t duration_ns = time_ns - scope.time_ns;
+    builder.name_totals[NameOf(scope.tag)].Add(duration_ns, time_ns);
+    if (totals_) {
+      builder.AddWork(NameOf(scope.tag), duration_ns, ArgumentsOf(depth_));
+    }
+  }
   check_->OnEnd(NameOf(scope.tag), scope.time_ns, time_ns);
   ++builder.counts.scopes;
 }
@@ -236,7 +237,7 @@ void ThreadEncoder::TranslateOne(absl::Span<const Slot>& slots,
     MoveScope(NameOf(slot.tag), range, ranges, builder);
   } else if (kind == kScopeEnd || kind == kScopeAbandon) {
     EndScope(kind, time_ns, builder);
-  } else if (kind != kTimestamp) {
+  } else if (kind < kTimestamp) {
     AddEvent({slot.tag, time_ns, payload}, builder);
   }
 }
@@ -257,6 +258,13 @@ void ThreadEncoder::AddEvent(const TrackedEvent& event,
   } else {
     ++(kind == kCounter ? builder.counts.counters : builder.counts.marks);
   }
+  if (kind == kStep) {
+    // The entry after the open scopes still holds the scope that ended last.
+    last_step_.OnMark(event.time_ns,
+                      depth_ < open_.size() ? NameOf(open_[depth_].tag) : 0,
+                      builder.name_totals);
+    bytes_at_step_ = builder.earlier_bytes;
+  }
 }
 
 void ThreadEncoder::TranslateCommEvent(absl::Span<const Slot>& slots,
@@ -276,96 +284,31 @@ void ThreadEncoder::TranslateCommEvent(absl::Span<const Slot>& slots,
   }
 }
 
-// The drain thread's hot loop. Does the same as TranslateOne, but only for the
-// common events. It stops at the first event whose type or tick conversion is
-// not cached, or for which open_ would have to grow. The state is kept in
-// locals, because a store through a char pointer may alias any member and would
-// force the compiler to reload it.
-// NOLINTNEXTLINE(readability-function-cognitive-complexity)
-void ThreadEncoder::TranslateBatch(absl::Span<const Slot>& slots,
-                                   HostChunkBuilder& builder) {
-  using Scratch = std::array<char, kSlotsPerBlock * format::kMaxVarintBytes>;
-  Scratch types;
-  Scratch deltas;
-  Scratch integers;
-  Scratch reals;
-  char* type_out = types.data();
-  char* delta_out = deltas.data();
-  char* integer_out = integers.data();
-  char* real_out = reals.data();
-  const common::TickMap::Segment segment = segment_;
-  const uint32_t high = ticks_high_;
-  const int64_t slow_ns = check_->limit_ns;
-  int64_t latest_ns = latest_ns_;
-  OpenScope* const bottom = open_.data();
-  OpenScope* const stack_end = bottom + open_.size();
-  OpenScope* top = bottom + depth_;
-  uint64_t ended = 0;
+void ThreadEncoder::TranslateArguments(absl::Span<const Slot>& slots,
+                                       RangeTable& ranges,
+                                       HostChunkBuilder& builder) {
+  const ArgumentSlots arguments = slots.first(LengthOf(slots.front()));
+  slots.remove_prefix(arguments.size());
+  const SlotKind owner = OwnerOf(arguments.front());
+  if (owner == kRangeBegin)
+    return ranges.SetArguments(latest_range_, arguments);
+  if (owner == kScopeBegin && depth_ > 0) KeepArguments(depth_ - 1, arguments);
+  if (!totals_) Append(arguments, builder);
+}
 
-  const Slot* slot = slots.begin();
-  for (const Slot* const end = slots.end(); slot != end; ++slot) {
-    // The slots are in another core's cache.
-    __builtin_prefetch(reinterpret_cast<const char*>(slot) + 1024);
-    const uint32_t tag = slot->tag;
-    const SlotKind kind = KindOf(tag);
-    if (kind == kCommEvent) {
-      const uint32_t type = builder.CachedTypeOf(tag);
-      if (type == 0 || KindAfter(slot) == CommEvent::Kind::kPolls) break;
-      const Slot* const header = std::exchange(slot, slot + kCommEventSlots);
-      if (IsCompletedBlockingReceive(header, end)) continue;
-      comm_events_.push_back(CommEventAfter(header));
-      ++builder.counts.exchanges;
-      type_out = format::PutVarint(type, type_out);
-      // A CommEvent has the time of the preceding event.
-      *delta_out++ = 0;
-      continue;
-    }
-    const uint64_t ticks =
-        common::Ticks{slot->ticks_low, kind == kScopeEnd ? tag : high}.value();
-    if (!segment.Contains(ticks)) break;
-    const int64_t time_ns = std::max(latest_ns, segment.ToNs(ticks));
-    if (kind == kScopeEnd) {
-      // A scope that may be slow is left to EndScope, which reports it.
-      if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
-      --top;
-      ++ended;
-      *type_out++ = format::HostChunk::kScopeEndType;
-    } else {
-      const uint32_t type = builder.CachedTypeOf(tag);
-      if (type == 0 || kind == kScopeAbandon) break;
-      if (BeginsScope(kind)) {
-        if (top == stack_end) break;
-        top->tag = tag;
-        top++->time_ns = time_ns;
-      } else {
-        ++(kind == kCounter ? builder.counts.counters : builder.counts.marks);
-      }
-      type_out = format::PutVarint(type, type_out);
-      if (HasPayload(kind)) {
-        const auto payload = std::bit_cast<uint64_t>(*++slot);
-        if (kind != kCounter) top[-1].payload = payload;
-        if (kind == kScopeBeginInteger) {
-          integer_out = format::PutVarint(
-              format::ZigZag(static_cast<int64_t>(payload)), integer_out);
-        } else {
-          std::memcpy(real_out, &payload, sizeof(payload));
-          real_out += sizeof(payload);
-        }
-      }
-    }
-    delta_out = format::PutVarint(time_ns - latest_ns, delta_out);
-    latest_ns = time_ns;
-  }
-
-  if (slot == slots.begin()) return;
-  slots.remove_prefix(slot - slots.begin());
-  depth_ = top - bottom;
-  delta_base_ns_ = latest_ns_ = latest_ns;
-  builder.counts.scopes += ended;
-  events_.types.append(types.data(), type_out - types.data());
-  events_.time_deltas.append(deltas.data(), delta_out - deltas.data());
-  events_.integers.append(integers.data(), integer_out - integers.data());
-  events_.reals.append(reals.data(), real_out - reals.data());
+void ThreadEncoder::EndLastStep(std::optional<int64_t> stop_ns,
+                                HostChunkBuilder& builder) {
+  // A reader holds all chunks from the step's end on in memory at once.
+  constexpr uint64_t kMaxBytes = uint64_t{32} << 20;
+  // A scope that began in the step and is still open shows that the step goes
+  // on.
+  if (depth_ > 0 && open_[depth_ - 1].time_ns > last_step_.begin_ns())
+    stop_ns.reset();
+  const std::optional<int64_t> end_ns =
+      last_step_.End(stop_ns, builder.name_totals);
+  if (!end_ns || builder.earlier_bytes - bytes_at_step_ > kMaxBytes) return;
+  info.last_step_end_ns = *end_ns;
+  builder.NoteEventAt(*end_ns);
 }
 
 KeptEvents ThreadEncoder::FlushTo(HostChunkBuilder& builder) {
@@ -379,7 +322,7 @@ KeptEvents ThreadEncoder::FlushTo(HostChunkBuilder& builder) {
     // only if it has open scopes.
     for (std::string* column : Columns()) column->shrink_to_fit();
     comm_events_.shrink_to_fit();
-    if (depth_ == 0) return {};
+    if (depth_ == 0 && info.last_step_end_ns == 0) return {};
     RepeatOpenScopes(builder);
   }
   SetInfo(info, events_);

@@ -10,12 +10,14 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/clock/tick_map.h"
 #include "common/format/host_chunk.h"
 #include "record/encoder/host_chunk_builder.h"
+#include "record/encoder/last_step.h"
 #include "record/encoder/range_table.h"
 #include "record/encoder/slots.h"
 #include "record/encoder/thread_totals.h"
@@ -30,6 +32,7 @@ struct ThreadInfo {
   uint32_t serial = 0;  // Of the thread's queue. Unlike `tid`, it is unique.
   std::string name;
   bool exited = false;
+  int64_t last_step_end_ns = 0;  // Zero unless the last step has ended.
 };
 
 // Adds `events`, which are in time order, as one thread of a summary's chunk.
@@ -54,6 +57,10 @@ class ThreadEncoder {
   // also returns them, without those of OpenEvents().
   KeptEvents FlushTo(HostChunkBuilder& builder);
 
+  // Call before the last FlushTo. `stop_ns` is when the program stopped
+  // recording, if it did so while the thread was alive.
+  void EndLastStep(std::optional<int64_t> stop_ns, HostChunkBuilder& builder);
+
   // These two are only for a summary; see ThreadTotals.
   void TrackPaths(ScopePaths& paths) {
     totals_->TrackPaths(paths, info.tid, open_scopes(), latest_ns_);
@@ -74,7 +81,9 @@ class ThreadEncoder {
   }
 
  private:
-  std::array<std::string*, 4> Columns();
+  class Batch;
+
+  std::array<std::string*, 6> Columns();
   size_t ColumnBytes();
   // Starts this thread's part of a chunk with the begins of its open scopes, so
   // that the chunk can be read on its own.
@@ -83,15 +92,30 @@ class ThreadEncoder {
   void Append(uint32_t type, int64_t time_ns, SlotKind kind, uint64_t payload);
   void Append(const format::CommEvent& comm_event, int64_t time_ns,
               HostChunkBuilder& builder);
+  void Append(ArgumentSlots arguments, HostChunkBuilder& builder);
+  // Remembers the arguments of the open scope `open_[index]`.
+  void KeepArguments(size_t index, ArgumentSlots arguments) {
+    if (index >= arguments_.size()) arguments_.resize(index + 1);
+    arguments_[index].assign(arguments.begin(), arguments.end());
+    open_[index].has_arguments = 1;
+  }
+  [[nodiscard]] ArgumentSlots ArgumentsOf(size_t index) const {
+    return open_[index].has_arguments != 0 && index < arguments_.size()
+               ? arguments_[index]
+               : ArgumentSlots();
+  }
   // Returns the slot's time in nanoseconds, never less than the previous time.
   int64_t TimeOf(Slot slot, const common::TickMap& ticks);
 
   // The Translate methods remove the slots that they consume from the front of
-  // `slots`. TranslateBatch is the fast loop, and may consume none.
+  // `slots`. TranslateBatch is the fast loop (thread_encoder_batch.cc), and may
+  // consume none.
   void TranslateOne(absl::Span<const Slot>& slots, const common::TickMap& ticks,
                     RangeTable& ranges, HostChunkBuilder& builder);
   void TranslateBatch(absl::Span<const Slot>& slots, HostChunkBuilder& builder);
   void TranslateCommEvent(absl::Span<const Slot>& slots,
+                          HostChunkBuilder& builder);
+  void TranslateArguments(absl::Span<const Slot>& slots, RangeTable& ranges,
                           HostChunkBuilder& builder);
 
   // Adds a scope begin, counter sample, mark or step.
@@ -109,6 +133,10 @@ class ThreadEncoder {
   int64_t latest_ns_ = 0;             // The time of the latest event read.
   std::vector<OpenScope> open_;       // Only the first depth_ are valid.
   size_t depth_ = 0;
+  // Indexed like open_, and valid where a scope has_arguments.
+  std::vector<std::vector<Slot>> arguments_;
+  LastStep last_step_;
+  uint64_t bytes_at_step_ = 0;  // HostChunkBuilder::earlier_bytes at its mark.
   // The depths of the open scopes that have been converted into ranges.
   std::vector<size_t> moved_depths_;
   int64_t latest_range_ = 0;              // The id of the range begun last.

@@ -19,9 +19,14 @@ namespace gpuprof::recorder {
 
 // An event from a thread's queue, with its time converted to nanoseconds.
 struct TrackedEvent {
-  uint32_t tag;
-  int64_t time_ns;
-  uint64_t payload;
+  TrackedEvent() = default;
+  TrackedEvent(uint32_t its_tag, int64_t its_time_ns, uint64_t its_payload = 0)
+      : tag(its_tag), time_ns(its_time_ns), payload(its_payload) {}
+
+  uint32_t tag = 0;
+  uint32_t has_arguments = 0;  // Only for the begin of an open scope.
+  int64_t time_ns = 0;
+  uint64_t payload = 0;
 };
 
 // The individual events of one thread that a chunk of a summary stores.

@@ -29,7 +29,7 @@ namespace gpuprof::recorder {
 
 // Change the last digits whenever anything in a journal changes its layout or
 // meaning, including the encoder's saved state.
-inline constexpr uint64_t kJournalMagic = 0x6770'726F'664A'0001;
+inline constexpr uint64_t kJournalMagic = 0x6770'726F'664A'0002;
 
 // A multiple of every page size.
 inline constexpr size_t kJournalHeaderBytes = size_t{64} << 10;

@@ -42,7 +42,7 @@ if(NOT GPUPROF_BUILD_CLI)
 endif()
 
 add_library(gpuprof_preload MODULE
-  exit_hooks.c hooks.c signal_masks.c nvtx_init.c
+  exit_hooks.c hooks.c signal_masks.c nvtx_init.c old_kokkos.c
   own_stack.c signals.c)
 gpuprof_plain_c(gpuprof_preload)
 

@@ -21,6 +21,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "record/preload/old_kokkos.h"
 #include "record/preload/own_stack.h"
 #include "record/preload/preload.h"
 
@@ -168,20 +169,30 @@ __attribute__((constructor)) static void RegisterForkHandlers(void) {
 
 // Searches `environ` instead of calling libc's getenv, because allocators call
 // getenv before dlsym can be used.
-// NOLINTNEXTLINE(misc-use-internal-linkage,readability-inconsistent-declaration-parameter-name)
-EXPORTED char* getenv(const char* name) {
+static char* FindVariable(const char* name) {
   const size_t length = strlen(name);
   for (char** entry = environ; entry != NULL && *entry != NULL; ++entry) {
-    if (length == 0 || **entry != *name || strncmp(*entry, name, length) != 0 ||
-        (*entry)[length] != '=') {
-      continue;
+    if (length != 0 && **entry == *name && strncmp(*entry, name, length) == 0 &&
+        (*entry)[length] == '=') {
+      return *entry + length + 1;
     }
-    char* value = *entry + length + 1;
-    if (strcmp(name, "NVTX_INJECTION64_PATH") == 0 &&
-        strstr(value, "libgpuprof.so") != NULL) {
-      OnNvtxStarting(__builtin_return_address(0), value);
-    }
-    return value;
   }
   return NULL;
+}
+
+static bool NamesGpuprof(const char* value) {
+  return value != NULL && strstr(value, "libgpuprof.so") != NULL;
+}
+
+// NOLINTNEXTLINE(misc-use-internal-linkage,readability-inconsistent-declaration-parameter-name)
+EXPORTED char* getenv(const char* name) {
+  char* value = FindVariable(name);
+  if (value == NULL && IsOldKokkosLookingForTool(name)) {
+    value = FindVariable("KOKKOS_TOOLS_LIBS");
+    return NamesGpuprof(value) ? value : NULL;
+  }
+  if (strcmp(name, "NVTX_INJECTION64_PATH") == 0 && NamesGpuprof(value)) {
+    OnNvtxStarting(__builtin_return_address(0), value);
+  }
+  return value;
 }

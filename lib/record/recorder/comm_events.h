@@ -33,7 +33,7 @@ inline void EndScopeOn(const ThreadState& thread, uint64_t scope) {
 // inline so that the compiler constructs the event directly in the queue.
 inline void RecordCommEvent(const format::CommEvent& event,
                             const ThreadState& thread = ThisThread()) {
-  if (thread.fast_queue->HasRoomFor(kCommEvent)) [[likely]] {
+  if (thread.fast_queue->HasRoomFor(kCommEventSlots)) [[likely]] {
     thread.fast_queue->Put(event);
   } else {
     RecordSlowly(FieldsOf(event));

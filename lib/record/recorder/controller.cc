@@ -18,8 +18,10 @@
 #include "common/options/recording_options.h"
 #include "common/trace_files/earlier_run.h"
 #include "record/journal/journal.h"
+#include "record/recorder/domains.h"
 #include "record/recorder/names.h"
 #include "record/recorder/notice.h"
+#include "record/recorder/other_ranks.h"
 
 namespace gpuprof::recorder {
 
@@ -130,12 +132,14 @@ absl::Status Controller::Start(const Options& options, uint64_t first_step,
     ring_.reset();
     triggered_.reset();
   }
-  recording_ =
-      std::make_unique<Recording>(options_, writers, sources, triggered_.get());
+  TraceWriter& first = *writers.front();
+  if (options.summary) writers.insert(writers.begin(), ResumeCallTree(process));
+  recording_ = std::make_unique<Recording>(options_, writers, sources,
+                                           triggered_.get(), totals_);
   std::move(undo).Cancel();
   // Wait for the first chunk, so that even a process that is killed at once
   // leaves a readable trace.
-  writers.front()->AwaitFirstChunk();
+  first.AwaitFirstChunk();
   return absl::OkStatus();
 }
 
@@ -206,13 +210,42 @@ absl::StatusOr<TraceWriter*> Controller::ResumeFile(
   return (files_[key] = std::move(trace)).get();
 }
 
+TraceWriter* Controller::ResumeCallTree(format::Process process) {
+  const Options options = {.journal = false};
+  process.totals_only = true;
+  if (call_tree_ == nullptr) {
+    call_tree_ = std::make_unique<TraceWriter>(process, MakeNullSink(), options,
+                                               Checkpoint());
+  }
+  call_tree_->Resume(options);
+  return call_tree_.get();
+}
+
+TotalsByName Controller::ReadTotals() {
+  return IsRecording() ? recording_->ReadTotals() : totals_.by_name;
+}
+
+void Controller::PrintCallTree() {
+  if (call_tree_ == nullptr || IsRecording()) return;
+  const format::Process process = std::exchange(call_tree_, nullptr)->process();
+  if (process.rank.value_or(0) != 0) return;
+  std::vector<CallTree> trees = {
+      CallTree::Of(totals_.by_path, 0, totals_.dropped_scopes)};
+  const TraceWriter* file = summary_ != nullptr ? summary_ : trace_;
+  if (process.world_size > 1 && file != nullptr) {
+    absl::c_move(ReadCallTreesOfOtherRanks(file->path(), process),
+                 std::back_inserter(trees));
+  }
+  Notice(FormatCallTrees(trees, process.world_size.value_or(1)));
+}
+
 void Controller::AddSource(SourceStarter start) {
   if (IsRecording()) recording_->AddSource(start, options_);
 }
 
-absl::Status Controller::Stop() {
+absl::Status Controller::Stop(bool by_program) {
   if (!IsRecording()) return std::exchange(unreported_error_, absl::OkStatus());
-  absl::Status status = std::exchange(recording_, nullptr)->Stop();
+  absl::Status status = std::exchange(recording_, nullptr)->Stop(by_program);
   const TraceWriter* file = summary_ != nullptr ? summary_ : trace_;
   if (status.ok() && options_.output.empty() && !file->is_ring()) {
     NoticeOnce(absl::StrCat("wrote ", file->path()));
@@ -262,6 +295,7 @@ format::LiveStatus Controller::Describe() {
     trace_->Describe(status);
   }
   if (trace_ != nullptr && !trace_->is_ring()) status.path = trace_->path();
+  status.domains = ListDomains();
   return status;
 }
 

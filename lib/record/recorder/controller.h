@@ -44,12 +44,17 @@ class Controller {
                      absl::Span<const SourceStarter> sources);
   // Starts one more source in the open window. Does nothing if none is open.
   void AddSource(SourceStarter start);
-  absl::Status Stop();
+  // See Recording::Stop.
+  absl::Status Stop(bool by_program);
   // Deletes the latest trace file if it has no events, losses or warnings.
   void DiscardIfEmpty();
   absl::Status Flush();
   // The status that `gpuprof ctl` shows.
   format::LiveStatus Describe();
+  // The totals of all windows so far.
+  TotalsByName ReadTotals();
+  // For the option `summary`. Call it once recording has stopped for good.
+  void PrintCallTree();
 
   // The caller writes the snapshot between BeginSnapshot and EndSnapshot
   // without holding the mutex, so that a slow disk blocks no other caller. An
@@ -81,6 +86,8 @@ class Controller {
                                           const common::OutputName& name,
                                           const format::Process& process);
 
+  TraceWriter* ResumeCallTree(format::Process process);
+
   // All file traces so far, so that a later window can continue any of them.
   // The key is the resolved path, the options `rotate` and `keep`, and the
   // summary interval.
@@ -95,6 +102,9 @@ class Controller {
   TraceWriter* trace_ = nullptr;
   // Set if that trace is a ring buffer, and the window also wrote a summary.
   TraceWriter* summary_ = nullptr;
+  // The trace that computes the call tree, and stores nothing.
+  std::unique_ptr<TraceWriter> call_tree_;
+  RunningTotals totals_;
   Options options_;
   // Shared with the thread that writes a triggered snapshot, which may outlive
   // the ring buffer.

@@ -169,6 +169,8 @@ bool IsKnownName(absl::string_view name) {
          });
 }
 
+uint32_t LastNameId() { return names_used; }
+
 uint32_t StyleOf(uint32_t id) {
   return id >= kOverflowName ? 0 : entries[id].style;
 }

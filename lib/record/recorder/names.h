@@ -35,6 +35,9 @@ uint32_t FindName(absl::string_view name, uint32_t style);
 // Whether `name` has been interned in any style. May scan the whole table.
 bool IsKnownName(absl::string_view name);
 
+// The highest id so far, other than kOverflowName.
+uint32_t LastNameId();
+
 // The text stays valid for the life of the process. Id zero gives "".
 absl::string_view NameText(uint32_t id);
 uint32_t StyleOf(uint32_t id);

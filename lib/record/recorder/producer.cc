@@ -7,9 +7,9 @@
 #include <atomic>
 
 #include "gpuprof/gpuprof.h"
-#include "record/recorder/fast_path.h"
 #include "record/recorder/names.h"
 #include "record/recorder/pushed_scopes.h"
+#include "record/recorder/record_inline.h"
 #include "record/recorder/slow_path.h"
 #include "record/recorder/thread_queue.h"
 #include "record/recorder/thread_state.h"
@@ -23,15 +23,6 @@ constinit thread_local ThreadState thread_state;
 namespace {
 
 #if defined(__x86_64__) && defined(GPUPROF_HAVE_TLS_DESCRIPTORS)
-// The offset of thread_state.fast_queue from the thread pointer, or zero if it
-// is unknown or not constant.
-//
-// Apart from reading the cycle counter, a third of a scope's cost is its two
-// calls through the TLS descriptor. If the loader placed the variable in static
-// TLS, as it does except after a late dlopen, those calls always return this
-// offset and can be skipped.
-constinit std::atomic<intptr_t> static_tls_offset = 0;
-
 void DetectStaticTls() {
   const intptr_t offset =
       reinterpret_cast<intptr_t>(&thread_state.fast_queue) -
@@ -49,55 +40,12 @@ void DetectStaticTls() {
     static_tls_offset = offset;
   }
 }
-
-// Loads thread_state.fast_queue without the TLS descriptor. Returns false if
-// that is not possible, and the caller must then access thread_state normally.
-[[gnu::always_inline]] inline bool TryLoadQueue(ThreadQueue*& queue) {
-  const intptr_t offset = static_tls_offset.load(std::memory_order_relaxed);
-  if (offset == 0) [[unlikely]] {
-    return false;
-  }
-  asm volatile("mov %%fs:(%1), %0" : "=r"(queue) : "r"(offset));
-  return true;
-}
 #else
 void DetectStaticTls() {}
-
-[[gnu::always_inline]] inline bool TryLoadQueue(ThreadQueue*& queue) {
-  queue = thread_state.fast_queue;
-  return true;
-}
 #endif
-
-// The fallback of Record(), below, for when TryLoadQueue fails. It is out of
-// line to keep the TLS call off the fast path.
-template <SlotKind kKind>
-[[gnu::noinline]] uint64_t RecordThroughTls(uint32_t tag, uint64_t payload) {
-  return RecordIn<kKind>(thread_state.fast_queue, common::ReadCycleCounter(),
-                         tag, payload);
-}
-
-// Returns zero if the event is not recorded. The cycle counter is read first,
-// so that the CPU overlaps the remaining work with that slow instruction.
-template <SlotKind kKind>
-[[gnu::always_inline]] inline uint64_t Record(
-    uint32_t tag, uint64_t payload = 0,
-    common::Ticks now = common::ReadCycleCounter()) {
-  ThreadQueue* queue = nullptr;
-  return TryLoadQueue(queue) ? RecordIn<kKind>(queue, now, tag, payload)
-                             : RecordThroughTls<kKind>(tag, payload);
-}
 
 absl::string_view ToView(const char* name, size_t length) {
   return name == nullptr ? "" : absl::string_view(name, length);
-}
-
-// Returns `id`, and counts a lost name if the name table was full.
-uint32_t CheckOverflow(uint32_t id) {
-  if (id == kOverflowName) [[unlikely]] {
-    CountNameOverflow();
-  }
-  return id;
 }
 
 [[gnu::noinline]] uint64_t BeginScopeWithNewName(absl::string_view name) {
@@ -119,45 +67,6 @@ Number ToNumber(const gpuprof_number* number) {
   if (number == nullptr) return {};
   return number->is_real != 0 ? Number::Real(number->real)
                               : Number::Integer(number->integer);
-}
-
-// Handles the first event at a call site, one use of a macro such as
-// GPUPROF_SCOPE. The macro defines the static `site`, which holds the constant
-// name. site->id caches the complete tag (kind and name id) of a scope begin,
-// not just the name id, because that is the most common event.
-[[gnu::noinline]] uint64_t RecordAtNewSite(gpuprof_site* site, uint64_t payload,
-                                           SlotKind kind) {
-  const uint32_t id = CheckOverflow(
-      InternName(absl::NullSafeStringView(site->name), NameOrigin::kSource));
-  if (id != kOverflowName) {
-    std::atomic_ref(site->id).store(TagOf(kScopeBegin, id),
-                                    std::memory_order_release);
-  }
-  return RecordSlowly(TagOf(kind, id), payload);
-}
-
-// Records an event at a call site, with kKind in place of the cached tag's
-// kind.
-template <SlotKind kKind>
-[[gnu::always_inline]] inline uint64_t RecordAt(gpuprof_site* site,
-                                                uint64_t payload = 0) {
-  const common::Ticks now = common::ReadCycleCounter();
-  const uint32_t tag =
-      std::atomic_ref(site->id).load(std::memory_order_acquire);
-  if (tag == 0) [[unlikely]] {
-    return RecordAtNewSite(site, payload, kKind);
-  }
-  return Record<kKind>(tag - TagOf(kScopeBegin, 0) + TagOf(kKind, 0), payload,
-                       now);
-}
-
-// Returns the bits of `value`, and forces them into an integer register before
-// any TLS access. In glibc before 2.40, a thread's first access through a TLS
-// descriptor can clobber vector registers.
-[[gnu::always_inline]] inline uint64_t BitsOf(double value) {
-  auto bits = std::bit_cast<uint64_t>(value);
-  asm volatile("" : "+r"(bits) : : "memory");
-  return bits;
 }
 
 // The fast path applies if `scope` is the innermost open scope of the queue.
@@ -235,6 +144,29 @@ void Mark(uint32_t name, Number number) {
   Record<kCounter>(TagOf(kCounter, name), BitsOf(number.AsReal()));
 }
 
+uint64_t BeginScope(uint32_t name, Args args) {
+  return args.empty() ? BeginScope(name)
+                      : RecordSlowly(TagOf(kScopeBegin, CheckOverflow(name)), 0,
+                                     PreparedArgs(args));
+}
+
+uint64_t BeginRange(uint32_t name, Args args) {
+  if (args.empty()) return BeginRange(name);
+  const uint64_t id = NewRangeId();
+  const uint32_t tag = TagOf(kRangeBegin, CheckOverflow(name));
+  return RecordSlowly(tag, id, PreparedArgs(args)) == 0 ? 0 : id;
+}
+
+void Mark(uint32_t name, Args args) {
+  if (args.empty()) return Mark(name);
+  RecordSlowly(TagOf(kMark, CheckOverflow(name)), 0, PreparedArgs(args));
+}
+
+void Count(uint32_t name, double value) {
+  const uint64_t bits = BitsOf(value);
+  Record<kCounter>(TagOf(kCounter, CheckOverflow(name)), bits);
+}
+
 void NameThisThread(uint32_t name) {
   ThreadState& state = thread_state;
   state.name = name;
@@ -252,20 +184,6 @@ void CloseWindow() { SetWindow(0); }
 // The C API. With C linkage, the enclosing namespace does not affect the names.
 #pragma GCC visibility push(default)
 extern "C" {
-
-[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin(gpuprof_site* site) {
-  return RecordAt<kScopeBegin>(site);
-}
-
-[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_int(gpuprof_site* site,
-                                                       int64_t value) {
-  return RecordAt<kScopeBeginInteger>(site, value);
-}
-
-[[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_real(gpuprof_site* site,
-                                                        double value) {
-  return RecordAt<kScopeBeginReal>(site, BitsOf(value));
-}
 
 [[gnu::nothrow]] gpuprof_scope gpuprof_scope_begin_dynamic(const char* name,
                                                            size_t length) {
@@ -287,6 +205,16 @@ extern "C" {
   return id == 0 ? 0 : BeginSpan(id, ToNumber(number));
 }
 
+[[gnu::nothrow]] gpuprof_span gpuprof_detail_span(
+    uint32_t name, const gpuprof_number* number) {
+  return name == 0 ? 0 : BeginSpan(name, ToNumber(number));
+}
+
+[[gnu::nothrow]] gpuprof_range gpuprof_detail_range(
+    uint32_t name, const gpuprof_number* number) {
+  return name == 0 ? 0 : BeginRange(name, ToNumber(number));
+}
+
 [[gnu::nothrow]] void gpuprof_span_end(gpuprof_span span) {
   if (span != 0) EndSpan(span);
 }
@@ -304,14 +232,6 @@ extern "C" {
 
 [[gnu::nothrow]] void gpuprof_range_end(gpuprof_range range) {
   EndRange(range);
-}
-
-[[gnu::nothrow]] void gpuprof_counter(gpuprof_site* site, double value) {
-  RecordAt<kCounter>(site, BitsOf(value));
-}
-
-[[gnu::nothrow]] void gpuprof_mark(gpuprof_site* site) {
-  RecordAt<kMark>(site);
 }
 
 [[gnu::nothrow]] void gpuprof_counter_dynamic(const char* name, size_t length,

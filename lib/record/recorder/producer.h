@@ -1,6 +1,6 @@
 // The producer side of the recorder: the functions that record events on the
-// program's threads, and those that turn recording on and off. producer.cc also
-// defines the C API's scopes, ranges, counters and marks.
+// program's threads, and those that turn recording on and off. producer.cc and
+// site_events.cc also define the C API's scopes, ranges, counters and marks.
 //
 // Each thread appends its events to its own queue (thread_queue.h), and a
 // background thread moves them into the trace. A window is one period of
@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "common/format/records.h"
+#include "record/recorder/arguments.h"
 
 namespace gpuprof::recorder {
 
@@ -68,6 +69,12 @@ void EndRange(uint64_t range);
 // as a value of the counter with the same name.
 void Mark(uint32_t name, Number number = {});
 void NameThisThread(uint32_t name);
+// The same events with named arguments.
+uint64_t BeginScope(uint32_t name, Args args);
+uint64_t BeginRange(uint32_t name, Args args);
+void Mark(uint32_t name, Args args);
+// Records a value of the counter `name`.
+void Count(uint32_t name, double value);
 
 // Returns a non-zero id that is unique within the process.
 uint64_t NewRangeId();

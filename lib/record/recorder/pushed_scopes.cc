@@ -268,6 +268,45 @@ bool ContainsUntrackedScope(const ThreadState& state, uint64_t scope) {
   return inside != 0;
 }
 
+// In these two functions, `values` is a Number or Args.
+[[gnu::always_inline]] inline int PushScopeWith(uint32_t stack, uint32_t name,
+                                                auto values) {
+  ThreadState& state = thread_state;
+  PushedScopes* pushed =
+      state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
+  if (pushed == nullptr || pushed->size == kMaxPushed) [[unlikely]] {
+    if (pushed != nullptr) ++pushed->overflow_depth;
+    CountDroppedScope();
+    return -1;
+  }
+  const Entry* outer = pushed->Innermost(stack);
+  const int depth = outer == nullptr ? 0 : outer->depth + 1;
+  Entry& entry = pushed->entries[pushed->size++];
+  entry = {.stack = stack, .depth = depth};
+  if (name != 0) {
+    entry.handle = UnwrapSpan(*pushed, BeginScope(name, values));
+  }
+  return depth;
+}
+
+[[gnu::always_inline]] inline uint64_t BeginSpanWith(uint32_t name,
+                                                     auto values) {
+  ThreadState& state = thread_state;
+  PushedScopes* pushed =
+      state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
+  if (pushed != nullptr) CheckForRemoteEnds(state);
+  if (pushed == nullptr || pushed->size == kMaxPushed) [[unlikely]] {
+    CountDroppedScope();
+    return 0;
+  }
+  const uint64_t span = NewRangeId();
+  const uint64_t handle = UnwrapSpan(*pushed, BeginScope(name, values));
+  if (handle == 0) return 0;
+  pushed->entries[pushed->size++] = {
+      .handle = handle, .span = span, .stack = kSpanStack};
+  return span;
+}
+
 }  // namespace
 
 uint64_t WrapInSpan(uint64_t handle) {
@@ -313,22 +352,11 @@ bool EndIfInterleaved(uint64_t handle) {
 }
 
 int PushScope(uint32_t stack, uint32_t name, Number number) {
-  ThreadState& state = thread_state;
-  PushedScopes* pushed =
-      state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
-  if (pushed == nullptr || pushed->size == kMaxPushed) [[unlikely]] {
-    if (pushed != nullptr) ++pushed->overflow_depth;
-    CountDroppedScope();
-    return -1;
-  }
-  const Entry* outer = pushed->Innermost(stack);
-  const int depth = outer == nullptr ? 0 : outer->depth + 1;
-  Entry& entry = pushed->entries[pushed->size++];
-  entry = {.stack = stack, .depth = depth};
-  if (name != 0) {
-    entry.handle = UnwrapSpan(*pushed, BeginScope(name, number));
-  }
-  return depth;
+  return PushScopeWith(stack, name, number);
+}
+
+int PushScope(uint32_t stack, uint32_t name, Args args) {
+  return PushScopeWith(stack, name, args);
 }
 
 int PopScope(uint32_t stack) {
@@ -347,20 +375,11 @@ int PopScope(uint32_t stack) {
 }
 
 uint64_t BeginSpan(uint32_t name, Number number) {
-  ThreadState& state = thread_state;
-  PushedScopes* pushed =
-      state.pushed != nullptr ? state.pushed : MakePushedScopes(state);
-  if (pushed != nullptr) CheckForRemoteEnds(state);
-  if (pushed == nullptr || pushed->size == kMaxPushed) [[unlikely]] {
-    CountDroppedScope();
-    return 0;
-  }
-  const uint64_t span = NewRangeId();
-  const uint64_t handle = UnwrapSpan(*pushed, BeginScope(name, number));
-  if (handle == 0) return 0;
-  pushed->entries[pushed->size++] = {
-      .handle = handle, .span = span, .stack = kSpanStack};
-  return span;
+  return BeginSpanWith(name, number);
+}
+
+uint64_t BeginSpan(uint32_t name, Args args) {
+  return BeginSpanWith(name, args);
 }
 
 void EndSpan(uint64_t span) {

@@ -22,6 +22,7 @@ namespace gpuprof::recorder {
 // is tracked but not recorded. Both functions return the scope's zero-based
 // depth in its stack, or -1 on overflow or an unmatched pop.
 int PushScope(uint32_t stack, uint32_t name, Number number = {});
+int PushScope(uint32_t stack, uint32_t name, Args args);
 int PopScope(uint32_t stack);
 // Whether the scope that was pushed last is recorded.
 bool RecordsPushedScope();
@@ -29,6 +30,7 @@ bool RecordsPushedScope();
 // A span is a scope that is ended by its id, in any order and on any thread.
 // BeginSpan returns zero if the span is not recorded.
 uint64_t BeginSpan(uint32_t name, Number number);
+uint64_t BeginSpan(uint32_t name, Args args);
 void EndSpan(uint64_t span);
 
 // Once a thread's scopes are found to interleave, as those of fibers do, each

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "record/recorder/budget.h"
+#include "record/recorder/call_tree.h"
 #include "record/recorder/doorbell.h"
 #include "record/recorder/notice.h"
 #include "record/recorder/producer.h"
@@ -47,12 +48,14 @@ constexpr int64_t kNameWaitNs = 60'000'000'000;
 Recording::Recording(const Options& options,
                      absl::Span<TraceWriter* const> writers,
                      absl::Span<const SourceStarter> sources,
-                     TriggeredSnapshots* snapshots)
+                     TriggeredSnapshots* snapshots, RunningTotals& totals)
     : writers_(writers.begin(), writers.end()),
       // The last 10% of the interval is left for draining and writing.
       flush_interval_ns_(options.flush_interval.count() / 10 * 9),
       detector_(common::ParseTimeLimits(options.snapshot_on).value()),
-      snapshots_(snapshots) {
+      snapshots_(snapshots),
+      totals_(totals),
+      computes_call_tree_(options.summary) {
   for (const SourceStarter start : sources) {
     if (auto source = start(options, *this)) {
       sources_.push_back(std::move(source));
@@ -74,6 +77,7 @@ Recording::Recording(const Options& options,
                   detector_.min_limit_ns(),
                   std::bind_front(&SlowScopeDetector::CheckEnded, &detector_)});
   }
+  if (computes_call_tree_) traces_.front().AlsoSumInto(totals_.by_path);
   host_ =
       std::make_unique<HostCollector>(window, settings.cycle_counter, traces_);
   // The lock keeps the drain thread from closing the window before it is open.
@@ -125,15 +129,30 @@ void Recording::Describe(format::LiveStatus& status) {
       Submit({.flush = Flushing::kNone, .callback = describe}).ok();
 }
 
+TotalsByName Recording::ReadTotals() {
+  TotalsByName totals;
+  const std::function<void()> read = [&] {
+    totals = totals_.by_name;
+    totals.Add(traces_.front().host().name_totals().all());
+  };
+  // After a failure the drain thread has ended, and has added this window.
+  return Submit({.flush = Flushing::kNone, .callback = read}).ok()
+             ? totals
+             : totals_.by_name;
+}
+
 bool Recording::HasEnded() {
   const std::scoped_lock lock(mutex_);
   return drain_ended_;
 }
 
-absl::Status Recording::Stop() {
+absl::Status Recording::Stop(bool by_program) {
   {
     const std::scoped_lock lock(mutex_);
-    if (!std::exchange(stop_requested_, true)) CloseWindow();
+    if (!std::exchange(stop_requested_, true)) {
+      if (by_program) stopped_by_program_ns_ = NowNs();
+      CloseWindow();
+    }
   }
   drain_doorbell.Ring();
   drain_thread_.Join();
@@ -146,6 +165,7 @@ void Recording::RunDrainThread() {
   try {
     DrainUntilStopped(drain_lock);
     status = Finish();
+    totals_.by_name.Add(traces_.front().host().name_totals().all());
   } catch (const std::exception&) {
     // The message is empty because allocating one could fail too.
     status = absl::ResourceExhaustedError("");
@@ -246,11 +266,7 @@ absl::Status Recording::Finish() {
   // Wait for the earlier chunks, so that the last chunk's loss counters include
   // any that could not be written.
   absl::Status status = AwaitWrites();
-  for (WindowTrace& trace : traces_) {
-    trace.writer().CloseWindow();
-    host_->WriteChunk(trace, /*list_all_ranges=*/true);
-    trace.EndInterval(/*now=*/true, /*list_all_ranges=*/true);
-  }
+  CloseTraces();
   if (!absl::IsDeadlineExceeded(status)) status = AwaitWrites();
   if (snapshots_ == nullptr) return status;
 
@@ -265,6 +281,27 @@ absl::Status Recording::Finish() {
     status.Update(snapshots_->AwaitWrites());
   }
   return status;
+}
+
+void Recording::CloseTraces() {
+  std::unique_lock lock(mutex_);
+  const std::optional<int64_t> stop_ns = stopped_by_program_ns_;
+  lock.unlock();
+  // The first trace completes the call tree, which the others store for rank 0.
+  std::string call_tree;
+  for (WindowTrace& trace : traces_) {
+    trace.host().EndLastSteps(stop_ns);
+    trace.writer().CloseWindow();
+    trace.writer().SetCallTree(call_tree);
+    host_->WriteChunk(trace, /*list_all_ranges=*/true);
+    trace.EndInterval(/*now=*/true, /*list_all_ranges=*/true);
+    if (!computes_call_tree_ || &trace != &traces_.front()) continue;
+    totals_.dropped_scopes = trace.writer().losses().scopes;
+    if (const uint32_t rank = trace.writer().process().rank.value_or(0)) {
+      call_tree =
+          CallTree::Of(totals_.by_path, rank, totals_.dropped_scopes).Encode();
+    }
+  }
 }
 
 absl::Status Recording::AwaitWrites() {

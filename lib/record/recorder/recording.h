@@ -15,6 +15,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -22,6 +23,7 @@
 #include "common/clock/ticks.h"
 #include "record/recorder/host_collector.h"
 #include "record/recorder/internal_thread.h"
+#include "record/recorder/running_totals.h"
 #include "record/recorder/snapshot.h"
 #include "record/recorder/source.h"
 #include "record/recorder/window_trace.h"
@@ -35,11 +37,12 @@ class Recording final : private SourceOutput {
   // Starts the sources and the drain thread, and opens the window. `snapshots`
   // is null unless the option `snapshot_on` is set, which gives scopes time
   // limits beyond which a snapshot is saved. `writers` has one trace, or a
-  // summary and then a ring buffer. Snapshots are of the last. The writers and
-  // `snapshots` must outlive this object.
+  // summary and then a ring buffer. Snapshots are of the last. With the option
+  // `summary`, they follow a summary that only computes the call tree. The
+  // writers, `snapshots` and `totals` must outlive this object.
   Recording(const Options& options, absl::Span<TraceWriter* const> writers,
             absl::Span<const SourceStarter> sources,
-            TriggeredSnapshots* snapshots);
+            TriggeredSnapshots* snapshots, RunningTotals& totals);
   ~Recording();
 
   // Starts one more source while the window is open.
@@ -52,14 +55,17 @@ class Recording final : private SourceOutput {
   absl::Status Flush(const std::function<void()>& callback, bool for_snapshot);
 
   void Describe(format::LiveStatus& status);
+  // Returns the totals of this window and the earlier ones.
+  TotalsByName ReadTotals();
 
   // Whether the drain thread has ended. It ends by itself if it runs out of
   // memory, or if the program has no threads left.
   bool HasEnded();
 
   // Closes the window. Returns once the last chunk is written, or the wait for
-  // the disk has timed out.
-  absl::Status Stop();
+  // the disk has timed out. `by_program` says that the program called stop() or
+  // is exiting, so that it is not in the middle of a step.
+  absl::Status Stop(bool by_program = false);
 
  private:
   // What a flush writes. kNone writes a host chunk only if something changed.
@@ -102,6 +108,8 @@ class Recording final : private SourceOutput {
   void KeepHistory();
   // Collects the remaining records and writes the window's last chunks.
   absl::Status Finish();
+  // Writes the last chunk of each trace.
+  void CloseTraces();
   // Saves a snapshot if a scope has exceeded its `snapshot_on` limit.
   void SnapshotIfScopeIsSlow(int64_t now_ns);
   // The GPU work that has been launched but has not completed.
@@ -122,6 +130,8 @@ class Recording final : private SourceOutput {
   int64_t last_check_ns_ = 0;
   int64_t began_ns_ = common::NowNs();
   TriggeredSnapshots* snapshots_;
+  RunningTotals& totals_;
+  const bool computes_call_tree_;
   std::vector<std::unique_ptr<Source>> sources_;
   // What the sources have lost in this window, and how much of it the traces
   // have.
@@ -145,6 +155,7 @@ class Recording final : private SourceOutput {
   // Guarded by mutex_.
   const Request* request_ = nullptr;
   bool stop_requested_ = false;
+  std::optional<int64_t> stopped_by_program_ns_;
   bool drain_ended_ = false;
   absl::Status status_;
 };

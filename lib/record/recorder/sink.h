@@ -1,6 +1,6 @@
 // The destination of a trace's compressed chunks: files or an in-memory ring
 // buffer. A chunk is a block of the trace that is compressed and decoded on its
-// own. Each TraceWriter owns one Sink, made by one of the two functions at the
+// own. Each TraceWriter owns one Sink, made by one of the functions at the
 // end of this file.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_SINK_H_
 #define GPUPROF_LIB_RECORD_RECORDER_SINK_H_
@@ -77,6 +77,9 @@ std::unique_ptr<Sink> MakeFileSink(TraceFiles files);
 // Returns a sink that keeps the newest chunks that fit in `bytes` of memory.
 // Call Resume before the first Append.
 std::unique_ptr<Sink> MakeRingSink(uint64_t bytes);
+
+// Returns a sink that discards its chunks.
+std::unique_ptr<Sink> MakeNullSink();
 
 }  // namespace gpuprof::recorder
 

@@ -86,7 +86,9 @@ class SlowPathGuard {
 // cannot: the ends of the open scopes have reserved the room.
 enum class Room { kFound, kOverBudget, kTooDeep };
 
-Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
+// `more_slots` is as in ThreadQueue::HasRoomFor.
+Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind,
+                 ptrdiff_t more_slots) {
   // These events (the end or value of a range, and the conversion of a scope
   // into a range) may exceed the memory budget, because a range whose begin was
   // recorded must not lose its end.
@@ -94,7 +96,10 @@ Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
       kind == kScopeMoved || (kind > kRangeBegin && kind <= kRangeReal);
   if (ThreadQueue* queue = state.queue) {
     if (!ignore_budget && queue->IsOverBudget()) return Room::kOverBudget;
-    if (queue->HasRoomFor(kind) || queue->ExtendLimit()) return Room::kFound;
+    if (queue->HasRoomFor(more_slots) ||
+        (queue->ExtendLimit() && queue->HasRoomFor(more_slots))) {
+      return Room::kFound;
+    }
     if (BeginsScope(kind) && queue->depth() >= kMaxDepth) return Room::kTooDeep;
     if (!queue->Grow(ignore_budget)) return Room::kOverBudget;
   } else {
@@ -104,12 +109,13 @@ Room TryMakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     state.cycle_counter = cycle_counter;
     if (has_exit_key) pthread_setspecific(exit_key, &state);
   }
-  return state.queue->HasRoomFor(kind) ? Room::kFound : Room::kTooDeep;
+  return state.queue->HasRoomFor(more_slots) ? Room::kFound : Room::kTooDeep;
 }
 
 // Ensures that the thread has a queue for `window` with room for an event of
 // `kind`. Returns false if the event must be dropped.
-bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
+bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind,
+              ptrdiff_t more_slots) {
   // Only a child of _Fork or clone, which ran no fork handlers, sees a queue of
   // zeros. It has no drain thread, so it must stop recording.
   if (state.queue != nullptr && state.queue->window() == 0) {
@@ -120,7 +126,7 @@ bool MakeRoom(ThreadState& state, uint32_t window, SlotKind kind) {
     ReleaseQueue(state, /*exited=*/false);
   }
   while (true) {
-    const Room room = TryMakeRoom(state, window, kind);
+    const Room room = TryMakeRoom(state, window, kind, more_slots);
     if (room != Room::kOverBudget) return room == Room::kFound;
     if (!block_when_full || CurrentWindow() != window) return false;
     drain_doorbell.Ring();
@@ -139,9 +145,10 @@ void CountDrop(SlotKind kind) {
 // Makes room for an event and returns the current window. Returns zero if no
 // window is open or the event is dropped. This function, Store and StorePolls
 // require a SlowPathGuard.
-uint32_t ReserveOrDrop(ThreadState& state, SlotKind kind) {
+uint32_t ReserveOrDrop(ThreadState& state, SlotKind kind,
+                       ptrdiff_t more_slots) {
   const uint32_t window = CurrentWindow();
-  if (window == 0 || MakeRoom(state, window, kind)) return window;
+  if (window == 0 || MakeRoom(state, window, kind, more_slots)) return window;
   if (CurrentWindow() == window) CountDrop(kind);
   return 0;
 }
@@ -149,9 +156,11 @@ uint32_t ReserveOrDrop(ThreadState& state, SlotKind kind) {
 // Appends an event, stamped with `time` or else the current time. Returns the
 // handle of the innermost open scope, or zero if the event is not stored.
 uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
-               std::optional<common::Ticks> time) {
+               std::optional<common::Ticks> time,
+               const PreparedArgs& args = {}) {
   const SlotKind kind = KindOf(tag);
-  const uint32_t window = ReserveOrDrop(state, kind);
+  const uint32_t window =
+      ReserveOrDrop(state, kind, static_cast<ptrdiff_t>(args.slots()));
   if (window == 0) return 0;
   const common::Ticks now = time ? *time : ReadClock(state);
   if (!state.queue->MatchesTicksHigh(now)) {
@@ -161,11 +170,14 @@ uint64_t Store(ThreadState& state, uint32_t tag, uint64_t payload,
     // writing to the queue of a closed window. So call Expire again.
     if (CurrentWindow() != window) state.queue->Expire();
   }
-  return state.queue->Put(kind, tag, now, payload);
+  if (!args.empty()) args.Write(kind, state.queue->ArgumentsOfNext(kind));
+  return state.queue->Put(kind, tag, now, payload, args.slots());
 }
 
 void Store(ThreadState& state, const format::CommEvent& event) {
-  if (ReserveOrDrop(state, kCommEvent) != 0) state.queue->Put(event);
+  if (ReserveOrDrop(state, kCommEvent, kCommEventSlots) != 0) {
+    state.queue->Put(event);
+  }
 }
 
 // Writes one CommEvent for each polling function, such as MPI_Test, that the
@@ -190,14 +202,15 @@ void StorePolls(ThreadState& state) {
 // has a bit for each watcher that wants the end of the scope, and so can be
 // non-zero even if the event was not stored.
 uint64_t Record(uint32_t tag, uint64_t payload,
-                std::optional<common::Ticks> time) {
+                std::optional<common::Ticks> time,
+                const PreparedArgs& args = {}) {
   ThreadState& state = thread_state;
   if (state.is_ignored || !WantsEvents()) return 0;
   const SlowPathGuard guard(state);
   StorePolls(state);
   const WatchedEvent event = {KindOf(tag), NameOf(tag), payload};
   const uint64_t watcher_bits = NotifyWatchersBefore(event);
-  const uint64_t handle = Store(state, tag, payload, time) | watcher_bits;
+  const uint64_t handle = Store(state, tag, payload, time, args) | watcher_bits;
   NotifyWatchersAfter(event);
   const bool is_stored_scope =
       BeginsScope(event.kind) && handle != watcher_bits;
@@ -208,6 +221,11 @@ uint64_t Record(uint32_t tag, uint64_t payload,
 
 uint64_t RecordSlowly(uint32_t tag, uint64_t payload) {
   return Record(tag, payload, std::nullopt);
+}
+
+uint64_t RecordSlowly(uint32_t tag, uint64_t payload,
+                      const PreparedArgs& args) {
+  return Record(tag, payload, std::nullopt, args);
 }
 
 uint64_t RecordSlowlyAt(uint32_t tag, common::Ticks time) {
@@ -299,6 +317,8 @@ void ApplySettings(const ProducerSettings& settings) {
 }
 
 void CountNameOverflow() { CountLoss(&format::Losses::names); }
+
+void CountLostArgument() { CountLoss(&format::Losses::arguments); }
 
 void TakeDropCounts(format::Losses& losses) {
   for (const format::LossCounter& counter : format::kLossCounters) {

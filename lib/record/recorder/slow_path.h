@@ -16,6 +16,7 @@
 
 #include "common/clock/ticks.h"
 #include "common/format/comm_event.h"
+#include "record/recorder/arguments.h"
 #include "record/recorder/producer.h"
 
 namespace gpuprof::recorder {
@@ -27,6 +28,8 @@ void ApplySettings(const ProducerSettings& settings);
 // the scope's handle. Returns zero if the event is neither recorded nor
 // watched.
 uint64_t RecordSlowly(uint32_t tag, uint64_t payload);
+// The same, for a kScopeBegin, kRangeBegin or kMark with named arguments.
+uint64_t RecordSlowly(uint32_t tag, uint64_t payload, const PreparedArgs& args);
 // Like RecordSlowly, but with a timestamp taken earlier by ReadEventClock.
 uint64_t RecordSlowlyAt(uint32_t tag, common::Ticks time);
 
@@ -41,6 +44,8 @@ void EndScopeInQueue(uint64_t handle, common::Ticks cycles);
 
 // Counts an event whose name did not fit in the name table.
 void CountNameOverflow();
+// Counts an event whose arguments were over a limit.
+void CountLostArgument();
 
 // Reads the clock that stamps this window's events: the cycle counter, or the
 // system clock in nanoseconds.

@@ -34,6 +34,16 @@ class NameTableLookup final : public NameLookup {
 
 }  // namespace
 
+absl::string_view DomainOf(uint32_t id) {
+  const uint32_t domain = StructOf<Style>(StyleOf(id)).domain;
+  return domain == 0 ? "gpuprof" : NameText(domain);
+}
+
+bool IsOwnName(uint32_t id) {
+  return StyleOf(id) == 0 ||
+         StructOf<Style>(StyleOf(id)).origin == format::LabelOrigin::kGpuprof;
+}
+
 const NameLookup& ProcessNames() {
   static constexpr NameTableLookup kNames;
   return kNames;

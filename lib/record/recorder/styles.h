@@ -1,4 +1,4 @@
-// A style holds the attributes that an NVTX, OpenMP or OpenACC name has besides
+// A style holds the attributes that a name has besides
 // its text: domain, category, color and source location. Styles are interned in
 // the name table (names.h), so an event still needs only one name id.
 #ifndef GPUPROF_LIB_RECORD_RECORDER_STYLES_H_
@@ -16,6 +16,11 @@ namespace gpuprof::recorder {
 inline uint32_t InternStyle(const Style& style) {
   return InternName(BytesOf(style), NameOrigin::kSource);
 }
+
+// The domain of the name `id`. It is "gpuprof" for a name without one.
+absl::string_view DomainOf(uint32_t id);
+// Whether the name came through gpuprof's own API, or Kokkos.
+bool IsOwnName(uint32_t id);
 
 // The names of this process.
 const NameLookup& ProcessNames();

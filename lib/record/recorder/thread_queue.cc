@@ -13,6 +13,7 @@
 
 #include "common/os/cell_pool.h"
 #include "common/os/thread_id.h"
+#include "gpuprof/gpuprof.h"
 #include "record/journal/journal.h"
 #include "record/recorder/doorbell.h"
 
@@ -168,8 +169,8 @@ void ThreadQueue::ResetAfterFork() {
 // reserved for the ends of open scopes.
 bool ThreadQueue::ExtendLimit() {
   // Slots for the last event before the limit: its kTicksHigh, the event, its
-  // payload and its end.
-  constexpr ptrdiff_t kMargin = 4;
+  // payload, its arguments with their header, and its end.
+  constexpr ptrdiff_t kMargin = 4 + 1 + GPUPROF_MAX_ARGS;
   constexpr ptrdiff_t kMinSpare = 32;
   const ptrdiff_t spare =
       SlotsOf(tail_) + kSlotsPerBlock - cursor_ - depth() - kMargin;

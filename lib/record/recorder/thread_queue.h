@@ -101,12 +101,13 @@ class ThreadQueue {
   // Methods for the producer thread.
 
   [[nodiscard]] uint32_t window() const { return window_; }
-  // Whether there is room for one event other than a kCommEvent, for a
-  // kTicksHigh before it, and for the ends of all open scopes. Ending a scope
-  // therefore never needs this check.
+  // Whether there is room for one event other than a kCommEvent, with numbers
+  // as its arguments, for a kTicksHigh before it, and for the ends of all open
+  // scopes. Ending a scope therefore never needs this check.
   [[nodiscard]] bool HasRoom() const { return cursor_ < limit_; }
-  [[nodiscard]] bool HasRoomFor(SlotKind kind) const {
-    return limit_ - cursor_ > (kind == kCommEvent ? kCommEventSlots : 0);
+  // The same, for an event that needs `more_slots`.
+  [[nodiscard]] bool HasRoomFor(ptrdiff_t more_slots) const {
+    return limit_ - cursor_ > more_slots;
   }
   // Whether the high half of `now` equals that of the last kTicksHigh, so that
   // an event needs to store only the low half.
@@ -139,18 +140,22 @@ class ThreadQueue {
     Put(kTicksHigh, TagOf(kTicksHigh, 0), {now.high, 0}, 0);
   }
 
+  // Where the caller writes the arguments of the next event, before Put.
+  [[nodiscard]] Slot* ArgumentsOfNext(SlotKind kind) const {
+    return cursor_ + (HasPayload(kind) ? 2 : 1);
+  }
   // Appends an event and returns the new top(). Requires HasRoom() and
   // MatchesTicksHigh(now).
-  uint64_t Put(SlotKind kind, uint32_t tag, common::Ticks now,
-               uint64_t payload) {
+  uint64_t Put(SlotKind kind, uint32_t tag, common::Ticks now, uint64_t payload,
+               size_t argument_slots = 0) {
     Slot* slot = cursor_;
     *slot = {now.low, tag};
     if (HasPayload(kind)) *++slot = std::bit_cast<Slot>(payload);
-    Publish(slot + 1);
+    Publish(slot + 1 + argument_slots);
     return BeginsScope(kind) ? ++top_ : top_;
   }
 
-  // Requires HasRoomFor(kCommEvent).
+  // Requires HasRoomFor(kCommEventSlots).
   void Put(const format::CommEvent& event) {
     Slot* const slot = cursor_;
     // Each CommEvent fills a cache line that was last in the drain thread's
@@ -164,7 +169,7 @@ class ThreadQueue {
 
   // End and Abandon both close the innermost scope. They cannot count on room
   // for a kTicksHigh, so their tags carry the timestamp's high half, or in
-  // Abandon the low 27 bits of that half.
+  // Abandon the low 26 bits of that half.
   void End(common::Ticks now) {
     --top_;
     Put(kScopeEnd, now.high, now, 0);

@@ -88,6 +88,7 @@ void TraceWriter::BeginWindow() {
   }
   window.start_ns = common::NowNs();
   window.closed = false;
+  context_.call_tree.clear();
   if (context_.process.start_ns == 0) {
     context_.process.start_ns = window.start_ns;
     common::RestartCpuWait();
@@ -132,7 +133,14 @@ absl::string_view TraceWriter::Pack(const format::ChunkBody& body,
   // before the last chunk is written.
   context_.window.ending = common::CurrentEnding();
   context_.window.cut_short = context_.window.ending.has_value();
+  const format::Window& window = context_.window;
+  context_.metadata =
+      (is_recent ? recent_metadata_ : metadata_)
+          .ForNextChunk(
+              window.earlier_ns + context_.clock.trace_ns - window.start_ns,
+              window.closed || window.cut_short, packed_bytes_, chunk_bytes_);
   format::EncodeChunk(context_, body, encoded_);
+  context_.metadata.clear();
   const absl::StatusOr<absl::string_view> frames = packer_.Pack(
       {.content = body.content,
        .trace_id = is_recent ? format::RecentTraceId(trace_id_) : trace_id_,
@@ -142,6 +150,7 @@ absl::string_view TraceWriter::Pack(const format::ChunkBody& body,
       encoded_);
   written_losses_ = context_.losses;
   sources_changed_ = false;
+  if (frames.ok() && !is_recent) packed_bytes_ += frames->size();
   if (frames.ok()) return *frames;
   if (!is_recent) context_.losses += counts;
   NoticeOnce(frames.status().message());
@@ -250,7 +259,8 @@ void TraceWriter::SetSourceStatus(format::SourceStatus status) {
 
 bool TraceWriter::HasMetadataChanges() {
   sink_->TakeLosses(context_.losses);
-  return sources_changed_ || context_.losses != written_losses_;
+  return sources_changed_ || context_.losses != written_losses_ ||
+         (has_recent_file() ? recent_metadata_ : metadata_).has_changes();
 }
 
 }  // namespace gpuprof::recorder

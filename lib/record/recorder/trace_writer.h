@@ -18,6 +18,7 @@
 #include "common/format/frame.h"
 #include "gpuprof/options.hpp"
 #include "record/journal/journal_log.h"
+#include "record/recorder/metadata_schedule.h"
 #include "record/recorder/sink.h"
 
 namespace gpuprof::recorder {
@@ -42,6 +43,8 @@ class TraceWriter {
   void BeginWindow();
   // Marks the next chunk as the last of the window.
   void CloseWindow() { context_.window.closed = true; }
+  // Stores an encoded CallTree in the last chunk of this window.
+  void SetCallTree(std::string tree) { context_.call_tree = std::move(tree); }
   // Closes the file and frees the compressor until the next window.
   void Suspend();
 
@@ -82,7 +85,8 @@ class TraceWriter {
 
   void SetSourceStatus(format::SourceStatus status);
   format::Losses& losses() { return context_.losses; }
-  // Whether the loss counters or source statuses changed since the last chunk.
+  // Whether the loss counters, source statuses or run metadata changed since
+  // the last chunk.
   bool HasMetadataChanges();
 
   // The uncompressed size at which a chunk should be finished.
@@ -109,6 +113,9 @@ class TraceWriter {
   [[nodiscard]] bool has_rare_heartbeats() const {
     return context_.process.heartbeat_ns >= kMaxHeartbeatNs;
   }
+  [[nodiscard]] const format::Process& process() const {
+    return context_.process;
+  }
   [[nodiscard]] bool is_ring() const { return context_.process.ring; }
 
  private:
@@ -133,6 +140,9 @@ class TraceWriter {
   uint64_t trace_id_;
   uint64_t sequence_ = 0;
   size_t chunk_bytes_;
+  uint64_t packed_bytes_ = 0;  // Of all chunks so far, except recent ones.
+  MetadataSchedule metadata_;
+  MetadataSchedule recent_metadata_;
 
   Checkpoint recovery_;
   TraceState* journal_ = nullptr;

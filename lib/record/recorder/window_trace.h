@@ -23,6 +23,11 @@ class WindowTrace {
 
   TraceWriter& writer() { return writer_; }
   HostEncoder& host() { return host_; }
+  // For a summary. Also adds its sums of scopes to `sums`.
+  void AlsoSumInto(format::TotalsTable& sums) {
+    host_.AlsoSumInto(sums);
+    if (summarizer_) summarizer_->AlsoSumInto(sums);
+  }
 
   // Writes the host events so far as a chunk that ends at `last_ns`, even if
   // there are none. `blocks_read` is the number of queue blocks read so far.

@@ -4,9 +4,14 @@
 // the Python binding. A warm-up starts CUPTI early and discards its records, so
 // that the next recording does not include CUPTI's start-up time. A snapshot is
 // a copy of the trace so far in a new file.
+#include <algorithm>
 #include <csignal>
+#include <set>
+#include <string>
+#include <vector>
 
 #include "common/identity/process_info.h"
+#include "common/identity/run_metadata.h"
 #include "gpuprof/gpuprof.h"
 #include "record/session/library_copies.h"
 #include "record/session/session.h"
@@ -24,6 +29,63 @@ extern "C" {
   return CallSession([&](Session& session) {
     return session.Start({options, options == nullptr ? 0 : count});
   });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_session_begin(
+    const gpuprof_option* options, size_t count, gpuprof_session* handle) {
+  InstallHooksOnce();
+  *handle = 0;
+  return CallSession([&](Session& session) {
+    const absl::StatusOr<gpuprof_session> begun =
+        session.BeginShared({options, options == nullptr ? 0 : count});
+    *handle = begun.value_or(0);
+    return begun.status();
+  });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_session_end(gpuprof_session handle) {
+  return CallSession(
+      [handle](Session& session) { return session.EndShared(handle); });
+}
+
+[[gnu::nothrow]] gpuprof_status gpuprof_set_metadata(const char* key,
+                                                     const char* value) {
+  return RunApiCall([=] {
+    return common::SetMetadata(
+        format::Metadata::Kind::kUser, absl::NullSafeStringView(key),
+        value == nullptr ? std::nullopt
+                         : std::optional<absl::string_view>(value));
+  });
+}
+
+[[gnu::nothrow]] void gpuprof_detail_set_version(const char* library,
+                                                 const char* version) {
+  RunApiCall([=] {
+    return common::SetMetadata(format::Metadata::Kind::kVersion, library,
+                               version);
+  });
+}
+
+[[gnu::nothrow]] size_t gpuprof_totals(gpuprof_total* totals, size_t capacity) {
+  size_t count = 0;
+  CallSession([&](Session& session) {
+    // Never freed, because the program keeps pointers to the names.
+    static auto* const kTexts = new std::set<std::string, std::less<>>;
+    const auto keep = [](absl::string_view text) {
+      return kTexts->emplace(text).first->c_str();
+    };
+    const recorder::TotalsByName by_name = session.controller().ReadTotals();
+    std::vector<gpuprof_total> all;
+    for (const auto& [name, total] : by_name.totals()) {
+      all.push_back(
+          {keep(name.first), keep(name.second), total.count, total.total_ns});
+    }
+    std::ranges::stable_sort(all, std::greater<>(), &gpuprof_total::total_ns);
+    std::copy_n(all.begin(), std::min(all.size(), capacity), totals);
+    count = all.size();
+    return absl::OkStatus();
+  });
+  return count;
 }
 
 [[gnu::nothrow]] gpuprof_status gpuprof_detail_warm_up(

@@ -1,5 +1,6 @@
-// Executes a request from `gpuprof ctl` (status, start, stop or snapshot) in
-// this process, and encodes the reply: an error, or the state of the recording.
+// Executes a request from `gpuprof ctl` (status, start, stop, domains or
+// snapshot) in this process, and encodes the reply: an error, or the state of
+// the recording.
 #include "record/session/control_requests.h"
 
 #include "absl/strings/strip.h"
@@ -18,6 +19,10 @@ std::string HandleControlRequest(absl::string_view request) {
   } else if (absl::ConsumePrefix(&request, "snapshot ")) {
     snapshot = SaveSnapshot(request, "gpuprof ctl asked for it");
     status = snapshot.status();
+  } else if (absl::ConsumePrefix(&request, "domains ")) {
+    status = WithSession([request](Session& session) {
+      return session.AddDomainRules(request);
+    });
   } else if (request != "status") {
     status = absl::UnimplementedError(
         "this process's gpuprof library does not know the request");

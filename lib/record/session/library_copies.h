@@ -4,8 +4,11 @@
 #ifndef GPUPROF_LIB_RECORD_SESSION_LIBRARY_COPIES_H_
 #define GPUPROF_LIB_RECORD_SESSION_LIBRARY_COPIES_H_
 
+#include <cerrno>
+#include <exception>
 #include <optional>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/os/loaded_objects.h"
 
 // Returns this copy's tool entry point `name`, such as InitializeInjection, or
@@ -29,6 +32,28 @@ std::optional<common::LoadedObject> EarlierCopy();
 
 // Returns the tool entry point `name` of EarlierCopy(), or null.
 void* FindInEarlierCopy(const char* name);
+
+// For an interface with many callbacks, which a copy offers as a table of
+// hooks. Calls the member kHook of the first copy's table. `get_hooks` is the
+// name under which a copy exports kGetHooks. Preserves errno, and lets no
+// exception out.
+template <auto kGetHooks, auto kHook>
+auto CallFirstCopy(const char* get_hooks, const auto&... arguments) noexcept {
+  const absl::Cleanup keep_errno = [error = errno] { errno = error; };
+  static const auto kFunction = [get_hooks] {
+    void* const earlier =
+        is_first_copy ? nullptr : FindInEarlierCopy(get_hooks);
+    return (earlier == nullptr
+                ? kGetHooks()
+                : reinterpret_cast<decltype(kGetHooks)>(earlier)())
+               ->*kHook;
+  }();
+  try {
+    return kFunction(arguments...);
+  } catch (const std::exception&) {
+    return decltype(kFunction(arguments...))();
+  }
+}
 
 // If the earlier copy is a static one, runs its load-time setup now, before the
 // constructors of the shared libraries that depend on this copy.

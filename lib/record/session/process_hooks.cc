@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 
 #include "common/clock/ticks.h"
@@ -110,6 +111,13 @@ bool RunSamplesThreads() {
          common::SamplesCpuOrTracesOs(options);
 }
 
+// The gpuprof command links this library too, and must not record itself when
+// the user has exported GPUPROF_START.
+bool IsGpuprofCommand() {
+  const absl::string_view name = program_invocation_short_name;
+  return name == "gpuprof" || name == "gpuprof-mpi";
+}
+
 // Runs at load. If the process has several copies of gpuprof, only the first
 // does anything.
 absl::Status SetUp() {
@@ -126,6 +134,11 @@ absl::Status SetUp() {
   if (in_run && (common::IsLinkedStatically() || ProgramHasScopes() ||
                  RunSamplesThreads())) {
     return WithSession(&Session::JoinRun);
+  }
+  const absl::StatusOr<bool> starts = common::StartsAtLoad();
+  if (!starts.ok()) return starts.status();
+  if (*starts && !in_run && !IsGpuprofCommand()) {
+    return WithSession(&Session::StartForWholeProcess);
   }
   // With GPUPROF_CONTROL set, open the control socket now, so that `gpuprof
   // ctl` can reach a program that never calls start().

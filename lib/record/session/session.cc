@@ -9,11 +9,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/clock/ticks.h"
+#include "common/identity/run_metadata.h"
 #include "common/options/options.h"
 #include "common/options/recording_options.h"
 #include "common/os/injection_variables.h"
 #include "record/journal/journal.h"
 #include "record/recorder/comm_events.h"
+#include "record/recorder/domains.h"
 #include "record/recorder/notice.h"
 #include "record/session/control_requests.h"
 #include "record/session/control_socket.h"
@@ -64,6 +66,11 @@ absl::Status Session::LoadOptions(absl::Span<const gpuprof_option> pairs) {
   if (options.control) ToApiStatus(Listen(HandleControlRequest));
   if (!options_status_.ok()) return options_status_;
   options_ = std::move(options);
+  ApplyDomainRules();
+  const auto metadata = common::ParseMetadata(options_.metadata).value();
+  for (const auto& [key, value] : metadata) {
+    ToApiStatus(common::SetMetadata(format::Metadata::Kind::kUser, key, value));
+  }
   // `gpuprof run` has already printed the warnings below.
   if (in_run()) return absl::OkStatus();
   for (const std::string& variable : common::UnknownVariables()) {
@@ -72,11 +79,18 @@ absl::Status Session::LoadOptions(absl::Span<const gpuprof_option> pairs) {
   }
   if (!options_.trace.empty() &&
       (common::ParseTraced(options_.trace).value() &
-       (common::kOpenMp | common::kOpenAcc | common::kOpenCl)) != 0) {
+       (common::kOpenMp | common::kOpenAcc | common::kOpenCl | common::kKokkos |
+        common::kItt)) != 0) {
     recorder::NoticeOnce(
-        "OpenMP, OpenACC and OpenCL are recorded only under gpuprof run");
+        "OpenMP, OpenACC, OpenCL, Kokkos and ITT are recorded only under "
+        "gpuprof run");
   }
   return absl::OkStatus();
+}
+
+bool Session::IsStarted() {
+  return controller_.IsRecording() ||
+         (started_ && (schedule_.has_times() || schedule_.has_trigger()));
 }
 
 absl::Status Session::Start(absl::Span<const gpuprof_option> pairs) {
@@ -85,17 +99,74 @@ absl::Status Session::Start(absl::Span<const gpuprof_option> pairs) {
     if (schedule_.capture() == Capture::kApi) schedule_.Switch(true);
     return status.ok() ? UpdateRecording() : status;
   }
+  if (is_for_whole_process_) return absl::OkStatus();
   // Allow recording in a static destructor that runs after gpuprof's exit hook.
   exiting_ = false;
-  // A schedule that was started counts as recording even while it has no window
-  // open.
-  if (controller_.IsRecording() ||
-      (started_ && (schedule_.has_times() || schedule_.has_trigger()))) {
+  if (IsStarted()) {
     return absl::FailedPreconditionError(
         "start() was called while already recording");
   }
   absl::Status status = LoadOptions(pairs);
   return status.ok() ? Begin(NowNs()) : status;
+}
+
+absl::Status Session::StartForWholeProcess() {
+  absl::Status status = Start({});
+  is_for_whole_process_ = status.ok();
+  return status;
+}
+
+absl::StatusOr<gpuprof_session> Session::BeginShared(
+    absl::Span<const gpuprof_option> pairs) {
+  // Not a member, so that a forked child accepts none of its parent's handles.
+  static constinit gpuprof_session last_handle = 0;
+  const bool starts = in_run() ? shared_sessions_ == 0 : !IsStarted();
+  if (starts) {
+    if (absl::Status status = Start(pairs); !status.ok()) return status;
+  } else if (Options own; !in_run() && common::ReadOptions(pairs, own).ok() &&
+                          !own.output.empty() &&
+                          own.output != options_.output) {
+    recorder::NoticeOnce(
+        absl::StrCat("a session has joined the recording in progress, and does "
+                     "not write to ",
+                     own.output));
+  }
+  if (starts || shared_sessions_ == 0) {
+    shared_sessions_ = 0;
+    shared_handle_ = ++last_handle;
+    shared_sessions_started_ = starts;
+  }
+  ++shared_sessions_;
+  return shared_handle_;
+}
+
+absl::Status Session::EndShared(gpuprof_session handle) {
+  if (handle != shared_handle_ || shared_sessions_ == 0)
+    return absl::OkStatus();
+  // Each session's events are written when it ends.
+  return --shared_sessions_ == 0 && shared_sessions_started_
+             ? Stop()
+             : controller_.Flush();
+}
+
+void Session::ApplyDomainRules() const {
+  recorder::SetDomainLevels(
+      absl::StrCat(options_.domains, added_domain_rules_));
+}
+
+absl::Status Session::AddDomainRules(absl::string_view rules) {
+  if (absl::Status status = common::CheckOption("domains", rules);
+      !status.ok()) {
+    return status;
+  }
+  constexpr size_t kMaxBytes = 32 << 10;
+  if (added_domain_rules_.size() + rules.size() > kMaxBytes) {
+    return absl::ResourceExhaustedError(
+        "the rules for domains are over 32 KiB");
+  }
+  absl::StrAppend(&added_domain_rules_, ",", rules);
+  ApplyDomainRules();
+  return absl::OkStatus();
 }
 
 absl::Status Session::WarmUp(absl::Span<const gpuprof_option> pairs) {
@@ -111,8 +182,14 @@ absl::Status Session::WarmUp(absl::Span<const gpuprof_option> pairs) {
 }
 
 absl::Status Session::Stop() {
+  if (is_for_whole_process_ ||
+      (in_run() && schedule_.capture() != Capture::kApi)) {
+    return controller_.Flush();
+  }
+  is_in_stop_ = true;
+  const absl::Cleanup done = [this] { is_in_stop_ = false; };
+  shared_sessions_ = 0;
   if (!in_run()) return StopNow();
-  if (schedule_.capture() != Capture::kApi) return controller_.Flush();
   schedule_.Switch(false);
   return UpdateRecording();
 }
@@ -205,7 +282,7 @@ absl::Status Session::UpdateRecording() {
   // event. Record this thread's sums while the window is still open.
   recorder::FlushPolls();
   if (!started_ || paused_ || exiting_ || !schedule_.WantsRecording(now_ns)) {
-    status = controller_.Stop();
+    status = controller_.Stop(/*by_program=*/is_in_stop_ || exiting_);
     // With CPU sampling or the tracing of libc calls, every process gets a
     // trace, even each command of a shell script. Delete those that are empty.
     if ((paused_ || exiting_) && in_run() &&
@@ -233,7 +310,9 @@ absl::Status Session::UpdateRecording() {
 absl::Status Session::Exit() {
   exiting_ = true;
   has_joined_ = true;
-  return UpdateRecording();
+  absl::Status status = UpdateRecording();
+  controller_.PrintCallTree();
+  return status;
 }
 
 absl::StatusOr<std::string> SaveSnapshot(absl::string_view output,

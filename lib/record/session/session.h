@@ -33,6 +33,18 @@ class Session {
   // they turn recording on and off.
   absl::Status Start(absl::Span<const gpuprof_option> pairs);
   absl::Status Stop();
+  // Implement gpuprof_session_begin and gpuprof_session_end, whose sessions
+  // share one recording.
+  absl::StatusOr<gpuprof_session> BeginShared(
+      absl::Span<const gpuprof_option> pairs);
+  absl::Status EndShared(gpuprof_session handle);
+  // For GPUPROF_START. Starts a recording that lasts until the process exits.
+  // As under `gpuprof run`, Start then ignores its options, and Stop only
+  // flushes.
+  absl::Status StartForWholeProcess();
+  // Implements `gpuprof ctl domains`. The rules apply after those of the
+  // option.
+  absl::Status AddDomainRules(absl::string_view rules);
   // Starts CUPTI ahead of the next Start, so that the window does not include
   // CUPTI's start-up, which can take seconds.
   absl::Status WarmUp(absl::Span<const gpuprof_option> pairs);
@@ -75,6 +87,9 @@ class Session {
   // Starts the schedule, whose delay counts from `start_ns`.
   absl::Status Begin(int64_t start_ns);
   absl::Status OpenWindow();
+  // A schedule that was started counts even while it has no window open.
+  bool IsStarted();
+  void ApplyDomainRules() const;
   // Subscribes to cudaProfilerStart and cudaProfilerStop if `capture` needs it.
   absl::Status WatchCudaProfilerCalls();
 
@@ -86,6 +101,15 @@ class Session {
   Schedule schedule_;
   bool has_joined_ = false;  // JoinRun has nothing more to do.
   bool started_ = false;     // Started, though the schedule may still wait.
+  bool is_for_whole_process_ = false;
+  // Whether the program's own stop() is closing the window.
+  bool is_in_stop_ = false;
+  // The number of shared sessions, the handle that they all have, and whether
+  // the first of them started the recording.
+  size_t shared_sessions_ = 0;
+  gpuprof_session shared_handle_ = 0;
+  bool shared_sessions_started_ = false;
+  std::string added_domain_rules_;
   bool paused_ = false;
   bool exiting_ = false;
   // True from JoinRun until OnCudaInitialising, if CUDA is set up to load

@@ -13,6 +13,8 @@
 #include "record/session/library_copies.h"
 #include "record/session/session.h"
 #include "record/sources/cupti/cupti_source.h"
+#include "record/sources/itt/hooks.h"
+#include "record/sources/kokkos/hooks.h"
 #include "record/sources/sources.h"
 
 namespace gpuprof::session {
@@ -154,6 +156,8 @@ extern "C" void* gpuprof_detail_find_entry_point(const char* name) {
       // ompt_start_tool would ask the next tool, which may be the calling copy.
       {"ompt_start_tool", address(StartOpenMpToolIfTraced)},
       {"acc_register_library", address(acc_register_library)},
+      {"gpuprof_detail_kokkos_hooks", address(kokkos::GetHooks)},
+      {"gpuprof_detail_itt_hooks", address(itt::GetHooks)},
       {"clInitLayer", address(clInitLayer)},
       {"clDeinitLayer", address(clDeinitLayer)}};
   for (const auto& [known, function] : entry_points) {

@@ -90,22 +90,14 @@ class Trigger final : public recorder::Watcher {
   }
 
  private:
-  // Whether `name` matches range_. A name's domain is stored in its style
-  // (styles.h). gpuprof's own scopes and ranges have no style, and count as
-  // being in the domain "gpuprof".
+  // Whether `name` matches range_.
   [[nodiscard]] bool MatchesRange(uint32_t name) const {
     absl::string_view rest = NameText(range_);
     if (range_ == 0 || !absl::ConsumePrefix(&rest, NameText(name))) {
       return false;
     }
     if (rest.empty()) return true;
-    const uint32_t style = recorder::StyleOf(name);
-    return absl::ConsumePrefix(&rest, "@") &&
-           rest ==
-               (style == 0
-                    ? "gpuprof"
-                    : NameText(
-                          recorder::StructOf<recorder::Style>(style).domain));
+    return absl::ConsumePrefix(&rest, "@") && rest == recorder::DomainOf(name);
   }
 
   // Replaces one element of open_ranges_ that equals `before` with `after`.

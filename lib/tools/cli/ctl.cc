@@ -16,29 +16,35 @@ namespace {
 struct CtlArguments {
   pid_t pid = 0;
   std::string action;
+  std::string rules;
   std::string output;
   std::optional<int64_t> timeout_ns;
   TableOptions tables;
 };
 
-// Sends the action ("status", "start", "stop" or "snapshot"), and prints the
-// reply. With --format table (the default), "snapshot" prints only the path of
-// the saved file, and "status" shows threads only during a recording. Open work
-// is GPU work that was launched and has not been seen to end.
+// Sends the action ("status", "start", "stop", "domains" or "snapshot"), and
+// prints the reply. With --format table (the default), "snapshot" prints only
+// the path of the saved file, and "status" shows threads only during a
+// recording. Open work is GPU work that was launched and has not been seen to
+// end.
 ExitStatus RunCtl(const CtlArguments& arguments) {
   const ctl::Target target = {arguments.pid,
                               arguments.timeout_ns.value_or(60'000'000'000)};
   const bool is_snapshot = arguments.action == "snapshot";
+  const bool is_domains = arguments.action == "domains";
   const absl::StatusOr<proto::Reply> reply =
-      is_snapshot ? ctl::RequestSnapshot(target, arguments.output)
-                  : ctl::SendRequest(target, arguments.action);
+      is_snapshot
+          ? ctl::RequestSnapshot(target, arguments.output)
+          : ctl::SendRequest(target, is_domains ? "domains " + arguments.rules
+                                                : arguments.action);
   if (!reply.ok()) return Fail(reply.status());
   const bool is_table = arguments.tables.format == "table";
   if (is_snapshot && is_table) {
     std::cout << output::Printable(reply->path()) << '\n';
     return kSuccess;
   }
-  std::vector tables = {ctl::ProcessTable(*reply)};
+  std::vector tables = {is_domains ? ctl::DomainsTable(*reply)
+                                   : ctl::ProcessTable(*reply)};
   if (arguments.action == "status" && (reply->recording() || !is_table)) {
     tables.push_back(ctl::ThreadsTable(*reply));
     if (!reply->open_work().empty()) {
@@ -62,17 +68,22 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
       "  status     show the recording's state and each thread's open scopes\n"
       "  start      start recording, with the process's own options\n"
       "  stop       stop recording\n"
+      "  domains    show the level of each domain, after applying RULES if "
+      "given\n"
       "  snapshot   save the ring buffer or the trace so far, and print the "
       "file's name\n\n"
       "Examples:\n"
       "  gpuprof ctl 4711 status\n"
+      "  gpuprof ctl 4711 domains solver=3,io=off\n"
       "  gpuprof ctl 4711 snapshot -o now.gpuprof");
   AddOption(command, "PID", "", arguments->pid, "The process id")
       ->required()
       ->transform(WholeNumber(1, std::numeric_limits<pid_t>::max()));
   AddOption(command, "ACTION", "", arguments->action, "See Actions below")
       ->required()
-      ->check(OneOf({"status", "start", "stop", "snapshot"}));
+      ->check(OneOf({"status", "start", "stop", "domains", "snapshot"}));
+  AddOption(command, "RULES", "", arguments->rules,
+            "For domains: new levels, as in GPUPROF_DOMAINS");
   AddOption(command, "-o,--output", "PATH", arguments->output,
             "The snapshot's file or folder (default: the process's output)");
   AddFormat(command, arguments->tables);
@@ -81,6 +92,10 @@ void AddCtl(CLI::App& app, ExitStatus& status) {
   command.callback([arguments, &status] {
     if (!arguments->output.empty() && arguments->action != "snapshot") {
       throw CLI::ValidationError("--output", "only a snapshot takes this flag");
+    }
+    if (!arguments->rules.empty() && arguments->action != "domains") {
+      throw CLI::ValidationError("RULES",
+                                 "only the action domains takes rules");
     }
     status = RunCtl(*arguments);
   });

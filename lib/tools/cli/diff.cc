@@ -67,6 +67,11 @@ ExitStatus RunDiff(const DiffArguments& arguments) {
   if (!diff.ok()) return Fail(diff.status());
   std::vector tables = {diff->table};
   if (!diff->metrics.rows.empty()) tables.push_back(diff->metrics);
+  // A second table would break a script that reads the CSV.
+  if (!diff->metadata.rows.empty() &&
+      arguments.options.tables.format != "csv") {
+    tables.push_back(diff->metadata);
+  }
   PrintTables(tables, arguments.options.tables);
   PrintWarnings(diff->warnings);
   PrintReasons("failed", diff->failures);

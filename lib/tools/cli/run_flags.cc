@@ -29,9 +29,13 @@ constexpr RecordingFlag kRecordingFlags[] = {
     {"overwrite", "",
      "Delete an earlier run of that name instead of renaming it", "-f,"},
     {"trace", "A,B",
-     "APIs to record: cuda, nvtx, mpi, openmp, openacc, opencl, os (default: "
-     "all but os)",
-     "-t,", "default cuda nvtx mpi openmp openacc opencl os"},
+     "APIs to record: cuda, nvtx, mpi, openmp, openacc, opencl, kokkos, itt, "
+     "os (default: all but itt and os)",
+     "-t,", "default cuda nvtx mpi openmp openacc opencl kokkos itt os"},
+    {"domains", "RULES",
+     "The level of each library's scopes, as in solver=3,io=off (default: 1)"},
+    {"metadata", "K=V,K=V", "Keys and values that describe the run"},
+    {"summary", "", "Make the program print its call tree when it exits"},
     {"delay", "TIME", "Start recording after this time (default: 0)", "-y,"},
     {"duration", "TIME",
      "Stop recording after this time; the program continues (default: no "

@@ -2,9 +2,12 @@
 // tables. gpuprof-mpi uses this subcommand too.
 #include "analysis/framework/stats.h"
 
+#include <algorithm>
 #include <memory>
+#include <set>
 
 #include "absl/strings/str_format.h"
+#include "analysis/trackers/argument_groups.h"
 #include "tools/cli/flags.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/recover.h"
@@ -66,6 +69,25 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
   AddJobOptions(command, arguments->options);
   command.add_option("--name", filter.name_part,
                      "Only rows whose name contains this text");
+  AddList(command, "--by", filter.by,
+          "Split the rows by the values of these named arguments")
+      ->check(NotEmpty());
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--where",
+          [&filter](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) {
+              const auto condition = analysis::ParseCondition(text);
+              if (!condition.ok())
+                throw CLI::ValidationError(
+                    "--where", std::string(condition.status().message()));
+              filter.where.push_back(*condition);
+            }
+          },
+          "Count only events whose named argument meets this condition, such "
+          "as level=2 or size>=1000; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
   AddOption(command, "--scope", "NAME", filter.scope,
             "Treat each instance of this scope as a step, and compute "
             "efficiency inside it");
@@ -78,6 +100,15 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
     const auto has_report = [&](const char* report) {
       return absl::c_linear_search(arguments->reports, report);
     };
+    if (std::max(filter.by.size(), filter.where.size()) >
+        analysis::kMaxArgumentKeys) {
+      throw CLI::ValidationError("--by and --where",
+                                 "the limit is 16 keys each");
+    }
+    if (std::set(filter.by.begin(), filter.by.end()).size() !=
+        filter.by.size()) {
+      throw CLI::ValidationError("--by", "a key is given twice");
+    }
     if (filter.step && !has_report("critical-path")) {
       throw CLI::ValidationError("--step",
                                  "valid only for --report critical-path");

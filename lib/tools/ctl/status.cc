@@ -131,4 +131,17 @@ Table OpenWorkTable(const proto::Reply& reply) {
   return table;
 }
 
+Table DomainsTable(const proto::Reply& reply) {
+  Table table = {
+      .report = "domains",
+      .title = "Domains that the program has used",
+      .columns = {{"level", Unit::kId, "Level"},
+                  {"name", Unit::kName, "Domain"}},
+      .notes = {"Events up to this level are recorded. 0 means none."}};
+  for (const proto::Reply::Domain& domain : reply.domains()) {
+    table.rows.push_back({Number(domain.level()), domain.name()});
+  }
+  return table;
+}
+
 }  // namespace gpuprof::ctl

@@ -18,6 +18,8 @@ analysis::Table ProcessTable(const proto::Reply& reply);
 analysis::Table ThreadsTable(const proto::Reply& reply);
 // One row for the oldest unfinished work in each GPU stream.
 analysis::Table OpenWorkTable(const proto::Reply& reply);
+// One row for each domain (GPUPROF_DOMAIN) that the program has used.
+analysis::Table DomainsTable(const proto::Reply& reply);
 
 }  // namespace gpuprof::ctl
 

@@ -38,11 +38,7 @@ std::vector<PackedChunk> SplitChunks(const std::vector<std::string>& pieces) {
 size_t ValidLength(absl::Span<const Slot> slots) {
   size_t length = 0;
   while (length < slots.size()) {
-    const recorder::SlotKind kind = recorder::KindOf(slots[length].tag);
-    const size_t size = kind == recorder::kCommEvent
-                            ? 1 + recorder::kCommEventSlots
-                        : recorder::HasPayload(kind) ? 2
-                                                     : 1;
+    const size_t size = recorder::LengthOf(slots[length]);
     if (length + size > slots.size()) break;
     length += size;
   }

@@ -31,6 +31,8 @@ constexpr char kPreload[] = "libgpuprof_preload.so";
 constexpr char kMpiPreload[] = "libgpuprof_mpi.so.0";
 constexpr char kOsPreload[] = "libgpuprof_os.so";
 
+constexpr char kIttGroups[] = "INTEL_ITTNOTIFY_GROUPS";
+
 // An environment variable that makes a runtime load a tool library.
 struct ToolVariable {
   const char* variable;
@@ -45,7 +47,10 @@ constexpr ToolVariable kToolVariables[] = {
     // libgomp loads ACC_PROFLIB, which is also how gpuprof detects that a
     // program uses GNU's OpenMP runtime.
     {"ACC_PROFLIB", ";", common::kOpenAcc | common::kOpenMp},
-    {"OPENCL_LAYERS", ":", common::kOpenCl}};
+    {"OPENCL_LAYERS", ":", common::kOpenCl},
+    // For Kokkos before 3.7, see record/preload/old_kokkos.c.
+    {"KOKKOS_TOOLS_LIBS", nullptr, common::kKokkos},
+    {"INTEL_LIBITTNOTIFY64", nullptr, common::kItt}};
 
 // The path of the libgpuprof.so that this command is linked with.
 fs::path OwnLibraryPath() {
@@ -118,6 +123,11 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
       common::Capture::kCudaProfiler) {
     wanted |= common::kCuda;
   }
+  // Kokkos refuses to start if its old and its new variable differ.
+  if (!GetEnvOrEmpty("KOKKOS_PROFILE_LIBRARY").empty())
+    wanted &= ~uint32_t{common::kKokkos};
+  // ITT passes on only the groups of calls that this variable lists.
+  if ((wanted & common::kItt) != 0) setenv(kIttGroups, "structure", 0);
   std::vector<std::string> warnings;
   for (const auto& [variable, separator, needed_for] : kToolVariables) {
     // If the API is not wanted, unset a single-library variable that names
@@ -150,6 +160,7 @@ std::vector<std::string> VariablesToForward() {
       std::string::npos) {
     names.emplace_back("LD_LIBRARY_PATH");
   }
+  if (!GetEnvOrEmpty(kIttGroups).empty()) names.emplace_back(kIttGroups);
   for (const ToolVariable& tool : kToolVariables) {
     if (!GetEnvOrEmpty(tool.variable).empty()) {
       names.emplace_back(tool.variable);

@@ -36,6 +36,9 @@ class Profile(_recording.Profile):
     `memory` host and GPU memory use. Other options are those of gpuprof.start().
     """
 
+    # A schedule needs a recording of its own.
+    _can_join = False
+
     def __init__(
         self,
         output: AnyPath | None = None,

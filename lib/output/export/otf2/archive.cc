@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "output/export/slice_args.h"
 #include "output/text/escape.h"
 
 namespace gpuprof::output::otf2 {
@@ -105,6 +106,7 @@ Archive::Archive(const analysis::JobAxis& axis,
 
 Archive::~Archive() {
   if (archive_ != nullptr) OTF2_Archive_Close(archive_);
+  OTF2_AttributeList_Delete(attribute_list_);
   OTF2_Error_RegisterCallback(nullptr, nullptr);
 }
 
@@ -117,10 +119,11 @@ OTF2_StringRef Archive::StringOf(absl::string_view text) {
   return entry->second;
 }
 
-void Archive::AddProcess(const analysis::SlicedProcess& process) {
+void Archive::AddProcess(const analysis::SlicedProcess& process,
+                         std::vector<format::Metadata> metadata) {
   current_ = process.index;
   processes_[current_] = {process.Title(), process.process.host,
-                          process.process.rank};
+                          process.process.rank, std::move(metadata)};
   world_size_ =
       std::max(world_size_, process.process.rank.value_or(0) + uint64_t{1});
 }
@@ -159,11 +162,49 @@ OTF2_RegionRef Archive::RegionOf(const Slice& slice,
   const OTF2_StringRef name =
       StringOf(names[slice.name] + (slice.open ? " (unfinished)" : ""));
   const auto [role, paradigm] = RoleOf(slice, names);
+  // A region has one place in the source code.
+  const auto sources = names.AttributesOf(slice.name).sources;
+  const bool has_source = sources.size() == 1;
+  const OTF2_StringRef file =
+      has_source ? StringOf(sources.begin()->first) : OTF2_UNDEFINED_STRING;
   OTF2_GlobalDefWriter_WriteRegion(definitions_, entry->second, name, name,
                                    StringOf(Slice::kKindNames[slice.kind]),
-                                   role, paradigm, OTF2_REGION_FLAG_NONE,
-                                   OTF2_UNDEFINED_STRING, 0, 0);
+                                   role, paradigm, OTF2_REGION_FLAG_NONE, file,
+                                   has_source ? sources.begin()->second : 0, 0);
   return entry->second;
+}
+
+OTF2_AttributeList* Archive::AttributesOf(const Slice& slice,
+                                          const reader::NameTable& names) {
+  ForEachNamedArg(
+      slice, names, [this]<typename T>(const std::string& key, const T& given) {
+        OTF2_Type type = OTF2_TYPE_STRING;
+        OTF2_AttributeValue value = {};
+        if constexpr (std::is_same_v<T, int64_t>) {
+          type = OTF2_TYPE_INT64;
+          value.int64 = given;
+        } else if constexpr (std::is_same_v<T, double>) {
+          type = OTF2_TYPE_DOUBLE;
+          value.float64 = given;
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          value.stringRef = StringOf(given);
+        } else {
+          value.stringRef = StringOf(absl::StrJoin(given, " "));
+        }
+        const auto [entry, added] =
+            attributes_.try_emplace({key, type}, attributes_.size());
+        if (added) {
+          OTF2_GlobalDefWriter_WriteAttribute(
+              definitions_, entry->second, StringOf(key), StringOf(""), type);
+        }
+        // OTF2 refuses a key that an event has twice.
+        if (!OTF2_AttributeList_TestAttributeByID(attribute_list_,
+                                                  entry->second)) {
+          OTF2_AttributeList_AddAttribute(attribute_list_, entry->second, type,
+                                          value);
+        }
+      });
+  return attribute_list_;
 }
 
 OTF2_MetricRef Archive::MetricOf(const std::string& name, bool in_bytes) {
@@ -254,6 +295,12 @@ void Archive::DefineLocations() {
         definitions_, index, StringOf(process.title),
         OTF2_LOCATION_GROUP_TYPE_PROCESS, host->second,
         OTF2_UNDEFINED_LOCATION_GROUP);
+    for (const auto& [key, value, kind] : process.metadata) {
+      OTF2_GlobalDefWriter_WriteLocationGroupProperty(
+          definitions_, index,
+          StringOf(absl::StrCat(format::NameOf(kind), ".", key)),
+          OTF2_TYPE_STRING, {.stringRef = StringOf(value)});
+    }
     for (size_t slot = 0; slot < process.locations.size(); ++slot) {
       const auto& [name, events] = process.locations[slot];
       // GPU streams are also declared as CPU threads, because Scalasca rejects

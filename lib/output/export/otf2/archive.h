@@ -36,7 +36,8 @@ class Archive {
   Archive& operator=(const Archive&) = delete;
   ~Archive();
 
-  void AddProcess(const analysis::SlicedProcess& process);
+  void AddProcess(const analysis::SlicedProcess& process,
+                  std::vector<format::Metadata> metadata);
   // Adds a location to the process that was added last, and returns its event
   // writer. The result may be null after an error.
   OTF2_EvtWriter* OpenLocation(const std::string& name);
@@ -50,6 +51,9 @@ class Archive {
   OTF2_RegionRef RegionOf(const analysis::Slice& slice,
                           const reader::NameTable& names);
   OTF2_MetricRef MetricOf(const std::string& name, bool in_bytes);
+  // Returns the slice's named arguments, for the next event that is written.
+  OTF2_AttributeList* AttributesOf(const analysis::Slice& slice,
+                                   const reader::NameTable& names);
   // For point-to-point messages. Their peers are recorded as world ranks, so
   // the communicator is defined with all ranks of the job. `id` is gpuprof's id
   // of the MPI communicator.
@@ -72,6 +76,7 @@ class Archive {
     std::string title;
     std::string host;
     std::optional<uint32_t> rank;
+    std::vector<format::Metadata> metadata;
     std::vector<Location> locations;
     std::optional<OTF2_LocationRef> mpi_location;
   };
@@ -94,6 +99,9 @@ class Archive {
                       OTF2_RegionRef>
       regions_;
   absl::flat_hash_map<std::string, OTF2_MetricRef> metrics_;
+  absl::flat_hash_map<std::pair<std::string, OTF2_Type>, OTF2_AttributeRef>
+      attributes_;
+  OTF2_AttributeList* attribute_list_ = OTF2_AttributeList_New();
   std::vector<Process> processes_;
   size_t current_ = 0;       // An index into processes_.
   uint64_t world_size_ = 0;  // The highest rank seen, plus one.

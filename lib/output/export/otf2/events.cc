@@ -82,9 +82,9 @@ class Otf2Writer final : public analysis::TrackSink {
   absl::Status Finish() { return archive_.Close(); }
 
   void BeginProcess(const analysis::SlicedProcess& process,
-                    const reader::ProcessSummary& /*summary*/) override {
+                    const reader::ProcessSummary& summary) override {
     process_ = &process;
-    archive_.AddProcess(process);
+    archive_.AddProcess(process, summary.metadata);
     pending_.clear();
   }
 
@@ -101,8 +101,9 @@ class Otf2Writer final : public analysis::TrackSink {
   }
 
   void Enter(size_t row, const Slice& slice, CommEvents comm_events) override {
-    OTF2_EvtWriter_Enter(rows_[row], nullptr, slice.start_ns,
-                         archive_.RegionOf(slice, process_->names));
+    OTF2_EvtWriter_Enter(
+        rows_[row], archive_.AttributesOf(slice, process_->names),
+        slice.start_ns, archive_.RegionOf(slice, process_->names));
     for (const CommEvent& event : MpiEventsOf(slice, comm_events)) {
       if (event.nccl) continue;
       // The first location that is marked represents this rank in

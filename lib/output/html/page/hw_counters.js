@@ -7,7 +7,8 @@ import {formatFlopRate, formatPercent, formatReal, formatTime, gpuTitle} from '.
 const PRECISION_COLORS = {
   fp16: 'var(--copy)',
   fp32: 'var(--compute)',
-  fp64: 'var(--communication)'
+  fp64: 'var(--communication)',
+  unknown: 'var(--other)'
 };
 
 // Returns a logarithmic scale that extends to the powers of ten around
@@ -85,8 +86,9 @@ export function rooflineSection({roofline}) {
         format: (value) => formatFlopRate(value).replace(/\.0+|FLOP\/s/g, '')
       },
       xScale.ticks.map((value) => [xScale.position(value), formatReal(value)]),
-      'FLOPs per byte of DRAM traffic', roofs.map(drawRoof),
-      rows.map(drawKernel));
+      rows.some((row) => row.declared) ? 'FLOPs per byte' :
+                                         'FLOPs per byte of DRAM traffic',
+      roofs.map(drawRoof), rows.map(drawKernel));
   const legendEntries =
       Object.entries(PRECISION_COLORS)
           .filter(([label]) => rows.some((row) => row.precision === label));
@@ -96,7 +98,8 @@ export function rooflineSection({roofline}) {
           'div', {style: {maxWidth: '760px'}}, html('h3', {}, 'FLOP/s'), chart,
           legend(legendEntries.map(([label, color]) => ({label, color})))),
       note(
-          'Each dot is a kernel. The sloped line is the limit of DRAM ' +
+          'Each dot is a kernel, or a scope that declares its work. ' +
+          'The sloped line is the limit of DRAM ' +
           'bandwidth. The horizontal line is the peak rate of the SMs without ' +
           'tensor cores.'));
 }

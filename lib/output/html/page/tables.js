@@ -72,7 +72,8 @@ export function tablesSection({tables}) {
   if (tables.length === 0) return null;
   const openByDefault = [
     'hang', 'drift', 'waits', 'scopes-ranks', 'scopes', 'kernels', 'mpi',
-    'diff', 'scaling', 'scaling-scopes'
+    'diff', 'diff-metadata', 'metadata', 'work', 'requests', 'requests-tail',
+    'scaling', 'scaling-scopes'
   ];
   return section(
       'tables', 'Tables',

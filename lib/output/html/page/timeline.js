@@ -9,7 +9,7 @@
 // item is one event in a row, or several merged events. The gutter is the
 // column of track titles on the left.
 import {cssVariable, dropdown, html, legend, lineElements, note, onThemeChange, section, withTooltip} from './dom.js';
-import {decodeTimeline, describeItem, linkedItems} from './timeline_model.js';
+import {decodeTimeline, describeItem, linkedItems, requestFlows} from './timeline_model.js';
 import {paintTimeline, ROW_HEIGHT, RULER_HEIGHT, TIMELINE_LEGEND} from './timeline_paint.js';
 import {TimelineView} from './timeline_view.js';
 import {clamp, formatCount, formatTime, formatTimestamp, pluralize} from './units.js';
@@ -140,7 +140,9 @@ function drawDetails(view, update, viewport) {
     return [html(
         'span', {class: 'label', style: {fontWeight: 400}},
         'Click an event for its details.')];
-  const [other] = linkedItems(view.selected);
+  const [flow = []] = requestFlows(view.selected);
+  const next = flow[flow.indexOf(view.selected) + 1];
+  const [other = next] = linkedItems(view.selected);
   const goToLinked = () => update(() => {
     view.select(other);
     view.zoomTo(other);
@@ -148,7 +150,9 @@ function drawDetails(view, update, viewport) {
   });
   const lines = lineElements(describeItem(view.selected, view.firstNs));
   if (!other) return lines;
-  const label = other.track.isGpu ? 'Go to its GPU work' : 'Go to its launch';
+  const label = other === next ? `Follow request ${view.selected.requests[0]}` :
+      other.track.isGpu ? 'Go to its GPU work' :
+                          'Go to its launch';
   return [...lines, html('button', {onclick: goToLinked}, label)];
 }
 

@@ -8,6 +8,7 @@
 import {formatBytes, formatTime, formatTimestamp, pluralize} from './units.js';
 
 const MAX_OVERLAP_ROWS = 48;
+const NO_REQUESTS = [];
 
 // Converts one row from an array per field to an object per item. Start times
 // and correlation ids are stored as differences, and `kind` as 2 * (index into
@@ -36,6 +37,8 @@ function decodeItems(columns, timeline, track) {
           open: columns.kind[i] % 2 === 1,
           bytes: columns.bytes[i],
           detail: columns.detail[i],
+          requests: columns.requests?.[i] ? columns.requests[i].split(' ') :
+                                            NO_REQUESTS,
         };
       })
       .sort(
@@ -81,7 +84,7 @@ export function decodeTimeline(timeline) {
 // Whether the item has no duration. A 'mark' is a named point in time, and a
 // 'step' is the boundary between two iterations of the main loop.
 export function isInstant(item) {
-  return item.kind === 'mark' || item.kind === 'step';
+  return item.kind === 'mark' || item.kind.startsWith('step');
 }
 
 // Returns the index of the first item that ends at or after `time`, or the
@@ -125,6 +128,28 @@ export function linkedItems(item) {
   }
   return process.byCorrelation.get(item.correlation)
       .filter((other) => other.track.isGpu !== item.track.isGpu);
+}
+
+// Returns, for each request to which the item belongs, the items of that
+// request in order of time. Builds the process's index of requests on first
+// use.
+export function requestFlows(item) {
+  if (item.requests.length === 0) return [];
+  const process = item.track.process;
+  if (!process.byRequest) {
+    const map = process.byRequest = new Map();
+    const linked = process.tracks.flatMap((track) => track.rows)
+                       .flat()
+                       .filter((other) => other.requests.length > 0);
+    for (const other of linked.sort(
+             (a, b) => a.start - b.start || b.end - a.end)) {
+      for (const request of other.requests) {
+        if (!map.has(request)) map.set(request, []);
+        map.get(request).push(other);
+      }
+    }
+  }
+  return item.requests.map((request) => process.byRequest.get(request));
 }
 
 // Returns the lines of the item's tooltip. Lines that do not apply are falsy.

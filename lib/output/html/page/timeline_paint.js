@@ -6,7 +6,7 @@
 // thread or GPU stream, and has rows of items. The gutter is the column of
 // track titles on the left. Linked items are a launch call and its GPU work.
 import {colorOfName, cssVariable} from './dom.js';
-import {firstVisibleIndex, isInstant, linkedItems} from './timeline_model.js';
+import {firstVisibleIndex, isInstant, linkedItems, requestFlows} from './timeline_model.js';
 import {clamp, formatTimestamp, niceTicks} from './units.js';
 
 export const ROW_HEIGHT = 18;
@@ -133,7 +133,8 @@ function paintLine(ctx, view, line, y, theme) {
   paintRow(ctx, view, line.row, y, theme);
 }
 
-// Outlines `item` and up to 200 linked items, and connects them with lines.
+// Outlines `item` and up to 200 linked items, and connects them with lines. The
+// items of its requests are connected in order of time.
 function paintHighlight(ctx, view, item, theme) {
   // The coordinates are clamped, because a deep zoom makes them huge.
   const boxOf = (target) => {
@@ -155,6 +156,13 @@ function paintHighlight(ctx, view, item, theme) {
     ctx.rect(other.x, other.y + 1, other.width, ROW_HEIGHT - 2);
     ctx.moveTo(box.x, box.y + ROW_HEIGHT / 2);
     ctx.lineTo(other.x, other.y + ROW_HEIGHT / 2);
+  }
+  for (const flow of requestFlows(item).slice(0, 64)) {
+    const boxes = flow.slice(0, 200).map(boxOf);
+    for (const {x, y, width} of boxes)
+      ctx.rect(x, y + 1, width, ROW_HEIGHT - 2);
+    ctx.moveTo(boxes[0].x, boxes[0].y + ROW_HEIGHT / 2);
+    for (const {x, y} of boxes) ctx.lineTo(x, y + ROW_HEIGHT / 2);
   }
   ctx.strokeStyle = theme.text;
   ctx.lineWidth = 1.5;

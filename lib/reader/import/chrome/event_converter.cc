@@ -317,7 +317,9 @@ void EventConverter::AddHostEvent(const Event& event) {
   if (phase == 'X') gloo_.Add(event, *span, track.tid);
   const bool is_mark = phase != 'X' && phase != 'B';
   const HostEvent::Kind instant =
-      event.category == "gpuprof_step" ? HostEvent::kStep : HostEvent::kMark;
+      event.category == "gpuprof_step"       ? HostEvent::kStep
+      : event.category == "gpuprof_step_end" ? HostEvent::kStepEnd
+                                             : HostEvent::kMark;
   if (phase == 'B') track.open.push_back(out_.host.size());
   out_.host.push_back(
       {span->start_ns, phase == 'B' ? HostEvent::kNever : span->end_ns(),

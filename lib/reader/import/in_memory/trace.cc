@@ -138,8 +138,9 @@ class Replayer {
     if (event.kind == HostEvent::kMark) {
       return intervals_.Mark(event.name, event.tid, event.begin_ns);
     }
-    if (event.kind == HostEvent::kStep) {
-      return intervals_.Step(event.tid, event.begin_ns);
+    if (event.kind == HostEvent::kStep || event.kind == HostEvent::kStepEnd) {
+      return intervals_.Step(event.tid, event.begin_ns,
+                             event.kind == HostEvent::kStepEnd);
     }
     if (event.kind == HostEvent::kCall) {
       intervals_.Begin(

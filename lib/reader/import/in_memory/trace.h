@@ -26,9 +26,10 @@ struct Trace : format::RecordTables<std::deque> {
   // An event on a CPU thread. Scopes nest within their thread. Ranges can
   // overlap, and can end on another thread. A mark is a named instant. kStep is
   // the instant between two steps, the iterations of the program's main loop.
-  // kCall is a scope that has CommEvents; see AddCall.
+  // kStepEnd ends the last step. kCall is a scope that has CommEvents; see
+  // AddCall.
   struct HostEvent {
-    enum Kind : uint8_t { kScope, kRange, kMark, kStep, kCall };
+    enum Kind : uint8_t { kScope, kRange, kMark, kStep, kStepEnd, kCall };
     // The `end_ns` of a scope or range whose end is not in the file.
     static constexpr int64_t kNever = INT64_MAX;
 

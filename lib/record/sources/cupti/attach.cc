@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "common/identity/run_metadata.h"
 #include "record/sources/cupti/activity_source.h"
 #include "record/sources/cupti/call_ids.h"
 #include "record/sources/cupti/callbacks.h"
@@ -24,6 +25,9 @@ absl::StatusOr<SharedState*> GetUsableState(const Options& options) {
   const absl::StatusOr<const Api*> api = LoadApi(options.cupti_library);
   if (!api.ok()) return api.status();
   SharedState& shared = SharedState::Get(**api);
+  common::SetMetadata(format::Metadata::Kind::kVersion, "CUPTI",
+                      CuptiVersionText(shared.api.library.version))
+      .IgnoreError();
   if (shared.is_shut_down) {
     return absl::UnavailableError(FatalErrorMessage(shared));
   }

@@ -403,7 +403,8 @@ void RecordDecoder::Add(const CUpti_ActivityDevice4& record) {
        .blocks_per_multiprocessor = record.maxBlocksPerMultiprocessor,
        .registers_per_multiprocessor = record.maxRegistersPerMultiprocessor,
        .shared_bytes_per_multiprocessor =
-           record.maxSharedMemoryPerMultiprocessor});
+           record.maxSharedMemoryPerMultiprocessor,
+       .clock_khz = record.coreClockRate});
 }
 
 void RecordDecoder::Add(const CUpti_ActivityContext& record) {

@@ -9,8 +9,11 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <string>
 
+#include "absl/strings/ascii.h"
 #include "common/format/records.h"
+#include "common/identity/run_metadata.h"
 
 namespace gpuprof::mpi::GPUPROF_MPI_ABI {
 namespace {
@@ -99,9 +102,24 @@ std::vector<uint32_t> WorldRanksOf(MPI_Comm comm,
   return {translated.begin(), translated.end()};
 }
 
+// Adds the first line of the library's description, up to a comma, to the run's
+// metadata. MPI allows this call before MPI_Init.
+void NoteVersion(GpuprofFindInMpi find) {
+  const auto get = reinterpret_cast<decltype(&PMPI_Get_library_version)>(
+      find("PMPI_Get_library_version"));
+  std::string text(MPI_MAX_LIBRARY_VERSION_STRING + 1, '\0');
+  int length = 0;
+  if (get == nullptr || get(text.data(), &length) != MPI_SUCCESS) return;
+  text.resize(std::min(text.find_first_of(",\n\0", 0, 3), size_t{200}));
+  absl::RemoveExtraAsciiWhitespace(&text);
+  common::SetMetadata(format::Metadata::Kind::kVersion, "MPI", text)
+      .IgnoreError();
+}
+
 }  // namespace
 
 bool LoadSymbols(GpuprofFindInMpi find) {
+  NoteVersion(find);
   bool found_all = true;
   const auto require = [&](void* found) {
     found_all = found_all && found != nullptr;

@@ -14,7 +14,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "record/recorder/names.h"
+#include "record/recorder/styles.h"
 #include "record/recorder/watchers.h"
 
 namespace gpuprof::nvtx {
@@ -67,17 +67,14 @@ nvtxEventAttributes_t AttributesOf(const WatchedEvent& event) {
   return out;
 }
 
-// Passes a begin or instant event to NVTX, unless its name has a style
-// (record/recorder/styles.h). A style holds a name's domain and origin. Only
-// events from other APIs, such as MPI or OpenMP, have a style, so only the
-// events of gpuprof's own API are forwarded. Returns whether the forwarded
-// event began a scope or range.
+// Passes a begin or instant event of gpuprof's own API to NVTX. Returns whether
+// the forwarded event began a scope or range.
 bool Forward(const WatchedEvent& event) {
   const SlotKind kind = event.kind;
   // kCounter, kMark and kStep are consecutive.
   const bool is_instant = kind >= recorder::kCounter && kind <= recorder::kStep;
   const bool is_begin = BeginsScope(kind) || kind == recorder::kRangeBegin;
-  if ((!is_instant && !is_begin) || recorder::StyleOf(event.name) != 0) {
+  if ((!is_instant && !is_begin) || !recorder::IsOwnName(event.name)) {
     return false;
   }
   const nvtxEventAttributes_t attributes = AttributesOf(event);
