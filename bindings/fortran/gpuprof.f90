@@ -349,13 +349,14 @@ contains
     character(*), intent(in), target :: name
     type(c_ptr), intent(in) :: number_ptr
     type(gpuprof_argument), intent(in), optional, target :: args(:)
-    integer(int64), intent(in), optional, target, contiguous :: requests(:)
+    integer(int64), intent(in), optional :: requests(:)
     character(*), intent(in), optional :: domain, file
     integer, intent(in), optional :: level, line
     integer(c_int64_t), intent(out), optional :: span
     character(9, c_char), target, save :: batch_key = "requests"//c_null_char
     character(6, c_char), target, save :: number_key = "value"//c_null_char
     character(:, c_char), allocatable, target :: c_domain, c_file
+    integer(c_int64_t), allocatable, target :: ids(:)
     ! Room for more than libgpuprof's limit of 8, so that it counts the loss.
     type(c_arg), target :: c_args(11)
     type(c_number), pointer :: number
@@ -371,7 +372,8 @@ contains
     if (present(requests)) then
       count = count + 1
       c_args(count) = c_arg(c_loc(batch_key), LIST_TYPE, size(requests), 0)
-      if (size(requests) > 0) c_args(count)%bits = address(c_loc(requests))
+      allocate (ids, source=requests)
+      if (size(ids) > 0) c_args(count)%bits = address(c_loc(ids))
     end if
     if (c_associated(number_ptr)) then
       call c_f_pointer(number_ptr, number)

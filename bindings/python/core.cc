@@ -264,8 +264,7 @@ void AddEvents(nb::module_& module) {
       },
       nb::arg("name"), nb::arg("arguments"));
   module.def(
-      "step", [] { GPUPROF_STEP(); },
-      "Records the boundary between two iterations.");
+      "step", [] { GPUPROF_STEP(); }, "Begins an iteration of the main loop.");
   module.def(
       "set_thread_name",
       [](const nb::str& name) {

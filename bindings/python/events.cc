@@ -43,8 +43,11 @@ bool IsHelper(std::string_view file) {
          contains("/gpuprof/torch/_");
 }
 
-// Returns the id of a request. That of a str is its FNV-1a hash.
+// Returns the id of a request: the low 64 bits of an integer, or the FNV-1a
+// hash of a str.
 std::optional<int64_t> RequestId(nb::handle value) {
+  if (nb::isinstance<nb::int_>(value))
+    return PyLong_AsUnsignedLongLongMask(value.ptr());
   if (!nb::isinstance<nb::str>(value)) {
     const std::optional<gpuprof_number> number = ToNumber(value);
     return number && number->is_real == 0 ? std::optional(number->integer)
@@ -69,11 +72,18 @@ class Description {
     }
   }
 
-  void AddArguments(const Event& event) {
+  void AddArguments(const Event& event, bool is_in_coroutine) {
     if (!event.number.is_none()) Add("value", event.number);
     if (!event.arguments) return;
     for (const auto& [key, value] : nb::borrow<nb::dict>(event.arguments)) {
       Add(texts_.emplace_back(Utf8(key)).c_str(), value);
+    }
+    // These two must not displace the program's own arguments.
+    if (is_in_coroutine && has_request_ && args_.size() < GPUPROF_MAX_ARGS) {
+      args_.push_back(arg("coroutine", 1));
+    }
+    if (!request_name_.empty() && args_.size() < GPUPROF_MAX_ARGS) {
+      args_.push_back(arg("request_name", request_name_));
     }
   }
 
@@ -87,21 +97,38 @@ class Description {
   }
 
  private:
+  // Returns false if `ids` is not a collection of valid ids. A partial batch
+  // would give its requests too large a share.
+  bool ReadBatch(nb::handle ids) {
+    // The tuple is a copy, because converting an id can run Python code.
+    const nb::object items = nb::steal(
+        ParkOnShutdown([ids] { return PySequence_Tuple(ids.ptr()); }));
+    if (!items) {
+      ClearErrorUnlessInterrupt();
+      return false;
+    }
+    for (const nb::handle item : nb::borrow<nb::tuple>(items)) {
+      const std::optional<int64_t> id = RequestId(item);
+      if (!id) return false;
+      batch_.push_back(*id);
+    }
+    return true;
+  }
+
   void Add(const char* key, nb::handle value) {
     gpuprof_arg out = {};
     const bool is_text = nb::isinstance<nb::str>(value);
-    if (std::string_view(key) == "requests" &&
-        (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr()) ||
-         PyAnySet_Check(value.ptr()))) {
-      // The tuple is a copy, because converting an id can run Python code.
-      for (const nb::handle item : nb::tuple(value)) {
-        if (const std::optional<int64_t> id = RequestId(item))
-          batch_.push_back(*id);
-      }
+    // An iterator has no length. Reading it would take its items from the
+    // program.
+    if (std::string_view(key) == "requests" && !is_text &&
+        nb::hasattr(value.type(), "__len__")) {
+      if (!ReadBatch(value)) return;
       out = requests(batch_);
-    } else if (std::string_view(key) == "request" && is_text) {
-      args_.push_back(request(RequestId(value).value_or(0)));
-      return Add("request_name", value);
+    } else if (std::string_view(key) == "request" &&
+               (is_text || nb::isinstance<nb::int_>(value))) {
+      out = request(RequestId(value).value_or(0));
+      if (is_text) request_name_ = Utf8(value);
+      has_request_ = true;
     } else if (is_text) {
       out = arg("", texts_.emplace_back(Utf8(value)));
     } else if (const std::optional<gpuprof_number> number = ToNumber(value)) {
@@ -119,12 +146,15 @@ class Description {
   std::vector<gpuprof_arg> args_;
   std::list<std::string> texts_;
   std::vector<int64_t> batch_;
+  std::string request_name_;
+  bool has_request_ = false;
 };
 
 template <typename Function>
-auto Record(const Event& event, PyFrameObject* frame, Function function) {
+auto Record(const Event& event, PyFrameObject* frame, Function function,
+            bool is_in_coroutine = false) {
   Description description(event, frame);
-  description.AddArguments(event);
+  description.AddArguments(event, is_in_coroutine);
   return description.PassTo(function);
 }
 
@@ -187,7 +217,9 @@ Begun BeginScope(const Event& event, PyFrameObject* frame) {
   if (event.arguments ||
       (event.origin && !nb::cast<const Origin&>(event.origin).domain.empty())) {
     return MayAwait(CodeOf(frame))
-               ? BeginRange(event, frame)
+               ? Begun{Record(event, frame, gpuprof_range_begin_event,
+                              /*is_in_coroutine=*/true),
+                       true}
                : Begun{Record(event, frame, gpuprof_span_begin_event)};
   }
   const std::optional<gpuprof_number> number =

@@ -186,6 +186,12 @@ def exported_arguments(*flags):
     return [json.loads(event["arguments"]) for event in events if "arguments" in event]
 
 
+def test_keys_may_change_at_a_call_site_and_text_need_not_end_in_a_nul():
+    record("keys")
+    same = {"k0": 1, "k6": 2}
+    assert exported_arguments() == [same, same, {"k1": 2}, {"tag": "ok"}]
+
+
 def test_values_over_the_limits_are_shortened_and_counted():
     record("odd")
     (arguments,) = exported_arguments()

@@ -38,10 +38,13 @@ def instructions(kind):
 @pytest.mark.parametrize(
     ("kind", "max_instructions", "report_name"),
     [
-        ("scope", 60, "scopes"),
+        ("scope", 58, "scopes"),
+        ("two-arguments", 105, "scopes"),
+        # A scope above the level of its domain.
+        ("domain-off", 4, None),
         # A scope while no recording is running.
-        ("idle-scope", 6, None),
-        ("counter", 40, "counters"),
+        ("idle-scope", 3.3, None),
+        ("counter", 35, "counters"),
         # A scope whose name is known only at run time.
         ("dynamic-scope", 200, "scopes"),
     ],

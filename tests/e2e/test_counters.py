@@ -128,6 +128,7 @@ def test_roofline_and_limits_match_the_simulated_counts():
             "flops_per_s": rate,
             "peak_flops_per_s": 40e12,
             "peak_bytes_per_s": 2e12,
+            "declared": False,
             "roof": "bandwidth",
             "roof_share": rate / (2e12 / 6),
         }

@@ -90,6 +90,8 @@ def check_json_round_trip(trace, *also_lost, reports=JSON_REPORTS):
         "max_value",
         "category",
         "color",
+        "source",
+        "source_path",
         "stream_name",
         "uuid",
         "pid",

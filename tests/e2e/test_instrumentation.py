@@ -129,8 +129,20 @@ def test_c_has_arguments_work_and_domains():
     assert {row["id"] for row in report("requests-slowest", trace)} == {7, 8}
 
 
-def test_recording_ends_with_the_last_session():
-    record("sessions")
+@pytest.mark.parametrize("under_run", [False, True])
+def test_recording_ends_with_the_last_session(under_run):
+    if under_run:
+        gpuprof(
+            "run",
+            "-o",
+            TRACE,
+            "--capture=api",
+            BIN / "annotated",
+            "sessions",
+            env={"GPUPROF_CLOCK": "system"},
+        )
+    else:
+        record("sessions")
     assert set(by_name("marks", TRACE)) == {
         "after the first",
         "after a session inside start()",
@@ -147,6 +159,7 @@ def test_recording_ends_with_the_last_session():
         ("steps", 5000, 60),
         ("bare-steps", 0, 60),
         ("bare-steps", 5000, 59),
+        ("steps-then-more", 3000, 5),
     ],
 )
 def test_last_step_ends_before_the_shutdown(case, shutdown_us, steps, detail):
@@ -187,3 +200,11 @@ def test_misuse_is_a_clear_compile_error(statement, message):
     )
     first = next(line for line in errors.stderr.splitlines() if "error:" in line)
     assert message in first
+
+
+def test_c_refuses_a_pointer_that_is_no_string():
+    Path("a.c").write_text(
+        '#include <gpuprof/gpuprof.h>\nvoid F(void* p) { GPUPROF_MARK("a", GPUPROF_ARG("p", p)); }'
+    )
+    errors = run("gcc", "-std=c99", "-fsyntax-only", f"-I{SOURCE}/include", "a.c", status=1)
+    assert "must_be_a_number_or_a_string" in errors.stderr

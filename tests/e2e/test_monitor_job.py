@@ -68,7 +68,8 @@ def test_alert_saves_every_ring_runs_the_command_and_is_served():
     assert output.endswith("ranks 0-1: finished\n")
     # Rank 0 waited for the whole hang, in one step.
     waits = [row["host_comm_ns"] for row in report("steps", "job", "--rank", "0")]
-    assert max(waits) > 1e9 > sorted(waits)[-2]
+    # A summary does not have this time for the last step.
+    assert max(waits[:-1]) > 1e9 > sorted(waits[:-1])[-2]
 
 
 @pytest.mark.slow

@@ -93,8 +93,28 @@ def test_requests_are_followed_across_tasks_and_threads():
         asyncio.run(serve())
     (row,) = report("requests", TRACE)
     assert (row["name"], row["count"]) == ("handle", 2)
-    assert row["batch_ns"] > 0
+    assert row["batch_ns"] > 0 == row["waiting_ns"]
     assert row["mean_ns"] >= 19e6
+
+
+def test_any_collection_of_integers_is_a_batch():
+    big = 2**63 + 7
+    with gpuprof.profile(TRACE):
+        for ids in [range(2), {2: "a", 3: "b"}.keys(), [4, big], [5, 6.5]]:
+            gpuprof.mark("decode", requests=ids)
+    ids = {row["id"] for row in report("requests-slowest", TRACE)}
+    assert ids == {0, 1, 2, 3, 4, big - 2**64}
+
+
+def test_metadata_option_applies_to_its_own_recording():
+    for trace, entry in [("first.gpuprof", "deck=a"), (TRACE, "mesh=b")]:
+        with gpuprof.profile(trace, metadata=entry):
+            pass
+    rows = report("metadata", TRACE)
+    assert [row["key"] for row in rows if row["kind"] == "user"] == ["mesh"]
+    assert sys.version.split()[0] in [
+        row["value"] for row in rows if row["key"] == "Python"
+    ]
 
 
 def test_recording_ends_with_the_last_profile():

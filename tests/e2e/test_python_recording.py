@@ -89,7 +89,8 @@ def test_failed_start_does_not_raise():
 
 def test_nested_profile_leaves_the_outer_one_running(recording):
     with gpuprof.profile(output="inner.gpuprof") as inner:
-        assert not inner.status
+        assert inner.status
+    assert inner.path == Path("run.gpuprof").absolute()
     assert gpuprof.is_recording()
 
 

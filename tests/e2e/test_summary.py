@@ -124,7 +124,9 @@ def test_summary_has_exact_sums_and_close_quantiles(env):
     ]
     assert gpu["comm_ns"] == union_ns(span[1:] for span in spans if "nccl" in span[0])
     steps = report("steps", "run.gpuprof")
-    assert table(steps, "step", "duration_ns") == [(i, 10**8) for i in range(54)]
+    # The last step ends with its last scope, without the 70 us that follow each scope.
+    durations = [10**8] * 54 + [10**8 - 70_000]
+    assert table(steps, "step", "duration_ns") == list(enumerate(durations))
     assert "The GPU was idle for" in gpuprof("advise", "run.gpuprof").stdout
 
     gpuprof("export", "run.gpuprof", "-o", "copy.gpuprof")

@@ -96,6 +96,20 @@ void OddValues() {
   Spend(1);
 }
 
+// One call site passes other keys each time, and an array without a NUL.
+void ChangingKeys() {
+  static constexpr char kKeys[8][8] = {"k0", "k1", "k2", "k3",
+                                       "k4", "k5", "k6"};
+  for (const auto& [a, b] : {std::pair(0, 6), {0, 6}, {1, 1}}) {
+    GPUPROF_SCOPE("keys", arg(kKeys[a], 1), arg(kKeys[b], 2));
+  }
+  const struct {
+    char tag[2] = {'o', 'k'};
+    char next[2] = "x";
+  } unterminated;
+  GPUPROF_MARK("tag", arg("tag", unterminated.tag));
+}
+
 void Domains() {
   GPUPROF_SCOPE("plain");
   GPUPROF_SCOPE_IN(solver, 1, "solve");
@@ -149,6 +163,21 @@ void Steps() {
   Spend(number);
 }
 
+// 5 steps of 100 us. A pause and the same scope follow the loop's last mark.
+void StepsThenMore() {
+  const auto solve = [] {
+    GPUPROF_SCOPE("solve");
+    Spend(100);
+  };
+  for (int step = 0; step < 5; ++step) {
+    GPUPROF_STEP();
+    solve();
+  }
+  GPUPROF_STEP();
+  Spend(number);
+  solve();
+}
+
 void StepsWithoutScopes() {
   for (int step = 0; step < 60; ++step) {
     GPUPROF_STEP();
@@ -186,6 +215,7 @@ void OverlappingSessions() {
   first.emplace();
   first.reset();
   GPUPROF_MARK("after a session inside start()");
+  gpuprof::stop();
 }
 
 }  // namespace
@@ -211,6 +241,8 @@ int main(int argc, char** argv) {
       {"domains-on-request", DomainsOnRequest},
       {"functions", Functions},
       {"steps", Steps},
+      {"steps-then-more", StepsThenMore},
+      {"keys", ChangingKeys},
       {"bare-steps", StepsWithoutScopes},
       {"totals", Totals},
       {"sessions", OverlappingSessions}};

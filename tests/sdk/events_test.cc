@@ -145,12 +145,12 @@ TEST_F(Events, TooManyDynamicNamesAreCountedAndStaticNamesStillWork) {
   RecordScopes(1);
   stop();
   // The name table has 2^18 - 1 entries, of which dynamic names may take three
-  // quarters: 196,605. The filter for "o" leaves out the names that are
-  // numbers.
+  // quarters: 196,605. This file's name and the scope's location take two of
+  // them. The filter for "o" leaves out the names that are numbers.
   const auto rest = RowsByName(kTrace, "scopes", {.name_part = "o"});
   EXPECT_EQ(rest.at("scope")["count"], 1);
-  EXPECT_EQ(rest.at("(too many names)")["count"], kNames - 196'605);
-  EXPECT_EQ(Overview(kTrace)["lost_names"], kNames - 196'605);
+  EXPECT_EQ(rest.at("(too many names)")["count"], kNames - 196'603);
+  EXPECT_EQ(Overview(kTrace)["lost_names"], kNames - 196'603);
   EXPECT_EQ(Overview(kTrace)["scopes"], kNames + 1);
 }
 

@@ -93,10 +93,8 @@ TEST_F(Lifecycle, CallsInTheWrongStateReturnAStatus) {
   EXPECT_TRUE(flush().ok());
   EXPECT_EQ(snapshot("early.gpuprof").code(), GPUPROF_WRONG_STATE);
   Start();
-  {
-    const Session second(options_);
-    EXPECT_THAT(second.status().message(), HasSubstr("already recording"));
-  }
+  EXPECT_THAT(start(options_).message(), HasSubstr("already recording"));
+  EXPECT_TRUE(Session(options_).status().ok());
   EXPECT_TRUE(is_recording());
 }
 

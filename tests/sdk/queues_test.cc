@@ -104,7 +104,7 @@ TEST_F(Queues, NestingPastTheLimitIsCounted) {
   flush();
   EXPECT_EQ(Overview(kTrace)["dropped_scopes"], 0);
   Recurse(10'000);
-  const Row recurse = StopAndRead().at("Recurse");
+  const Row recurse = StopAndRead().at("gpuprof::test::Recurse");
   const int64_t dropped = Overview(kTrace)["dropped_scopes"];
   EXPECT_GT(dropped, 0);
   EXPECT_LE(dropped, 10'000 - 2048);

@@ -93,7 +93,8 @@ TEST(Encoder, WritesHostEvents) {
       threads { tid: 20 serial: 21 name: "main" open_scopes: 1 exited: true
                 type: [1, 2] time_delta: [300, 5] integers: -2 reals: 0.25 }
       ranges { id_delta: [9, -2] begin_delta: [1000, -600] name: [2, 3] tid: [20, 23]
-               end_tid: [22, 0] duration: [50, 0] flags: [1, 0] number: [-7, 0] }
+               end_tid: [22, 0] duration: [50, 0] flags: [1, 0] number: [-7, 0]
+               signature_plus_one: [0, 0] }
     })");
 }
 

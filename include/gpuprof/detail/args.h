@@ -76,6 +76,13 @@ GPUPROF_DETAIL_ANYWHERE gpuprof_arg arg(const char (&key)[kSize],
   } else if constexpr (std::is_floating_point_v<T>) {
     out.type = GPUPROF_REAL;
     out.value.real = static_cast<double>(value);
+  } else if constexpr (std::is_convertible_v<const T&, const char*> &&
+                       std::extent_v<T> != 0) {
+    /* An array of characters need not end in a NUL. */
+    size_t length = 0;
+    while (length < std::extent_v<T> && value[length] != 0) ++length;
+    out = detail::MakeArg(key, GPUPROF_TEXT, length);
+    out.value.text = value;
   } else if constexpr (std::is_convertible_v<const T&, const char*>) {
     const char* const text = value;
     out =
@@ -210,10 +217,20 @@ static inline gpuprof_arg gpuprof_detail_requests(const int64_t* ids,
 /* The unary plus rejects a pointer. */
 #define GPUPROF_DETAIL_WORK(key, count) GPUPROF_DETAIL_NUMBER(key, +(count))
 
-#define GPUPROF_ARG(key, value)                                              \
-  GPUPROF_DETAIL_IF_TEXT(                                                    \
-      value,                                                                 \
-      gpuprof_detail_text("" key, GPUPROF_DETAIL_IF_TEXT(value, value, "")), \
+/* A bit-field of width zero is an error that shows its name. */
+#define GPUPROF_DETAIL_CHECKED_TEXT(text)                           \
+  ((void)sizeof(struct {                                            \
+     int gpuprof_argument_must_be_a_number_or_a_string              \
+         : __builtin_types_compatible_p(__typeof__(*(text)), char); \
+   }),                                                              \
+   (text))
+
+#define GPUPROF_ARG(key, value)                                           \
+  GPUPROF_DETAIL_IF_TEXT(                                                 \
+      value,                                                              \
+      gpuprof_detail_text("" key,                                         \
+                          GPUPROF_DETAIL_CHECKED_TEXT(                    \
+                              GPUPROF_DETAIL_IF_TEXT(value, value, ""))), \
       GPUPROF_DETAIL_WORK("" key, GPUPROF_DETAIL_IF_TEXT(value, 0, value)))
 #define GPUPROF_REQUEST(id) \
   gpuprof_detail_integer("request", (int64_t)((id) | 0))

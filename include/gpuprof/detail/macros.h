@@ -21,13 +21,14 @@
 #define GPUPROF_DETAIL_UNIQUE GPUPROF_DETAIL_JOIN(gpuprof_scope_, __COUNTER__)
 
 /* A domain is two constants, whose names begin with that of the domain. Events
- * without a domain use gpuprof_detail_none. */
+ * without a domain use gpuprof_detail_none. An inline variable would become a
+ * GNU unique symbol, which stops dlclose from unloading the library. */
 #ifdef __cplusplus
 #define GPUPROF_DETAIL_NULL nullptr
 #define GPUPROF_DETAIL_SIGNATURE __PRETTY_FUNCTION__
 #define GPUPROF_DETAIL_DOMAIN(domain, name, max_level)                     \
-  [[maybe_unused]] inline constexpr char domain##_gpuprof_domain[] = name; \
-  [[maybe_unused]] inline constexpr int domain##_gpuprof_max_level = max_level
+  [[maybe_unused]] static constexpr char domain##_gpuprof_domain[] = name; \
+  [[maybe_unused]] static constexpr int domain##_gpuprof_max_level = max_level
 #define GPUPROF_DETAIL_CHECK_LEVEL(id, level) \
   static_assert((level) >= 1 && (level) <= 9, \
                 "gpuprof: a level must be from 1 to 9")

@@ -121,8 +121,8 @@ class RequestTail final : public RequestReport {
     double all_extra_ns = 0;
     for (const auto& [part, ns] : others.parts) slow.parts.try_emplace(part);
     for (const auto& [part, ns] : slow.parts) {
-      all_extra_ns +=
-          mean(ns, slow.count) - mean(others.parts[part], others.count);
+      all_extra_ns += std::max(
+          mean(ns, slow.count) - mean(others.parts[part], others.count), 0.0);
     }
     constexpr const char* kActivities[] = {"queued before", "waiting in",
                                            "running", "in batch"};
@@ -131,7 +131,7 @@ class RequestTail final : public RequestReport {
           mean(ns, slow.count) - mean(others.parts[part], others.count);
       table.rows.push_back(
           {request, Number(slow.count), Number(others.count),
-           Ratio(extra_ns, all_extra_ns), Rounded(extra_ns),
+           Ratio(std::max(extra_ns, 0.0), all_extra_ns), Rounded(extra_ns),
            MeanOf(ns, slow.count), MeanOf(others.parts[part], others.count),
            std::string(kActivities[part.first]),
            part.second == format::kNoId ? "(its end)" : names()[part.second]});

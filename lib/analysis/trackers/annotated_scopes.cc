@@ -106,6 +106,13 @@ void AnnotatedScopes::OnRange(const format::Range& range,
                             .group = groups_.Of(range),
                             .kind = AnnotatedScope::Kind::kRange,
                             .begin_ns = range.begin_ns};
+    const bool is_scope =
+        (range.flags & format::Range::kBeganAsScope) != 0 ||
+        absl::c_any_of(*range.arguments,
+                       [this](const format::Argument& argument) {
+                         return names_[argument.key] == format::kCoroutineKey;
+                       });
+    if (is_scope) scope.kind = AnnotatedScope::Kind::kScope;
     if (Annotate(*range.arguments, scope))
       threads_[range.tid].ranges[range.id] = std::move(scope);
     return;

@@ -18,6 +18,7 @@ namespace gpuprof::analysis {
 
 // One execution of such a scope or range, or one such mark.
 struct AnnotatedScope {
+  // A scope that does not nest is recorded as a range, but is a kScope here.
   enum class Kind : uint8_t { kScope, kRange, kMark };
   // The GPU operations that were launched inside it.
   struct Gpu {

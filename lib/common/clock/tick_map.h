@@ -44,6 +44,14 @@ class TickMap {
                                   48);
     }
 
+    // The same for at most kMaxShortTicks. It is faster, because it shifts no
+    // 128-bit number.
+    static constexpr uint64_t kMaxShortTicks = UINT64_MAX >> 16;
+    [[nodiscard]] int64_t ShortDurationNs(uint64_t ticks) const {
+      return static_cast<int64_t>(
+          static_cast<__uint128_t>(ticks << 16) * slope >> 64);
+    }
+
     TickPair first;
     uint64_t length = 0;  // In ticks.
     uint64_t slope = 0;   // Nanoseconds per tick * 2^48.

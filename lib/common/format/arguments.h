@@ -39,6 +39,9 @@ inline constexpr absl::string_view kRequestKey = "request";
 // A list of integers: the requests that share a batch.
 inline constexpr absl::string_view kBatchKey = "requests";
 
+// On a range of a request: it is a scope in a Python coroutine, and not a wait.
+inline constexpr absl::string_view kCoroutineKey = "coroutine";
+
 // The kinds of work that a scope can declare. The values are stored in traces.
 enum DeclaredWork : uint8_t {
   kBytes,

@@ -21,10 +21,16 @@ class LastStep {
 
   // Returns when the last step ended, or nullopt if the evidence does not say:
   //
-  // 1. If the previous step ended with a scope, and that scope has since run as
-  //    often as in that step, the step ended with it.
-  // 2. If that scope has not run again, the program has left its loop.
-  // 3. Otherwise the step ended at `stop_ns`, if that makes it about as long as
+  // 1. If a step's closing scope also ran directly before the first mark, the
+  //    marks are at the bottom of the loop, and the last one begins no step.
+  // 2. If the previous step's last scope has not run again, the program has
+  // left
+  //    its loop.
+  // 3. If the previous step ended with that scope, and the scope has since run
+  // as
+  //    often as in that step, the step ended with it. The step must not be much
+  //    shorter than the others, nor have much more time outside that scope.
+  // 4. Otherwise the step ended at `stop_ns`, if that makes it about as long as
   //    the earlier steps.
   [[nodiscard]] std::optional<int64_t> End(std::optional<int64_t> stop_ns,
                                            NameTotals& totals) const;
@@ -39,7 +45,10 @@ class LastStep {
   // The scope with which the previous step ended, or zero.
   uint32_t closing_scope_ = 0;
   uint32_t last_scope_ = 0;
-  uint64_t count_at_mark_ = 0;  // Of last_scope_.
+  NameTotal at_mark_;  // Of last_scope_.
+  // The time from the end of last_scope_ to the first mark.
+  int64_t first_gap_ns_ = 0;
+  bool marks_are_at_bottom_ = false;
   // How often last_scope_ ran in the previous step, or zero if unknown.
   uint64_t count_per_step_ = 0;
 };

@@ -89,7 +89,7 @@ class ThreadEncoder::Batch {
     const Slot* const begin = slot_;
     while (slot_ != end_) {
       if (IsPlain(slot_->tag)) {
-        EncodePlainScopes();
+        has_seen_arguments_ ? EncodeScopes<true>() : EncodeScopes<false>();
         if (slot_ == end_ || IsPlain(slot_->tag)) break;
       }
       if (!EncodeOther()) break;
@@ -106,10 +106,14 @@ class ThreadEncoder::Batch {
 
   // The state is copied to locals, because a store through a char pointer may
   // alias any member, and would force the compiler to reload it.
-  void EncodePlainScopes() {
+  // With kWithArguments, it also encodes the scopes' numeric arguments.
+  template <bool kWithArguments>
+  void EncodeScopes() {
     const uint32_t high = thread_.ticks_high_;
     const common::TickMap::Segment segment = thread_.segment_;
     const uint64_t ticks_offset = (uint64_t{high} << 32) - segment.first.ticks;
+    const uint64_t max_ticks =
+        std::min(segment.length, common::TickMap::Segment::kMaxShortTicks);
     const int64_t slow_ns = thread_.check_->limit_ns;
     const OpenScope* const bottom = thread_.open_.data();
     const OpenScope* const stack_end = bottom + thread_.open_.size();
@@ -121,14 +125,15 @@ class ThreadEncoder::Batch {
     char* type_out = types_.end;
     char* delta_out = deltas_.end;
     int64_t latest_ns = latest_ns_;
+    ptrdiff_t argument_slots = 0;
     for (; slot != end; ++slot) {
       // The slots are in another core's cache.
       __builtin_prefetch(reinterpret_cast<const char*>(slot) + 1024);
       const uint32_t tag = slot->tag;
       const uint64_t ticks = slot->ticks_low + ticks_offset;
-      if (ticks > segment.length) break;
-      const int64_t time_ns =
-          std::max(latest_ns, segment.first.ns + segment.DurationNs(ticks));
+      if (ticks > max_ticks) break;
+      const int64_t time_ns = std::max(
+          latest_ns, segment.first.ns + segment.ShortDurationNs(ticks));
       if (tag == high) {
         // A scope that may be slow is left to EndScope, which reports it.
         if (top == bottom || time_ns - top[-1].time_ns > slow_ns) break;
@@ -147,9 +152,20 @@ class ThreadEncoder::Batch {
       }
       delta_out = PutShortVarint(time_ns - latest_ns, delta_out);
       latest_ns = time_ns;
+      if (!kWithArguments || tag == high || slot + 1 == end ||
+          KindOf(slot[1].tag) != kArguments)
+        continue;
+      const uint32_t type = builder.CachedTypeOf(slot[1].tag);
+      if (type == 0 || !PutNumbers(slot + 1, type)) continue;
+      KeepArgumentsLater(top - 1, slot + 1);
+      type_out = format::PutVarint(type, type_out);
+      *delta_out++ = 0;
+      argument_slots += 1 + ValueSlotsOf(slot[1]);
+      slot += 1 + ValueSlotsOf(slot[1]);
     }
     // begins + ends = the events, and begins - ends = the change in depth.
-    builder_.counts.scopes += ((slot - slot_) - (top - top_)) / 2;
+    builder_.counts.scopes +=
+        ((slot - slot_ - argument_slots) - (top - top_)) / 2;
     slot_ = slot;
     top_ = top;
     types_.end = type_out;
@@ -202,26 +218,41 @@ class ThreadEncoder::Batch {
   }
 
   bool EncodeArguments(uint32_t type) {
-    const ArgumentSlots arguments(slot_, 1 + ValueSlotsOf(*slot_));
     const SlotKind owner = OwnerOf(*slot_);
-    const size_t depth = top_ - thread_.open_.data();
-    uint32_t layout = builder_.NumberLayoutOf(type);
-    if (std::cmp_not_equal(std::bit_width(layout), arguments.size()) ||
-        (owner != kMark && (owner != kScopeBegin || depth == 0))) {
+    const bool is_of_scope =
+        owner == kScopeBegin && top_ != thread_.open_.data();
+    if ((owner != kMark && !is_of_scope) || !PutNumbers(slot_, type))
       return false;
-    }
-    if (owner == kScopeBegin) thread_.KeepArguments(depth - 1, arguments);
-    for (const Slot value : arguments.subspan(1)) {
-      if ((layout & 1) != 0) {
-        argument_reals_.PutReal(value);
-      } else {
-        argument_integers_.PutInteger(value);
-      }
-      layout >>= 1;
-    }
+    if (is_of_scope) KeepArgumentsLater(top_ - 1, slot_);
+    has_seen_arguments_ |= is_of_scope;
     PutUntimed(type);
-    slot_ += arguments.size();
+    slot_ += LengthOf(*slot_);
     return true;
+  }
+
+  // Encodes the values after the kArguments slot `header`, if all are numbers.
+  [[gnu::always_inline]] bool PutNumbers(const Slot* header, uint32_t type) {
+    uint32_t layout = builder_.NumberLayoutOf(type);
+    if (std::cmp_not_equal(std::bit_width(layout), 1 + ValueSlotsOf(*header)))
+      return false;
+    for (; layout != 1; layout >>= 1) {
+      if ((layout & 1) != 0) {
+        argument_reals_.PutReal(*++header);
+      } else {
+        argument_integers_.PutInteger(*++header);
+      }
+    }
+    return true;
+  }
+
+  // Most scopes end within the batch, so only Commit copies the arguments.
+  // Until then, the scope's unused payload has their distance from the end of
+  // the slots.
+  void KeepArgumentsLater(OpenScope* scope, const Slot* header) {
+    scope->has_arguments = kArgumentsInBatch;
+    scope->payload = end_ - header;
+    outermost_with_arguments_ = std::min<size_t>(outermost_with_arguments_,
+                                                 scope - thread_.open_.data());
   }
 
   // Such an event has the time of the preceding one.
@@ -232,6 +263,11 @@ class ThreadEncoder::Batch {
 
   void Commit() {
     thread_.depth_ = top_ - thread_.open_.data();
+    for (size_t i = outermost_with_arguments_; i < thread_.depth_; ++i) {
+      if (thread_.open_[i].has_arguments != kArgumentsInBatch) continue;
+      const Slot* header = end_ - thread_.open_[i].payload;
+      thread_.KeepArguments(i, {header, LengthOf(*header)});
+    }
     // The chunk's bounds include the time of the event before this batch.
     thread_.delta_base_ns_ = thread_.latest_ns_ = latest_ns_;
     format::ThreadEvents& events = thread_.events_;
@@ -243,12 +279,17 @@ class ThreadEncoder::Batch {
     argument_reals_.AppendTo(events.arguments.reals);
   }
 
+  static constexpr int kArgumentsInBatch =
+      2;  // A value of OpenScope::has_arguments.
+
   ThreadEncoder& thread_;
   HostChunkBuilder& builder_;
   const Slot* slot_;
   const Slot* const end_;
   OpenScope* top_;  // After the innermost open scope.
   int64_t latest_ns_;
+  bool has_seen_arguments_ = false;
+  size_t outermost_with_arguments_ = SIZE_MAX;
   ColumnBuffer types_;
   ColumnBuffer deltas_;
   ColumnBuffer integers_;

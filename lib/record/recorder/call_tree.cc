@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "common/format/records.h"
 #include "record/recorder/styles.h"
 
 namespace gpuprof::recorder {
@@ -68,6 +69,14 @@ std::string TimeCells(const MergedNode& node,
       absl::StrFormat("%10d", trees[most->first].rank));
 }
 
+// Names with the same text in two domains are different scopes.
+std::string TitleOf(uint32_t name) {
+  const absl::string_view domain = DomainOf(name);
+  return domain.empty() || domain == "gpuprof" || domain == format::kMpiDomain
+             ? std::string(NameText(name))
+             : absl::StrCat(NameText(name), " (", domain, ")");
+}
+
 std::string TitleOf(absl::Span<const CallTree> trees, uint32_t world_size) {
   if (world_size <= 1) return "call tree, in seconds";
   return absl::StrCat(
@@ -82,8 +91,8 @@ std::string TitleOf(absl::Span<const CallTree> trees, uint32_t world_size) {
 }  // namespace
 
 CallTree CallTree::Of(const format::TotalsTable& sums, uint32_t rank,
-                      uint64_t dropped_scopes) {
-  CallTree tree = {rank, dropped_scopes};
+                      uint32_t windows, uint64_t dropped_scopes) {
+  CallTree tree = {rank, windows, dropped_scopes};
   std::vector<uint32_t> node_of_row;
   for (const Total& row : sums.rows()) {
     node_of_row.push_back(tree.nodes.size());
@@ -96,22 +105,21 @@ CallTree CallTree::Of(const format::TotalsTable& sums, uint32_t rank,
     if (row.kind != Total::Kind::kScope && !is_range && !row.is_polls())
       continue;
     tree.nodes.push_back({row.parent == kNoId ? kNoId : node_of_row[row.parent],
-                          std::string(NameText(name)), row.count, row.total_ns,
-                          row.gpu_ns});
+                          TitleOf(name), row.count, row.total_ns, row.gpu_ns});
   }
   return tree;
 }
 
 std::string CallTree::Encode() {
   std::string bytes;
-  ByteArchive::Saving(bytes)(rank, dropped_scopes, nodes);
+  ByteArchive::Saving(bytes)(rank, windows, dropped_scopes, nodes);
   return bytes;
 }
 
 std::optional<CallTree> CallTree::Decode(absl::string_view bytes) {
   CallTree tree;
   ByteArchive archive = ByteArchive::Loading(bytes);
-  archive(tree.rank, tree.dropped_scopes, tree.nodes);
+  archive(tree.rank, tree.windows, tree.dropped_scopes, tree.nodes);
   for (size_t i = 0; i < tree.nodes.size(); ++i) {
     const uint32_t parent = tree.nodes[i].parent;
     if (parent != kNoId && parent >= i) return std::nullopt;
@@ -175,6 +183,13 @@ std::string FormatCallTrees(absl::Span<const CallTree> trees,
   if (const size_t hidden = nodes.size() - 1 - shown) {
     absl::StrAppend(&text, "\n  ... and ", hidden,
                     " shorter paths; gpuprof stats --report tree shows all.");
+  }
+  if (absl::c_any_of(trees, [&](const CallTree& tree) {
+        return tree.windows < trees[0].windows;
+      })) {
+    absl::StrAppend(&text,
+                    "\n  Some ranks had started and stopped recording less "
+                    "often than rank 0.");
   }
   uint64_t dropped = 0;
   for (const CallTree& tree : trees) dropped += tree.dropped_scopes;

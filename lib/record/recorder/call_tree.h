@@ -31,12 +31,13 @@ struct CallTree {
 
   // `sums` has this process's name ids.
   static CallTree Of(const format::TotalsTable& sums, uint32_t rank,
-                     uint64_t dropped_scopes);
+                     uint32_t windows, uint64_t dropped_scopes);
   // The contents of Chunk.call_tree. Only the same run reads them.
   std::string Encode();
   static std::optional<CallTree> Decode(absl::string_view bytes);
 
   uint32_t rank = 0;
+  uint32_t windows = 0;  // The periods of recording that it covers.
   uint64_t dropped_scopes = 0;
   std::vector<Node> nodes;
 };

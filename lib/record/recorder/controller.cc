@@ -228,13 +228,16 @@ TotalsByName Controller::ReadTotals() {
 void Controller::PrintCallTree() {
   if (call_tree_ == nullptr || IsRecording()) return;
   const format::Process process = std::exchange(call_tree_, nullptr)->process();
-  if (process.rank.value_or(0) != 0) return;
-  std::vector<CallTree> trees = {
-      CallTree::Of(totals_.by_path, 0, totals_.dropped_scopes)};
+  // A forked helper has its parent's rank.
+  if (process.rank.value_or(0) != 0 || (process.rank && is_forked_child))
+    return;
+  std::vector<CallTree> trees = {CallTree::Of(
+      totals_.by_path, 0, totals_.windows, totals_.dropped_scopes)};
   const TraceWriter* file = summary_ != nullptr ? summary_ : trace_;
   if (process.world_size > 1 && file != nullptr) {
-    absl::c_move(ReadCallTreesOfOtherRanks(file->path(), process),
-                 std::back_inserter(trees));
+    absl::c_move(
+        ReadCallTreesOfOtherRanks(file->path(), process, totals_.windows),
+        std::back_inserter(trees));
   }
   Notice(FormatCallTrees(trees, process.world_size.value_or(1)));
 }

@@ -7,6 +7,7 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <functional>
 #include <optional>
 
 #include "common/format/chunk.h"
@@ -124,6 +125,23 @@ uint64_t Hash(absl::string_view name, uint64_t style) {
   return hash;
 }
 
+// Like a == b. For a typical name, the call of memcmp would cost more than
+// this.
+[[gnu::always_inline]] inline bool AreEqual(absl::string_view a,
+                                            absl::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  const auto differ = [&](size_t at) {
+    return Load<uint64_t>(&a[at]) != Load<uint64_t>(&b[at]);
+  };
+  if (size < 8)
+    return std::equal(a.begin(), a.end(), b.begin(), std::equal_to<>());
+  for (size_t at = 0; at < size - 8; at += 8) {
+    if (differ(at)) return false;
+  }
+  return !differ(size - 8);
+}
+
 // Returns the id of `name`. If the name is new, inserts it if `origin` is
 // given, and otherwise returns zero.
 [[gnu::always_inline]] inline uint32_t LookUp(
@@ -143,7 +161,10 @@ uint64_t Hash(absl::string_view name, uint64_t style) {
         return stored;
       }
     }
-    if (entries[id].style == style && NameText(id) == name) return id;
+    if (entries[id].style == style &&
+        AreEqual({&all_text[entries[id].offset], entries[id].size}, name)) {
+      return id;
+    }
   }
 }
 

@@ -75,33 +75,43 @@ std::multimap<uint64_t, std::string> FindTraces(
 
 }  // namespace
 
-std::vector<CallTree> ReadCallTreesOfOtherRanks(
-    const std::string& own_trace, const format::Process& process) {
+std::vector<CallTree> ReadCallTreesOfOtherRanks(const std::string& own_trace,
+                                                const format::Process& process,
+                                                uint32_t windows) {
   if (own_trace.empty() || process.run == 0) return {};
   const std::filesystem::path folder =
       std::filesystem::absolute(own_trace).parent_path();
-  std::vector<CallTree> trees;
-  std::set<uint32_t> ranks = {process.rank.value_or(0)};
+  std::map<uint32_t, CallTree> by_rank;
+  std::set<uint32_t> finished_ranks = {0};
   std::set<uint64_t> finished = {format::TraceIdOfFile(own_trace)};
-  const int64_t deadline_ns = common::NowNs() + kWaitNs;
-  for (;; common::SleepNs(kPollNs)) {
+  for (const int64_t deadline_ns = common::NowNs() + kWaitNs;;
+       common::SleepNs(kPollNs)) {
     const std::multimap<uint64_t, std::string> traces =
         FindTraces(folder, process.run);
     for (const auto& [id, path] : traces) {
       std::optional<CallTree> tree =
           finished.contains(id) ? std::nullopt : ReadCallTree(path);
       if (!tree) continue;
-      finished.insert(id);
-      if (ranks.insert(tree->rank).second) trees.push_back(*std::move(tree));
+      if (tree->windows >= windows) finished.insert(id);
+      // A wrapper script has the rank too, but no scopes.
+      if (tree->windows >= windows && !tree->nodes.empty())
+        finished_ranks.insert(tree->rank);
+      CallTree& kept = by_rank[tree->rank];
+      if (tree->nodes.size() >= kept.nodes.size()) kept = *std::move(tree);
     }
     const bool all_finished = std::ranges::all_of(
         traces,
         [&](const auto& trace) { return finished.contains(trace.first); });
-    if (all_finished || ranks.size() >= process.world_size.value_or(1) ||
+    if (all_finished ||
+        finished_ranks.size() >= process.world_size.value_or(1) ||
         common::NowNs() >= deadline_ns) {
-      return trees;
+      break;
     }
   }
+  std::vector<CallTree> trees;
+  trees.reserve(by_rank.size());
+  for (auto& [rank, tree] : by_rank) trees.push_back(std::move(tree));
+  return trees;
 }
 
 }  // namespace gpuprof::recorder

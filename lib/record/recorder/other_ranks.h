@@ -14,9 +14,11 @@ namespace gpuprof::recorder {
 
 // Returns the trees in those traces of the run of `process` that are in the
 // same folder as `own_trace`, except for that of its own rank. It waits up to 5
-// s for ranks that are still recording.
+// s for ranks that are still recording, or have recorded fewer than `windows`
+// windows.
 std::vector<CallTree> ReadCallTreesOfOtherRanks(const std::string& own_trace,
-                                                const format::Process& process);
+                                                const format::Process& process,
+                                                uint32_t windows);
 
 }  // namespace gpuprof::recorder
 

@@ -10,6 +10,7 @@
 
 #include "record/recorder/budget.h"
 #include "record/recorder/call_tree.h"
+#include "record/recorder/controller.h"
 #include "record/recorder/doorbell.h"
 #include "record/recorder/notice.h"
 #include "record/recorder/producer.h"
@@ -297,9 +298,13 @@ void Recording::CloseTraces() {
     trace.EndInterval(/*now=*/true, /*list_all_ranges=*/true);
     if (!computes_call_tree_ || &trace != &traces_.front()) continue;
     totals_.dropped_scopes = trace.writer().losses().scopes;
-    if (const uint32_t rank = trace.writer().process().rank.value_or(0)) {
-      call_tree =
-          CallTree::Of(totals_.by_path, rank, totals_.dropped_scopes).Encode();
+    ++totals_.windows;
+    // A forked helper has its parent's rank.
+    const uint32_t rank = trace.writer().process().rank.value_or(0);
+    if (rank != 0 && !is_forked_child) {
+      call_tree = CallTree::Of(totals_.by_path, rank, totals_.windows,
+                               totals_.dropped_scopes)
+                      .Encode();
     }
   }
 }

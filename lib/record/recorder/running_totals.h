@@ -45,6 +45,7 @@ struct RunningTotals {
   TotalsByName by_name;  // Of the windows that have closed.
   // For the option `summary`, the sums of each path of nested scopes.
   format::TotalsTable by_path;
+  uint32_t windows = 0;  // Those in `by_path`.
   uint64_t dropped_scopes = 0;
 };
 

@@ -62,7 +62,7 @@ template <SlotKind kKind, typename Site>
 // checksum finds a call with other keys, as in `a ? arg("x", 1) : arg("y", 2)`.
 [[gnu::always_inline]] inline uint32_t AddToChecksum(uint32_t checksum,
                                                      const gpuprof_arg& arg) {
-  return checksum * 5 +
+  return checksum * 0x9E3779B1 +
          static_cast<uint32_t>(reinterpret_cast<uintptr_t>(arg.key)) +
          (arg.type << 28);
 }
@@ -132,6 +132,13 @@ template <SlotKind kKind>
              : RecordArgsSlowly(site, args, kKind);
 }
 
+// With a constant count, the loop is unrolled and no register needs saving.
+template <size_t kCount>
+[[gnu::noinline]] uint64_t BeginScopeWithArgs(gpuprof_detail_site* site,
+                                              const gpuprof_arg* args) {
+  return RecordArgsAt<kScopeBegin>(site, {args, kCount});
+}
+
 // A site with a computed name caches its style in `id`.
 [[gnu::noinline]] uint64_t BeginWithComputedName(gpuprof_detail_site* site,
                                                  absl::string_view name,
@@ -166,6 +173,8 @@ extern "C" {
 
 [[gnu::nothrow]] gpuprof_scope gpuprof_detail_scope_args(
     gpuprof_detail_site* site, const gpuprof_arg* args, size_t count) {
+  if (count == 2) return BeginScopeWithArgs<2>(site, args);
+  if (count == 1) return BeginScopeWithArgs<1>(site, args);
   return RecordArgsAt<kScopeBegin>(site, {args, count});
 }
 

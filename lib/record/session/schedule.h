@@ -71,6 +71,7 @@ class Schedule {
     if (on && begun_ == ended_) Begin();
     if (!on) End();
   }
+  [[nodiscard]] bool is_in_region() const { return begun_ > ended_; }
   // Ends the previous step. At each boundary between steps, call Begin before
   // the boundary's event is recorded and EndAllButLast after it, so that a
   // window includes its first and last boundary.

@@ -65,6 +65,11 @@ absl::Status Session::LoadOptions(absl::Span<const gpuprof_option> pairs) {
   // A failure to listen is only printed, since recording works without it.
   if (options.control) ToApiStatus(Listen(HandleControlRequest));
   if (!options_status_.ok()) return options_status_;
+  const auto earlier = common::ParseMetadata(options_.metadata).value();
+  for (const auto& [key, value] : earlier) {
+    ToApiStatus(
+        common::SetMetadata(format::Metadata::Kind::kUser, key, std::nullopt));
+  }
   options_ = std::move(options);
   ApplyDomainRules();
   const auto metadata = common::ParseMetadata(options_.metadata).value();
@@ -120,7 +125,10 @@ absl::StatusOr<gpuprof_session> Session::BeginShared(
     absl::Span<const gpuprof_option> pairs) {
   // Not a member, so that a forked child accepts none of its parent's handles.
   static constinit gpuprof_session last_handle = 0;
-  const bool starts = in_run() ? shared_sessions_ == 0 : !IsStarted();
+  const bool starts = in_run() ? shared_sessions_ == 0 &&
+                                     !(schedule_.capture() == Capture::kApi &&
+                                       schedule_.is_in_region())
+                               : !IsStarted();
   if (starts) {
     if (absl::Status status = Start(pairs); !status.ok()) return status;
   } else if (Options own; !in_run() && common::ReadOptions(pairs, own).ok() &&

@@ -43,9 +43,12 @@ std::vector<Table> ChooseTables(const std::vector<Table>& all) {
   for (const absl::string_view report : kReportsByPriority) {
     const auto found = absl::c_find_if(
         all, [report](const Table& table) { return table.report == report; });
-    if (found != all.end() && chosen.size() < kMaxTables) {
-      chosen.push_back(*found);
-    }
+    if (found == all.end() || chosen.size() == kMaxTables) continue;
+    // A roofline of declared work alone comes from no flag.
+    const auto is_declared = [&](const analysis::Row& row) {
+      return found->CellIn(row, "declared") == analysis::Cell(true);
+    };
+    if (!absl::c_all_of(found->rows, is_declared)) chosen.push_back(*found);
   }
   return chosen;
 }

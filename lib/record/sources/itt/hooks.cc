@@ -49,6 +49,7 @@ String* CreateString(const char* text) {
 
 // Returns zero if the name is not needed.
 uint32_t NameOf(const Domain& domain, const String* name) {
+  recorder::NoteActivity();
   const absl::string_view text =
       name == nullptr ? "(unnamed task)" : recorder::NameText(name->id);
   return recorder::WantsEvents() && recorder::WantsName(text)

@@ -9,7 +9,10 @@
 #include <cstring>
 #include <string>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "common/identity/run_metadata.h"
 #include "record/recorder/producer.h"
 #include "record/recorder/pushed_scopes.h"
@@ -136,15 +139,22 @@ void Mark(const char* text) {
     recorder::Mark(name);
 }
 
-// Kokkos declares dozens of its build settings this way, which are not the
-// user's.
+// Kokkos declares dozens of its own build settings this way. Only a few are
+// kept.
 void SetMetadata(const char* key, const char* value) {
+  constexpr absl::string_view kOfKokkos[] = {"Kokkos Version", "Default Device",
+                                             "CPU architecture",
+                                             "GPU architecture", "platform"};
   const absl::string_view name = absl::NullSafeStringView(key);
-  const bool is_version = name == "Kokkos Version";
-  common::SetMetadata(is_version ? format::Metadata::Kind::kVersion
-                                 : format::Metadata::Kind::kUser,
-                      is_version ? "Kokkos" : name,
-                      absl::NullSafeStringView(value))
+  if (absl::StartsWith(name, "KOKKOS_") || absl::StartsWith(name, "tools_"))
+    return;
+  const bool is_of_kokkos = absl::c_linear_search(kOfKokkos, name);
+  common::SetMetadata(
+      is_of_kokkos ? format::Metadata::Kind::kVersion
+                   : format::Metadata::Kind::kUser,
+      is_of_kokkos ? absl::StrCat("Kokkos ", absl::StripPrefix(name, "Kokkos "))
+                   : std::string(name),
+      absl::NullSafeStringView(value))
       .IgnoreError();
 }
 
