@@ -25,7 +25,7 @@ program mpi_heat
     call exchange_ends()
     block
       type(gpuprof_scope) :: scope
-      call scope%begin("diffuse", args=[gpuprof_arg("step", step), gpuprof_arg("flops", 4*cells)])
+      call scope%begin("diffuse", args=[gpuprof_arg("flops", 4*cells)])
       heat(1:cells) = (heat(0:cells - 1) + 2*heat(1:cells) + heat(2:cells + 1))/4
     end block
     call gpuprof_counter("hottest", maxval(heat(1:cells)))

@@ -163,26 +163,36 @@ auto Record(const Event& event, PyFrameObject* frame, Function function,
 struct Site {
   PyObject* place = nullptr;
   PyObject* name = nullptr;
-  int line = 0;
+  int offset = 0;  // Of the instruction in the code object.
   uint32_t id = 0;
   bool may_await = false;
 };
+
+// Unlike the line number, this takes no longer in a long function.
+int OffsetIn(PyFrameObject* frame) {
+#if PY_VERSION_HEX >= 0x030B0000 && !defined(Py_LIMITED_API)
+  return PyFrame_GetLasti(frame);
+#else
+  static PyObject* const kName = PyUnicode_InternFromString("f_lasti");
+  return nb::cast<int>(
+      nb::handle(reinterpret_cast<PyObject*>(frame)).attr(nb::handle(kName)));
+#endif
+}
 
 Site SiteOf(const Event& event, PyFrameObject* frame) {
   static std::array<Site, 1024> cache;
   static nb::ft_mutex mutex;
   const nb::object code = CodeOf(frame);
-  Site site = {
-      event.origin ? event.origin.ptr() : code.ptr(), event.name.ptr(),
-      event.origin || frame == nullptr ? 0 : PyFrame_GetLineNumber(frame)};
+  Site site = {event.origin ? event.origin.ptr() : code.ptr(), event.name.ptr(),
+               event.origin || frame == nullptr ? 0 : OffsetIn(frame)};
   Site& entry =
       cache[(reinterpret_cast<uintptr_t>(site.place) / 16 +
-             reinterpret_cast<uintptr_t>(site.name) / 16 * 31 + site.line) %
+             reinterpret_cast<uintptr_t>(site.name) / 16 * 31 + site.offset) %
             cache.size()];
   {
     const nb::ft_lock_guard lock(mutex);
     if (entry.place == site.place && entry.name == site.name &&
-        entry.line == site.line)
+        entry.line == site.offset)
       return entry;
   }
   site.id = Description(event, frame).PassTo(gpuprof_detail_name);

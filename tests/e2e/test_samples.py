@@ -65,7 +65,7 @@ def test_mpi_heat_records_fortran_scopes_and_messages():
         "MPI_Sendrecv": 300,
         "MPI_Reduce": 3,
     }
-    assert scopes["diffuse"]["max_value"] == 50
+    assert by_name("work", "heat.gpuprof")["diffuse"]["amount"] == 150 * 4 * 200_000
     assert matrix(trace="heat.gpuprof") == {
         (a, b): (400, 50) for a in range(3) for b in range(3) if a != b
     }

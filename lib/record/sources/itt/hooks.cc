@@ -17,7 +17,7 @@ namespace {
 using recorder::InternName;
 using recorder::NameOrigin;
 
-// Returns the one handle for `text`, which make(copy of the text, its id)
+// Returns the one handle for `text`, which make(copy of the text)
 // creates.
 template <typename Handle>
 Handle* HandleFor(const char* text, auto make) {
@@ -27,52 +27,58 @@ Handle* HandleFor(const char* text, auto make) {
       InternName(absl::NullSafeStringView(text), NameOrigin::kComputed);
   Handle* handle = handles[id];
   if (handle != nullptr) return handle;
-  auto* const created =
-      new Handle(make(strdup(text == nullptr ? "" : text), id));
+  auto* const created = new Handle(make(strdup(text == nullptr ? "" : text)));
   // The loser of a race is leaked.
   return handles[id].compare_exchange_strong(handle, created) ? created
                                                               : handle;
 }
 
 Domain* CreateDomain(const char* name) {
-  return HandleFor<Domain>(name, [](const char* copy, uint32_t id) {
-    return Domain{1, copy, nullptr,
-                  recorder::InternStyle({format::LabelOrigin::kNvtx, id})};
+  return HandleFor<Domain>(name, [](const char* copy) {
+    return Domain{1, copy};
   });
 }
 
 String* CreateString(const char* text) {
-  return HandleFor<String>(text, [](const char* copy, uint32_t id) {
-    return String{copy, nullptr, id};
-  });
+  return HandleFor<String>(text, [](const char* copy) { return String{copy}; });
+}
+
+// The style is set at first use, because ITT's static part creates a domain by
+// itself until it has loaded the collector.
+uint32_t StyleOf(const Domain& domain) {
+  const std::atomic_ref style(domain.style);
+  if (style == 0) {
+    style =
+        recorder::InternStyle({format::LabelOrigin::kNvtx,
+                               InternName(absl::NullSafeStringView(domain.name),
+                                          NameOrigin::kSource)});
+  }
+  return style;
 }
 
 // Returns zero if the name is not needed.
 uint32_t NameOf(const Domain& domain, const String* name) {
   recorder::NoteActivity();
   const absl::string_view text =
-      name == nullptr ? "(unnamed task)" : recorder::NameText(name->id);
+      name == nullptr ? "(unnamed task)" : absl::NullSafeStringView(name->text);
   return recorder::WantsEvents() && recorder::WantsName(text)
-             ? InternName(text, NameOrigin::kComputed, domain.id)
+             ? InternName(text, NameOrigin::kComputed, StyleOf(domain))
              : 0;
 }
 
-// A domain that ITT's static part created has no id.
-bool IsOwn(const Domain* domain) {
-  return domain != nullptr && domain->id != 0;
-}
-
 void BeginTask(const Domain* domain, const String* name) {
-  if (IsOwn(domain)) recorder::PushScope(domain->id, NameOf(*domain, name));
+  if (domain != nullptr)
+    recorder::PushScope(StyleOf(*domain), NameOf(*domain, name));
 }
 
 void EndTask(const Domain* domain) {
-  if (IsOwn(domain)) recorder::PopScope(domain->id);
+  if (domain != nullptr) recorder::PopScope(StyleOf(*domain));
 }
 
 void Mark(const Domain* domain, const String* text) {
-  if (const uint32_t name = IsOwn(domain) ? NameOf(*domain, text) : 0)
+  if (const uint32_t name = domain == nullptr ? 0 : NameOf(*domain, text)) {
     recorder::Mark(name);
+  }
 }
 
 }  // namespace

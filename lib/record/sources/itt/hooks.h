@@ -14,14 +14,13 @@ struct Domain {
   int flags;  // The program's macros call the tool only if this is not zero.
   const char* name;
   const void* wide_name;
-  uint32_t id;  // The domain's style, or zero until first use.
+  mutable uint32_t style;  // Zero until first use.
   const void* unused[2];
 };
 struct String {
   const char* text;
   const void* wide_text;
-  uint32_t id;
-  const void* unused[2];
+  const void* unused[3];
 };
 
 struct Hooks {

@@ -142,9 +142,9 @@ void Mark(const char* text) {
 // Kokkos declares dozens of its own build settings this way. Only a few are
 // kept.
 void SetMetadata(const char* key, const char* value) {
-  constexpr absl::string_view kOfKokkos[] = {"Kokkos Version", "Default Device",
-                                             "CPU architecture",
-                                             "GPU architecture", "platform"};
+  constexpr absl::string_view kOfKokkos[] = {
+      "Kokkos Version",   "Default Device", "CPU architecture",
+      "GPU architecture", "platform",       "compiler_family"};
   const absl::string_view name = absl::NullSafeStringView(key);
   if (absl::StartsWith(name, "KOKKOS_") || absl::StartsWith(name, "tools_"))
     return;
