@@ -123,7 +123,7 @@ float Residual(const Band& band) {
 void Iterate(Band& band) {
   {
     // Each cell is read and written once, and takes 4 operations.
-    GPUPROF_SCOPE("relax", gpuprof::bytes(2 * kRows * kRowBytes),
+    GPUPROF_SCOPE("relax", gpuprof::bytes(kRowBytes * kRows * 2),
                   gpuprof::flops<float>(4 * kRows * kWidth));
     Relax<<<dim3(kWidth / kThreads, kRows), kThreads>>>(band.grid, band.next);
     CUDA_CHECK(cudaGetLastError());

@@ -46,16 +46,18 @@ bool IsHelper(std::string_view file) {
 // Returns the id of a request: the low 64 bits of an integer, or the FNV-1a
 // hash of a str.
 std::optional<int64_t> RequestId(nb::handle value) {
-  if (nb::isinstance<nb::int_>(value))
+  if (nb::isinstance<nb::int_>(value)) {
     return PyLong_AsUnsignedLongLongMask(value.ptr());
+  }
   if (!nb::isinstance<nb::str>(value)) {
     const std::optional<gpuprof_number> number = ToNumber(value);
     return number && number->is_real == 0 ? std::optional(number->integer)
                                           : std::nullopt;
   }
   uint64_t hash = 0xCBF29CE484222325;
-  for (const char byte : Utf8(value))
+  for (const char byte : Utf8(value)) {
     hash = (hash ^ static_cast<uint8_t>(byte)) * 0x100000001B3;
+  }
   return static_cast<int64_t>(hash >> 1);
 }
 
@@ -108,11 +110,10 @@ class Description {
       return false;
     }
     for (const nb::handle item : nb::borrow<nb::tuple>(items)) {
-      const std::optional<int64_t> id = RequestId(item);
-      if (!id) return false;
-      batch_.push_back(*id);
+      if (const std::optional<int64_t> id = RequestId(item))
+        batch_.push_back(*id);
     }
-    return true;
+    return batch_.size() == nb::len(items);
   }
 
   void Add(const char* key, nb::handle value) {
@@ -192,8 +193,9 @@ Site SiteOf(const Event& event, PyFrameObject* frame) {
   {
     const nb::ft_lock_guard lock(mutex);
     if (entry.place == site.place && entry.name == site.name &&
-        entry.line == site.offset)
+        entry.offset == site.offset) {
       return entry;
+    }
   }
   site.id = Description(event, frame).PassTo(gpuprof_detail_name);
   site.may_await = MayAwait(code);

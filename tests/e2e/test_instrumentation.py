@@ -204,7 +204,8 @@ def test_misuse_is_a_clear_compile_error(statement, message):
 
 def test_c_refuses_a_pointer_that_is_no_string():
     Path("a.c").write_text(
-        '#include <gpuprof/gpuprof.h>\nvoid F(void* p) { GPUPROF_MARK("a", GPUPROF_ARG("p", p)); }'
+        "#include <gpuprof/gpuprof.h>\n"
+        'void F(void* p) { GPUPROF_MARK("a", GPUPROF_ARG("p", p)); }'
     )
     errors = run("gcc", "-std=c99", "-fsyntax-only", f"-I{SOURCE}/include", "a.c", status=1)
     assert "must_be_a_number_or_a_string" in errors.stderr

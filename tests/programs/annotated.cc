@@ -62,8 +62,10 @@ void Serve() {
   for (int64_t first = 0; first < 200; first += 2) {
     const std::vector<int64_t> ids = {first, first + 1};
     std::vector<gpuprof::Range> ranges;
-    for (const int64_t id : ids)
+    ranges.reserve(ids.size());
+    for (const int64_t id : ids) {
       ranges.emplace_back(gpuprof::Range("GET", {request(id)}));
+    }
     for (const int64_t id : ids) {
       GPUPROF_SCOPE("parse", request(id));
       Spend(10);
@@ -135,7 +137,7 @@ struct Dense {
 template <typename T>
 struct Sparse {
   Sparse() { GPUPROF_FUNCTION(); }
-  void operator()(std::function<void(int)> /*unused*/ = {}) const {
+  void operator()(const std::function<void(int)>& /*unused*/ = {}) const {
     GPUPROF_FUNCTION();
   }  // NOLINT
   static std::map<int, T> Apply() {

@@ -35,3 +35,7 @@ if(gpuprof_have_nvcc)
   add_executable(nccl_program nccl_program.cu)
   add_dependencies(unchanged_programs cuda_program nccl_program)
 endif()
+
+# e2e/test_kokkos.py compiles this program itself. The target gives clang-tidy its flags.
+add_library(kokkos_program OBJECT EXCLUDE_FROM_ALL kokkos.cc)
+target_include_directories(kokkos_program SYSTEM PRIVATE /usr/include/trilinos)

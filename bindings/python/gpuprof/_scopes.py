@@ -26,7 +26,7 @@ def name_this_thread() -> None:
 
 
 def decorate(function: AnyFunction, model: scope, name: str | None) -> Any:
-    """Wraps `function` in a scope like `model`, which is named after it if `name` is None."""
+    """Wraps `function` in a scope like `model`. The name defaults to the function's."""
     if isinstance(function, (classmethod, staticmethod)):
         return type(function)(decorate(function.__func__, model, name))
     if inspect.isclass(function) or not callable(function):

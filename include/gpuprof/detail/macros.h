@@ -273,15 +273,10 @@ static inline int gpuprof_detail_check(gpuprof_arg a, gpuprof_arg b,
 
 #define GPUPROF_DETAIL_DEFINE_SITE(site, domain, at_level, signature, name) \
   GPUPROF_DETAIL_CHECK_LEVEL(site, at_level);                               \
-  static gpuprof_detail_site site = {0,                                     \
-                                     at_level,                              \
-                                     &site.level,                           \
-                                     0,                                     \
-                                     name,                                  \
-                                     signature,                             \
-                                     domain##_gpuprof_domain,               \
-                                     __FILE__,                              \
-                                     __LINE__}
+  static gpuprof_detail_site site = {                                       \
+      0,       at_level,  &(site).level,           0,                       \
+      name,    signature, domain##_gpuprof_domain, __FILE__,                \
+      __LINE__}
 
 /* Whether to record an event at `site`. For an event without a domain, whose
  * domain name is empty, only the last test remains after compilation. */

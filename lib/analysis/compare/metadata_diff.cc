@@ -10,8 +10,9 @@ namespace {
 auto AllMetadata(const std::vector<RunTimes>& runs) {
   decltype(RunTimes::metadata) all;
   for (const RunTimes& run : runs) {
-    for (const auto& [key, values] : run.metadata)
+    for (const auto& [key, values] : run.metadata) {
       all[key].insert(values.begin(), values.end());
+    }
   }
   return all;
 }

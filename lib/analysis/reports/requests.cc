@@ -30,8 +30,9 @@ class RequestReport : public JobReport {
   // Returns the means per request.
   [[nodiscard]] Row PartCells(const Requests::Sums& sums) const {
     Row cells;
-    for (const WideInt ns : sums.ByActivity())
+    for (const WideInt ns : sums.ByActivity()) {
       cells.push_back(MeanOf(ns, sums.count));
+    }
     cells.push_back(requests_.gpu_recorded() && sums.count != 0
                         ? Rounded(sums.gpu_ns / static_cast<double>(sums.count))
                         : Cell());
@@ -97,8 +98,9 @@ class RequestTail final : public RequestReport {
                                {"activity", Unit::kText, "Activity"},
                                {"name", Unit::kName, "Name"}},
                    .warnings = requests().warnings()};
-    for (const auto& [name, type] : requests().types())
+    for (const auto& [name, type] : requests().types()) {
       AddRows(names()[name], type, table);
+    }
     table.SortBy("extra_ns");
     return table;
   }

@@ -127,8 +127,9 @@ class Roofline final : public KernelReport<RooflineSums> {
   static constexpr char kDeclaredDomain[] = "declared work";
 
   void AddDeclared(const AnnotatedScope& scope) {
-    if (!scope.has_ended || scope.gpu.ns == 0 || !WantsTime(scope.begin_ns))
+    if (!scope.has_ended || scope.gpu.ns == 0 || !WantsTime(scope.begin_ns)) {
       return;
+    }
     const double seconds = static_cast<double>(scope.gpu.ns) / 1e9;
     const MetricValue bytes = scope.work[format::kBytes];
     const format::Device* device = context().DeviceOf(scope.gpu.device);

@@ -22,8 +22,9 @@ class Scopes final : public Report {
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     for (const ScopeTree::Node& node : walker_.tree().nodes) {
-      if (!node.totals.empty())
+      if (!node.totals.empty()) {
         by_name_[{node.name, node.group}] += node.totals;
+      }
     }
     ops_ = walker_.ops();
   }

@@ -6,6 +6,7 @@
 
 #include "analysis/reports/all.h"
 #include "analysis/trackers/annotated_scopes.h"
+#include "analysis/trackers/launch_calls.h"
 #include "analysis/trackers/scope_walker.h"
 
 namespace gpuprof::analysis {
@@ -62,10 +63,7 @@ class Work final : public Report {
     if (!summary.gpu_recorded || sums_.empty()) return;
     if (process().totals_only) AddSummedGpuTimes();
     // Without the launch calls, any scope may have only launched its work.
-    if (absl::c_any_of(summary.sources, [](const format::SourceStatus& source) {
-          return source.name == format::kCudaCallSource &&
-                 source.state == format::SourceState::kOff;
-        })) {
+    if (!HasLaunchCalls(summary)) {
       for (auto& [key, sums] : sums_) sums.is_asynchronous = true;
     }
   }
@@ -134,8 +132,9 @@ class Work final : public Report {
   // time of their declared work only if all of them declared it.
   void AddSummedGpuTimes() {
     std::map<format::NameId, ScopeTotals> by_name;
-    for (const ScopeTree::Node& node : walker_.tree().nodes)
+    for (const ScopeTree::Node& node : walker_.tree().nodes) {
       by_name[node.name] += node.totals;
+    }
     for (auto& [key, sums] : sums_) {
       const ScopeTotals& totals = by_name[std::get<0>(key)];
       sums.is_asynchronous = totals.gpu_ops != 0 || totals.gpu_incomplete;

@@ -156,8 +156,9 @@ void Slicer::OnThreadEvents(uint32_t tid,
       thread.next_step = event.integer;
     } else if (event.kind == Kind::kStepEnd) {
       thread.next_step = kNoId;
-      if (std::exchange(thread.is_in_marked_step, false))
+      if (std::exchange(thread.is_in_marked_step, false)) {
         AddInstant(tid, event);
+      }
     } else if (event.kind == Kind::kCommEvent) {
       OnCommEvent(thread, event);
     }

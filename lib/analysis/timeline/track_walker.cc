@@ -53,8 +53,9 @@ void TrackWalker::Item::Attach(const ArgumentPiece& piece) {
   // After a read error, the first piece of an argument can be missing.
   if (piece.continues &&
       (arguments.empty() ||
-       arguments.back().value.index() != static_cast<size_t>(piece.type)))
+       arguments.back().value.index() != static_cast<size_t>(piece.type))) {
     return;
+  }
   if (!piece.continues) arguments.push_back({piece.key});
   format::ArgumentValue& value = arguments.back().value;
   const auto words = std::bit_cast<std::array<int64_t, 6>>(piece.bytes);

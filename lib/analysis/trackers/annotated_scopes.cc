@@ -75,9 +75,10 @@ void AnnotatedScopes::Follow(const reader::ThreadEvent& event,
   if (!open.empty()) {
     AnnotatedScope& parent = open.back().scope;
     parent.gpu.Add(scope.gpu);
-    if (scope.requests.empty())
+    if (scope.requests.empty()) {
       parent.own_gpu_ns =
           std::min(parent.own_gpu_ns + scope.own_gpu_ns, parent.gpu.ns);
+    }
   }
   // A lost scope continues as a range, or its end is in a missing chunk.
   if (event.kind == Kind::kScopeLost) return;
@@ -113,8 +114,9 @@ void AnnotatedScopes::OnRange(const format::Range& range,
                          return names_[argument.key] == format::kCoroutineKey;
                        });
     if (is_scope) scope.kind = AnnotatedScope::Kind::kScope;
-    if (Annotate(*range.arguments, scope))
+    if (Annotate(*range.arguments, scope)) {
       threads_[range.tid].ranges[range.id] = std::move(scope);
+    }
     return;
   }
   const auto thread = threads_.find(range.tid);

@@ -45,10 +45,12 @@ Cell DecodeValue(absl::string_view text) {
   if (absl::ConsumePrefix(&text, "t")) {
     return absl::CUnescape(text, &unescaped) ? Cell(unescaped) : Cell();
   }
-  if (absl::ConsumePrefix(&text, "i") && absl::SimpleAtoi(text, &integer))
+  if (absl::ConsumePrefix(&text, "i") && absl::SimpleAtoi(text, &integer)) {
     return Number(integer);
-  if (absl::ConsumePrefix(&text, "r") && absl::SimpleAtod(text, &real))
+  }
+  if (absl::ConsumePrefix(&text, "r") && absl::SimpleAtod(text, &real)) {
     return real;
+  }
   return Missing();
 }
 
@@ -80,8 +82,9 @@ bool Meets(const ArgumentCondition& condition, double value) {
 }
 bool Meets(const ArgumentCondition& condition, int64_t value) {
   int64_t integer = 0;
-  if (absl::SimpleAtoi(condition.value, &integer))
+  if (absl::SimpleAtoi(condition.value, &integer)) {
     return Holds(condition.relation, value <=> integer);
+  }
   double real = 0;
   if (!absl::SimpleAtod(condition.value, &real)) real = NAN;
   return Holds(condition.relation, static_cast<double>(value) <=> real);
@@ -101,7 +104,7 @@ bool Meets(const ArgumentCondition& condition,
 
 // Converts the cells of a column to the one type that can hold them all.
 void GiveOneType(Table& table, size_t column) {
-  const auto has = [&]<typename T>(T /*type*/) {
+  const auto has = [&]<typename T>(const T& /*type*/) {
     return absl::c_any_of(table.rows, [&](const Row& row) {
       return std::holds_alternative<T>(row[column]);
     });
@@ -177,8 +180,9 @@ void ArgumentGroups::Apply(const format::Argument& argument, Group& group) {
       } else {
         const size_t condition = i - filter_.by.size();
         group.unmet &= ~(1U << condition);
-        if (!Meets(filter_.where[condition], value))
+        if (!Meets(filter_.where[condition], value)) {
           group.unmet |= 1U << condition;
+        }
       }
     });
   }
@@ -186,12 +190,15 @@ void ArgumentGroups::Apply(const format::Argument& argument, Group& group) {
 
 Group ArgumentGroups::Enter(Group outer, const reader::ThreadEvent& event) {
   using Kind = reader::ThreadEvent::Kind;
-  if (event.kind == Kind::kScopeBeginInteger)
+  if (event.kind == Kind::kScopeBeginInteger) {
     Apply({unnamed_key_, event.integer}, outer);
-  if (event.kind == Kind::kScopeBeginReal)
+  }
+  if (event.kind == Kind::kScopeBeginReal) {
     Apply({unnamed_key_, event.real}, outer);
-  for (const format::Argument& argument : event.arguments())
+  }
+  for (const format::Argument& argument : event.arguments()) {
     Apply(argument, outer);
+  }
   return outer;
 }
 
@@ -204,20 +211,24 @@ Group ArgumentGroups::Of(const format::Range& range) {
     Apply({unnamed_key_, range.number}, group);
   }
   if (range.arguments == nullptr) return group;
-  for (const format::Argument& argument : *range.arguments)
+  for (const format::Argument& argument : *range.arguments) {
     Apply(argument, group);
+  }
   return group;
 }
 
 void ArgumentGroups::OnRange(const format::Range& range,
                              reader::RangeChange change) {
-  if (change == reader::RangeChange::kBegin)
+  if (change == reader::RangeChange::kBegin) {
     Of(range);  // Notes the keys as seen.
-}
+  }
 
-Group ArgumentGroups::OfThread(uint32_t tid) const {
-  const auto stack = stacks_.find(tid);
-  return stack == stacks_.end() ? ungrouped_ : *stack->second.innermost();
+  Group ArgumentGroups::OfThread(uint32_t tid) const {
+    const auto stack = stacks_.find(tid);
+  }
+  const Group* group =
+      stack == stacks_.end() ? nullptr : stack->second.innermost();
+  return group == nullptr ? ungrouped_ : *group;
 }
 
 void ArgumentGroups::OnThreadEvents(
@@ -243,8 +254,9 @@ void ArgumentGroups::OnApiCall(
   const size_t pending = absl::c_count_if(launched, [&](const auto& work) {
     return work.start_ns >= call.span.start_ns;
   });
-  if (pending != 0)
+  if (pending != 0) {
     launches_[call.span.correlation] = {OfThread(call.tid), pending};
+  }
 }
 
 void ArgumentGroups::OnGpuWork(const reader::GpuWork& work) {
@@ -261,21 +273,25 @@ void ArgumentGroups::OnGpuWork(const reader::GpuWork& work) {
 
 std::vector<Column> ArgumentGroups::Columns() const {
   std::vector<Column> columns;
-  for (const std::string& key : filter_.by)
+  columns.reserve(filter_.by.size());
+  for (const std::string& key : filter_.by) {
     columns.push_back({"by_" + key, Unit::kText, key});
+  }
   return columns;
 }
 
 Row ArgumentGroups::Cells(format::NameId group) const {
   Row cells;
-  for (const std::string& value : EncodedValues(group))
+  for (const std::string& value : EncodedValues(group)) {
     cells.push_back(DecodeValue(value));
+  }
   return cells;
 }
 
 void ArgumentGroups::Complete(Table& table) const {
-  for (const Column& column : Columns())
+  for (const Column& column : Columns()) {
     GiveOneType(table, table.Find(column.key).value());
+  }
   if (is_active() && has_summary_) {
     table.warnings.emplace_back(
         "a process that recorded a summary has no arguments, so --by does not "

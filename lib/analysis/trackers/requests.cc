@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/framework/analyzer.h"
+#include "analysis/trackers/launch_calls.h"
 #include "common/format/duration_buckets.h"
 
 namespace gpuprof::analysis {
@@ -107,8 +108,9 @@ void Requests::Add(const Builder& request) {
       request.sums;
   // The first kMaxSlowest entries are sorted.
   if (slowest_.size() >= kMaxSlowest &&
-      latency_ns < slowest_[kMaxSlowest - 1].latency_ns)
+      latency_ns < slowest_[kMaxSlowest - 1].latency_ns) {
     return;
+  }
   const format::Process& process = context_.process();
   slowest_.push_back({latency_ns, process.rank, process.pid, first.request,
                       first.begin_ns - process.start_ns, first.name,
@@ -131,19 +133,15 @@ void Requests::EndProcess(const reader::ProcessSummary& summary) {
     Add(*request);
   };
   pieces_.ForEach([&](const Piece& piece) {
-    if (request && request->first.request == piece.request)
+    if (request && request->first.request == piece.request) {
       return request->Add(piece);
+    }
     finish();
     request.emplace(piece);
   });
   finish();
   KeepSlowest();
-  gpu_recorded_ =
-      request && summary.gpu_recorded &&
-      absl::c_none_of(summary.sources, [](const format::SourceStatus& source) {
-        return source.name == format::kCudaCallSource &&
-               source.state == format::SourceState::kOff;
-      });
+  gpu_recorded_ = request && HasLaunchCalls(summary);
   if (!pieces_.status().ok()) {
     warnings_.push_back(
         absl::StrCat("requests are missing: ", pieces_.status().message()));

@@ -8,6 +8,8 @@
 #include <bit>
 #include <cmath>
 
+#include "analysis/trackers/launch_calls.h"
+
 namespace gpuprof::analysis {
 namespace {
 
@@ -145,8 +147,9 @@ uint32_t ScopeWalker::AddTotal(uint32_t parent, const format::Total& total,
 void ScopeWalker::OnTotals(absl::Span<const format::Total> totals,
                            int64_t time_ns) {
   using format::Total;
-  if (!selection_.WantsTime(time_ns) || !groups_.Ungrouped().is_wanted())
+  if (!selection_.WantsTime(time_ns) || !groups_.Ungrouped().is_wanted()) {
     return;
+  }
   // The tree node of each total so far. Total::parent is an index into
   // `totals`.
   std::vector<uint32_t> nodes;
@@ -167,12 +170,7 @@ void ScopeWalker::OnTotals(absl::Span<const format::Total> totals,
 }
 
 void ScopeWalker::EndProcess(const reader::ProcessSummary& summary) {
-  const bool lacks_calls =
-      std::ranges::any_of(summary.sources, [](const auto& source) {
-        return source.name == format::kCudaCallSource &&
-               source.state == format::SourceState::kOff;
-      });
-  if (!has_gpu_sums_ || !summary.gpu_recorded || lacks_calls) return;
+  if (!has_gpu_sums_ || !HasLaunchCalls(summary)) return;
   // A node without this flag has only ranges, or scopes that never ended.
   for (ScopeTree::Node& node : tree_.nodes) {
     node.totals.gpu_known |= node.totals.gpu_span_unknown;

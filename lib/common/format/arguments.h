@@ -80,8 +80,9 @@ void VisitValue(const ArgumentValue& value, auto visit) {
 // Returns the value if it is a valid amount of work.
 inline std::optional<double> AmountOfWork(const ArgumentValue& value) {
   double amount = -1;
-  if (const auto* integer = std::get_if<int64_t>(&value))
+  if (const auto* integer = std::get_if<int64_t>(&value)) {
     amount = static_cast<double>(*integer);
+  }
   if (const auto* real = std::get_if<double>(&value)) amount = *real;
   return IsValidWork(amount) ? std::optional(amount) : std::nullopt;
 }

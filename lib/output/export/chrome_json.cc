@@ -286,8 +286,9 @@ class ChromeJsonWriter final : public analysis::TrackSink {
   // JSON has no NaN or infinity, so those values are written as strings.
   void AddSliceArgs(const Slice& slice) {
     // The program's keys are nested, so that none is taken for one of Kineto's.
-    if (!slice.arguments.empty())
+    if (!slice.arguments.empty()) {
       args_.Add("arguments", NamedArgsAsJson(slice, process_->names));
+    }
     ForEachArg<ArgFormat::kChrome>(slice, [&]<typename T>(auto key, T value) {
       if constexpr (std::is_same_v<T, double>) {
         args_.Add(key, std::isfinite(value) ? analysis::Cell(value)

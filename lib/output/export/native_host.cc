@@ -138,8 +138,9 @@ void HostWriter::Add(uint32_t tid, ThreadEvent event) {
   if (event.begins_scope()) {
     OpenScope& scope = threads_[tid].open.emplace_back(
         OpenScope{event, {event.arguments().begin(), event.arguments().end()}});
-    if (event.argument_count != 0)
+    if (event.argument_count != 0) {
       scope.begin.first_argument = scope.arguments.data();
+    }
   } else if (event.ends_scope()) {
     threads_[tid].open.pop_back();
   }

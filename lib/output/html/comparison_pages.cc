@@ -18,8 +18,9 @@ absl::Status WriteDiffPage(const analysis::DiffRequest& request,
                            const std::filesystem::path& path) {
   std::vector tables = {PageTable(diff.table, kMaxTableRows)};
   for (const analysis::Table* table : {&diff.metrics, &diff.metadata}) {
-    if (!table->rows.empty())
+    if (!table->rows.empty()) {
       tables.push_back(PageTable(*table, kMaxTableRows));
+    }
   }
   json::Object data;
   data.Add("headline", PageText(diff.table.title + "."))

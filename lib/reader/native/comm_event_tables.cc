@@ -138,8 +138,9 @@ std::vector<Total> DecodeTotals(const proto::Totals& in, ColumnCursor& cursor) {
         break;
       case Total::Kind::kWork:
         row.name = cursor.Name(name);
-        if (cursor.Require(next_work < in.work_size()))
+        if (cursor.Require(next_work < in.work_size())) {
           row.work = in.work(next_work++);
+        }
         // A later format may add kinds of work.
         if (row.device >= format::kDeclaredWorkKinds ||
             !format::IsValidWork(row.work)) {

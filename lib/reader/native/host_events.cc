@@ -76,8 +76,9 @@ struct PayloadReader {
     }
     const Kind kind = (*events.prototypes)[events.types[index - 1]].kind;
     if (kind != Kind::kScopeBegin && kind != Kind::kMark) return false;
-    if (arguments == nullptr)
+    if (arguments == nullptr) {
       events.arguments = arguments = std::make_shared<format::Arguments>();
+    }
     const size_t first = arguments->size();
     if (!decoder.Decode(signature, argument_values, *arguments)) return false;
     events.payloads.emplace_back(index - 1,

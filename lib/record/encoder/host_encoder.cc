@@ -69,8 +69,9 @@ void HostEncoder::Flush(ThreadEncoder& thread) {
 }
 
 void HostEncoder::EndLastSteps(std::optional<int64_t> stop_ns) {
-  for (auto& [serial, thread] : threads_)
+  for (auto& [serial, thread] : threads_) {
     thread.EndLastStep(stop_ns, *builder_);
+  }
 }
 
 void HostEncoder::RemoveThread(uint32_t serial) {

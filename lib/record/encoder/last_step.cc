@@ -43,8 +43,9 @@ std::optional<int64_t> LastStep::End(std::optional<int64_t> stop_ns,
         total.last_end_ns > mark_ns_) {
       const int64_t step_ns = total.last_end_ns - mark_ns_;
       const int64_t outside_ns = step_ns - (total.total_ns - at_mark_.total_ns);
-      if (step_ns < min_ns_ / 2 || outside_ns > 2 * max_ns_)
+      if (step_ns < min_ns_ / 2 || outside_ns > 2 * max_ns_) {
         return std::nullopt;
+      }
       return total.last_end_ns;
     }
   }

@@ -84,8 +84,9 @@ uint64_t RangeTable::FinishPass(HostChunkBuilder& builder) {
 
 void RangeTable::AddOpenRanges(bool all, HostChunkBuilder& builder) const {
   if (all) {
-    for (const auto& [id, range] : open_)
+    for (const auto& [id, range] : open_) {
       builder.AddRange(range, ArgumentsOf(id));
+    }
     return;
   }
   builder.chunk.OmitOpenRanges();

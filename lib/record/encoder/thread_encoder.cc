@@ -290,8 +290,9 @@ void ThreadEncoder::TranslateArguments(absl::Span<const Slot>& slots,
   const ArgumentSlots arguments = slots.first(LengthOf(slots.front()));
   slots.remove_prefix(arguments.size());
   const SlotKind owner = OwnerOf(arguments.front());
-  if (owner == kRangeBegin)
+  if (owner == kRangeBegin) {
     return ranges.SetArguments(latest_range_, arguments);
+  }
   if (owner == kScopeBegin && depth_ > 0) KeepArguments(depth_ - 1, arguments);
   if (!totals_) Append(arguments, builder);
 }
@@ -302,8 +303,9 @@ void ThreadEncoder::EndLastStep(std::optional<int64_t> stop_ns,
   constexpr uint64_t kMaxBytes = uint64_t{32} << 20;
   // A scope that began in the step and is still open shows that the step goes
   // on.
-  if (depth_ > 0 && open_[depth_ - 1].time_ns > last_step_.begin_ns())
+  if (depth_ > 0 && open_[depth_ - 1].time_ns > last_step_.begin_ns()) {
     stop_ns.reset();
+  }
   const std::optional<int64_t> end_ns =
       last_step_.End(stop_ns, builder.name_totals);
   if (!end_ns || builder.earlier_bytes - bytes_at_step_ > kMaxBytes) return;

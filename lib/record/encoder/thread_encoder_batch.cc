@@ -153,15 +153,17 @@ class ThreadEncoder::Batch {
       delta_out = PutShortVarint(time_ns - latest_ns, delta_out);
       latest_ns = time_ns;
       if (!kWithArguments || tag == high || slot + 1 == end ||
-          KindOf(slot[1].tag) != kArguments)
+          KindOf(slot[1].tag) != kArguments) {
         continue;
+      }
       const uint32_t type = builder.CachedTypeOf(slot[1].tag);
       if (type == 0 || !PutNumbers(slot + 1, type)) continue;
       KeepArgumentsLater(top - 1, slot + 1);
       type_out = format::PutVarint(type, type_out);
       *delta_out++ = 0;
-      argument_slots += 1 + ValueSlotsOf(slot[1]);
-      slot += 1 + ValueSlotsOf(slot[1]);
+      const auto length = static_cast<ptrdiff_t>(1 + ValueSlotsOf(slot[1]));
+      argument_slots += length;
+      slot += length;
     }
     // begins + ends = the events, and begins - ends = the change in depth.
     builder_.counts.scopes +=
@@ -221,8 +223,9 @@ class ThreadEncoder::Batch {
     const SlotKind owner = OwnerOf(*slot_);
     const bool is_of_scope =
         owner == kScopeBegin && top_ != thread_.open_.data();
-    if ((owner != kMark && !is_of_scope) || !PutNumbers(slot_, type))
+    if ((owner != kMark && !is_of_scope) || !PutNumbers(slot_, type)) {
       return false;
+    }
     if (is_of_scope) KeepArgumentsLater(top_ - 1, slot_);
     has_seen_arguments_ |= is_of_scope;
     PutUntimed(type);
@@ -233,8 +236,9 @@ class ThreadEncoder::Batch {
   // Encodes the values after the kArguments slot `header`, if all are numbers.
   [[gnu::always_inline]] bool PutNumbers(const Slot* header, uint32_t type) {
     uint32_t layout = builder_.NumberLayoutOf(type);
-    if (std::cmp_not_equal(std::bit_width(layout), 1 + ValueSlotsOf(*header)))
+    if (std::cmp_not_equal(std::bit_width(layout), 1 + ValueSlotsOf(*header))) {
       return false;
+    }
     for (; layout != 1; layout >>= 1) {
       if ((layout & 1) != 0) {
         argument_reals_.PutReal(*++header);

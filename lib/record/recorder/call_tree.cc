@@ -88,6 +88,23 @@ std::string TitleOf(absl::Span<const CallTree> trees, uint32_t world_size) {
           : "; the other ranks' traces could not be read");
 }
 
+void AppendCaveats(absl::Span<const CallTree> trees, std::string& text) {
+  if (absl::c_any_of(trees, [&](const CallTree& tree) {
+        return tree.windows < trees[0].windows;
+      })) {
+    absl::StrAppend(&text,
+                    "\n  Some ranks had started and stopped recording less "
+                    "often than rank 0.");
+  }
+  uint64_t dropped = 0;
+  for (const CallTree& tree : trees) dropped += tree.dropped_scopes;
+  if (dropped != 0) {
+    absl::StrAppend(
+        &text, "\n  ", dropped,
+        " scopes were dropped, and are missing; see GPUPROF_BUFFER.");
+  }
+}
+
 }  // namespace
 
 CallTree CallTree::Of(const format::TotalsTable& sums, uint32_t rank,
@@ -102,8 +119,9 @@ CallTree CallTree::Of(const format::TotalsTable& sums, uint32_t rank,
     // scope.
     const bool is_range =
         row.kind == Total::Kind::kRange && DomainOf(name) != "openmp";
-    if (row.kind != Total::Kind::kScope && !is_range && !row.is_polls())
+    if (row.kind != Total::Kind::kScope && !is_range && !row.is_polls()) {
       continue;
+    }
     tree.nodes.push_back({row.parent == kNoId ? kNoId : node_of_row[row.parent],
                           TitleOf(name), row.count, row.total_ns, row.gpu_ns});
   }
@@ -131,8 +149,9 @@ std::string FormatCallTrees(absl::Span<const CallTree> trees,
                             uint32_t world_size) {
   constexpr size_t kMaxRows = 200;
   const std::vector<MergedNode> nodes = MergeTrees(trees);
-  if (nodes.size() == 1)
+  if (nodes.size() == 1) {
     return "the call tree is empty, because no scope has ended";
+  }
   const bool has_gpu = absl::c_any_of(
       nodes, [](const MergedNode& node) { return node.gpu_ns != 0; });
   const bool is_job = trees.size() > 1;
@@ -184,20 +203,7 @@ std::string FormatCallTrees(absl::Span<const CallTree> trees,
     absl::StrAppend(&text, "\n  ... and ", hidden,
                     " shorter paths; gpuprof stats --report tree shows all.");
   }
-  if (absl::c_any_of(trees, [&](const CallTree& tree) {
-        return tree.windows < trees[0].windows;
-      })) {
-    absl::StrAppend(&text,
-                    "\n  Some ranks had started and stopped recording less "
-                    "often than rank 0.");
-  }
-  uint64_t dropped = 0;
-  for (const CallTree& tree : trees) dropped += tree.dropped_scopes;
-  if (dropped != 0) {
-    absl::StrAppend(
-        &text, "\n  ", dropped,
-        " scopes were dropped, and are missing; see GPUPROF_BUFFER.");
-  }
+  AppendCaveats(trees, text);
   return text;
 }
 

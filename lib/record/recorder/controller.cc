@@ -229,8 +229,9 @@ void Controller::PrintCallTree() {
   if (call_tree_ == nullptr || IsRecording()) return;
   const format::Process process = std::exchange(call_tree_, nullptr)->process();
   // A forked helper has its parent's rank.
-  if (process.rank.value_or(0) != 0 || (process.rank && is_forked_child))
+  if (process.rank.value_or(0) != 0 || (process.rank && is_forked_child)) {
     return;
+  }
   std::vector<CallTree> trees = {CallTree::Of(
       totals_.by_path, 0, totals_.windows, totals_.dropped_scopes)};
   const TraceWriter* file = summary_ != nullptr ? summary_ : trace_;

@@ -134,8 +134,9 @@ uint64_t Hash(absl::string_view name, uint64_t style) {
   const auto differ = [&](size_t at) {
     return Load<uint64_t>(&a[at]) != Load<uint64_t>(&b[at]);
   };
-  if (size < 8)
+  if (size < 8) {
     return std::equal(a.begin(), a.end(), b.begin(), std::equal_to<>());
+  }
   for (size_t at = 0; at < size - 8; at += 8) {
     if (differ(at)) return false;
   }

@@ -94,8 +94,9 @@ std::vector<CallTree> ReadCallTreesOfOtherRanks(const std::string& own_trace,
       if (!tree) continue;
       if (tree->windows >= windows) finished.insert(id);
       // A wrapper script has the rank too, but no scopes.
-      if (tree->windows >= windows && !tree->nodes.empty())
+      if (tree->windows >= windows && !tree->nodes.empty()) {
         finished_ranks.insert(tree->rank);
+      }
       CallTree& kept = by_rank[tree->rank];
       if (tree->nodes.size() >= kept.nodes.size()) kept = *std::move(tree);
     }

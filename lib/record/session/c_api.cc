@@ -70,6 +70,7 @@ extern "C" {
   size_t count = 0;
   CallSession([&](Session& session) {
     // Never freed, because the program keeps pointers to the names.
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): CallSession catches.
     static auto* const kTexts = new std::set<std::string, std::less<>>;
     const auto keep = [](absl::string_view text) {
       return kTexts->emplace(text).first->c_str();

@@ -126,8 +126,8 @@ absl::StatusOr<gpuprof_session> Session::BeginShared(
   // Not a member, so that a forked child accepts none of its parent's handles.
   static constinit gpuprof_session last_handle = 0;
   const bool starts = in_run() ? shared_sessions_ == 0 &&
-                                     !(schedule_.capture() == Capture::kApi &&
-                                       schedule_.is_in_region())
+                                     (schedule_.capture() != Capture::kApi ||
+                                      !schedule_.is_in_region())
                                : !IsStarted();
   if (starts) {
     if (absl::Status status = Start(pairs); !status.ok()) return status;
@@ -149,8 +149,9 @@ absl::StatusOr<gpuprof_session> Session::BeginShared(
 }
 
 absl::Status Session::EndShared(gpuprof_session handle) {
-  if (handle != shared_handle_ || shared_sessions_ == 0)
+  if (handle != shared_handle_ || shared_sessions_ == 0) {
     return absl::OkStatus();
+  }
   // Each session's events are written when it ends.
   return --shared_sessions_ == 0 && shared_sessions_started_
              ? Stop()

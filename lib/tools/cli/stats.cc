@@ -78,9 +78,10 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
           [&filter](const std::vector<std::string>& texts) {
             for (const std::string& text : texts) {
               const auto condition = analysis::ParseCondition(text);
-              if (!condition.ok())
+              if (!condition.ok()) {
                 throw CLI::ValidationError(
                     "--where", std::string(condition.status().message()));
+              }
               filter.where.push_back(*condition);
             }
           },

@@ -124,8 +124,9 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
     wanted |= common::kCuda;
   }
   // Kokkos refuses to start if its old and its new variable differ.
-  if (!GetEnvOrEmpty("KOKKOS_PROFILE_LIBRARY").empty())
+  if (!GetEnvOrEmpty("KOKKOS_PROFILE_LIBRARY").empty()) {
     wanted &= ~uint32_t{common::kKokkos};
+  }
   // ITT passes on only the groups of calls that this variable lists.
   if ((wanted & common::kItt) != 0) setenv(kIttGroups, "structure", 0);
   std::vector<std::string> warnings;

@@ -67,8 +67,9 @@ uint32_t NameOf(const Domain& domain, const String* name) {
 }
 
 void BeginTask(const Domain* domain, const String* name) {
-  if (domain != nullptr)
+  if (domain != nullptr) {
     recorder::PushScope(StyleOf(*domain), NameOf(*domain, name));
+  }
 }
 
 void EndTask(const Domain* domain) {

@@ -47,7 +47,7 @@ constinit std::array<std::atomic<uint64_t>, recorder::kMaxNames + 1> sections =
     {};
 
 // Returns zero if the name is not needed.
-uint32_t NameOf(absl::string_view text, Kind kind = {}) {
+uint32_t NameOf(absl::string_view text, Kind kind = Kind::kNone) {
   return recorder::WantsEvents() && recorder::WantsName(text)
              ? InternName(text, NameOrigin::kComputed,
                           styles[static_cast<size_t>(kind)])
@@ -56,17 +56,6 @@ uint32_t NameOf(absl::string_view text, Kind kind = {}) {
 
 absl::string_view NameOf(const Space& space) {
   return {space.name, strnlen(space.name, sizeof(space.name))};
-}
-
-gpuprof_arg TextArg(const char* key, absl::string_view text) {
-  return {key,
-          GPUPROF_TEXT,
-          static_cast<uint32_t>(text.size()),
-          {.text = text.data()}};
-}
-
-gpuprof_arg IntegerArg(const char* key, uint64_t value) {
-  return {key, GPUPROF_INTEGER, 0, {.integer = static_cast<int64_t>(value)}};
 }
 
 void Start(uint64_t interface_version) {
@@ -91,10 +80,9 @@ void Pop() { recorder::PopScope(styles[0]); }
 
 void BeginCopy(const Space& to, const char* to_label, const Space& from,
                const char* from_label, uint64_t bytes) {
-  const gpuprof_arg args[] = {
-      IntegerArg("bytes", bytes),
-      TextArg("from", absl::NullSafeStringView(from_label)),
-      TextArg("to", absl::NullSafeStringView(to_label))};
+  const gpuprof_arg args[] = {arg("bytes", bytes),
+                              arg("from", absl::NullSafeStringView(from_label)),
+                              arg("to", absl::NullSafeStringView(to_label))};
   const std::string name =
       absl::StrCat("deep_copy ", NameOf(from), " to ", NameOf(to));
   recorder::PushScope(styles[0], NameOf(name, Kind::kCopy), args);
@@ -102,9 +90,8 @@ void BeginCopy(const Space& to, const char* to_label, const Space& from,
 
 void Allocate(const Space& space, const char* label, uint64_t bytes,
               bool is_free) {
-  const gpuprof_arg args[] = {TextArg("label", absl::NullSafeStringView(label)),
-                              TextArg("space", NameOf(space)),
-                              IntegerArg("bytes", bytes)};
+  const gpuprof_arg args[] = {arg("label", absl::NullSafeStringView(label)),
+                              arg("space", NameOf(space)), arg("bytes", bytes)};
   if (const uint32_t name = NameOf(is_free ? "deallocate" : "allocate")) {
     recorder::Mark(name, args);
   }
@@ -115,8 +102,9 @@ void Allocate(const Space& space, const char* label, uint64_t bytes,
   for (SpaceUse& use : spaces) {
     uint32_t owner = 0;
     if (!use.counter.compare_exchange_strong(owner, counter) &&
-        owner != counter)
+        owner != counter) {
       continue;
+    }
     const auto change = static_cast<int64_t>(bytes);
     return recorder::Count(
         counter, static_cast<double>(use.bytes += is_free ? -change : change));
@@ -135,8 +123,9 @@ void SwitchSection(uint32_t section, bool on) {
 }
 
 void Mark(const char* text) {
-  if (const uint32_t name = NameOf(absl::NullSafeStringView(text)))
+  if (const uint32_t name = NameOf(absl::NullSafeStringView(text))) {
     recorder::Mark(name);
+  }
 }
 
 // Kokkos declares dozens of its own build settings this way. Only a few are
@@ -146,8 +135,9 @@ void SetMetadata(const char* key, const char* value) {
       "Kokkos Version",   "Default Device", "CPU architecture",
       "GPU architecture", "platform",       "compiler_family"};
   const absl::string_view name = absl::NullSafeStringView(key);
-  if (absl::StartsWith(name, "KOKKOS_") || absl::StartsWith(name, "tools_"))
+  if (absl::StartsWith(name, "KOKKOS_") || absl::StartsWith(name, "tools_")) {
     return;
+  }
   const bool is_of_kokkos = absl::c_linear_search(kOfKokkos, name);
   common::SetMetadata(
       is_of_kokkos ? format::Metadata::Kind::kVersion

@@ -14,7 +14,8 @@ struct Space {
 
 // A kind of Kokkos event, which reports show as the category.
 enum class Kind : uint32_t {
-  kRegion = 1,
+  kNone,
+  kRegion,
   kFor,
   kReduce,
   kScan,
