@@ -219,7 +219,7 @@ GPUPROF_DETAIL_API(gpuprof_status gpuprof_snapshot(const char* path), return gpu
  * the buffer `path` of `size` bytes. The copy is truncated to fit, and is
  * NUL-terminated unless `size` is 0. Returns its length without the NUL. */
 GPUPROF_DETAIL_API(size_t gpuprof_output_path(char* path, size_t size),
-                   if (size != 0) *path = 0; return 0) {
+                   if (size != 0) *path = 0; return 0)
 
 /* Describes the run, as in ("commit", "9f37045"). Both strings are
  * NUL-terminated. A later value replaces an earlier one, and NULL removes the
@@ -315,18 +315,17 @@ GPUPROF_DETAIL_API(void gpuprof_step(void), return)
  * gpuprof_start. */
 GPUPROF_DETAIL_API(void gpuprof_set_thread_name(const char* name, size_t length), return)
 
-  /* clang-format on */
+/* clang-format on */
 
 #ifdef GPUPROF_DISABLE
 #pragma GCC diagnostic pop
-  static inline int gpuprof_is_recording(void) { return 0; }
+static inline int gpuprof_is_recording(void) { return 0; }
 #define GPUPROF_DETAIL_WANTED() (gpuprof_is_recording() != 0)
 #else
-  /* Internal: non-zero while events are wanted. While recording, it is the
-   * number of the current window, a period from gpuprof_start to gpuprof_stop.
-   * Only the library writes it. */
-  __attribute__((visibility("default"))) extern uint32_t gpuprof_detail_window;
-}
+/* Internal: non-zero while events are wanted. While recording, it is the number
+ * of the current window, a period from gpuprof_start to gpuprof_stop. Only the
+ * library writes it. */
+__attribute__((visibility("default"))) extern uint32_t gpuprof_detail_window;
 /* The value of gpuprof_detail_window while nothing is recorded, but events are
  * needed to trigger a recording or to be forwarded to another NVTX tool. */
 #define GPUPROF_DETAIL_WATCHING 0xFFFFFFFFU

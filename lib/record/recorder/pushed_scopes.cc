@@ -152,8 +152,9 @@ void EndInQueue(uint64_t handle) {
 // now. Otherwise EndInQueue turns any entries inside it into ranges.
 [[gnu::always_inline]] inline void End(ThreadState& state, Entry* found) {
   PushedScopes* pushed = state.pushed;
-  if (found + 1 == pushed->end() && found->handle == state.fast_queue->top()) {
-    [[likely]] { --pushed->size; }
+  if (found + 1 == pushed->end() && found->handle == state.fast_queue->top())
+      [[likely]] {
+    --pushed->size;
     return EndScope(found->handle);
   }
   const Entry entry = *found;
