@@ -110,8 +110,9 @@ class Description {
       return false;
     }
     for (const nb::handle item : nb::borrow<nb::tuple>(items)) {
-      if (const std::optional<int64_t> id = RequestId(item))
+      if (const std::optional<int64_t> id = RequestId(item)) {
         batch_.push_back(*id);
+      }
     }
     return batch_.size() == nb::len(items);
   }

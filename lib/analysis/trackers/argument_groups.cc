@@ -222,10 +222,10 @@ void ArgumentGroups::OnRange(const format::Range& range,
   if (change == reader::RangeChange::kBegin) {
     Of(range);  // Notes the keys as seen.
   }
+}
 
-  Group ArgumentGroups::OfThread(uint32_t tid) const {
-    const auto stack = stacks_.find(tid);
-  }
+Group ArgumentGroups::OfThread(uint32_t tid) const {
+  const auto stack = stacks_.find(tid);
   const Group* group =
       stack == stacks_.end() ? nullptr : stack->second.innermost();
   return group == nullptr ? ungrouped_ : *group;
