@@ -40,7 +40,7 @@ for python in "${@:3}"; do
   g++ -std=c++20 -O2 -DNDEBUG -shared -fPIC -fvisibility=hidden -fno-strict-aliasing \
     -DNB_DOMAIN=gpuprof -I"$headers" -I"$source/include" -I"$nanobind/include" \
     -I"$nanobind/ext/robin_map/include" "$nanobind/src/nb_combined.cpp" \
-    "$source"/bindings/python/{core,scope}.cc -L"$build/lib" -lgpuprof \
+    "$source"/bindings/python/{core,events,scope}.cc -L"$build/lib" -lgpuprof \
     -o "$package/_core$suffix"
 done
 
