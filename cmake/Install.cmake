@@ -47,6 +47,8 @@ function(gpuprof_look_for_libraries_in target)
 endfunction()
 
 if(GPUPROF_BUILD_CLI)
+  install(FILES lib/tools/run/startup/sitecustomize.py
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/gpuprof/startup)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   gpuprof_look_for_libraries_in(gpuprof_cli ${bin_to_lib} ${bin_to_lib}/gpuprof)
   install(TARGETS gpuprof_cli)

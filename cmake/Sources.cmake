@@ -3,9 +3,10 @@
 # gpuprof_source_files, gpuprof_source_includes and gpuprof_source_definitions.
 set(gpuprof_source_files absent.cc itt/hooks.cc kokkos/hooks.cc
     mpi/mpi_source.cc openmp/gnu_runtime.cc
-    os/os_source.cc stacks/code_map.cc stacks/call_frame_info.cc stacks/memory.cc
-    stacks/perf_event.cc stacks/sample_source.cc stacks/snapshots.cc stacks/thread_timers.cc
-    stacks/unwinder.cc telemetry/sampler.cc telemetry/telemetry_source.cc)
+    os/os_source.cc python/code_table.cc python/interpreter.cc python/python_source.cc
+    python/thread_watcher.cc stacks/code_map.cc stacks/call_frame_info.cc stacks/memory.cc
+    stacks/perf_event.cc stacks/python_frames.cc stacks/sample_source.cc stacks/snapshots.cc
+    stacks/thread_timers.cc stacks/unwinder.cc telemetry/sampler.cc telemetry/telemetry_source.cc)
 set(gpuprof_source_includes "")
 set(gpuprof_source_definitions "")
 

@@ -32,6 +32,7 @@ for program in gpuprof gpu_test cuda_program raw_buffers telemetry_bench; do
     done
 done
 cp -L "$build"/lib/lib{bundle_workloads.so,gpuprof_{os.so,preload.so,mpi.so.0}} "$package/lib/"
+cp -r "$build/lib/gpuprof" "$package/lib/"
 
 nanobind=$(echo "$source"/.deps/python/lib/*/site-packages/nanobind)
 for python in "${@:3}"; do
@@ -40,7 +41,7 @@ for python in "${@:3}"; do
   g++ -std=c++20 -O2 -DNDEBUG -shared -fPIC -fvisibility=hidden -fno-strict-aliasing \
     -DNB_DOMAIN=gpuprof -I"$headers" -I"$source/include" -I"$nanobind/include" \
     -I"$nanobind/ext/robin_map/include" "$nanobind/src/nb_combined.cpp" \
-    "$source"/bindings/python/{core,events,scope}.cc -L"$build/lib" -lgpuprof \
+    "$source"/bindings/python/{core,events,scope,torch_*}.cc -L"$build/lib" -lgpuprof \
     -o "$package/_core$suffix"
 done
 

@@ -11,12 +11,14 @@
 #include <climits>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "events.h"
 #include "gpuprof/detail/torch.h"
 #include "gpuprof/gpuprof.hpp"
+#include "pytorch.h"
 #include "scope.h"
 #include "shutdown.h"
 #include "values.h"
@@ -274,6 +276,23 @@ void AddEvents(nb::module_& module) {
       nb::arg("name"), "Names the calling thread in traces.");
 }
 
+// The entry of gc.callbacks. Python runs one collection at a time. A collection
+// does not start the recording under `gpuprof run`, as other events do.
+void OnGarbageCollection(const nb::str& phase, const nb::dict& info) {
+  static gpuprof_span span = 0;
+  if (span != 0) gpuprof_span_end(std::exchange(span, 0));
+  if (gpuprof_is_recording() == 0 ||
+      PyUnicode_CompareWithASCIIString(phase.ptr(), "start") != 0) {
+    return;
+  }
+  constexpr std::string_view kName = "garbage collection";
+  const gpuprof_arg generation =
+      arg("generation", nb::cast<int>(info["generation"]));
+  const gpuprof_event event = {kName.data(), kName.size(), &generation, 1,
+                               "python",     nullptr,      0,           0};
+  span = gpuprof_span_begin_event(&event);
+}
+
 // The members of a gpuprof_detail_torch_event, in order.
 using TorchEventFields = std::array<uint64_t, 12>;
 
@@ -318,4 +337,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   gpuprof::python::AddRangeAndDomain(module);
   gpuprof::python::AddEvents(module);
   gpuprof::python::AddTorchDistributed(module);
+  gpuprof::python::AddTorchModules(module);
+  gpuprof::python::AddTorchOperators(module);
+  module.def("on_garbage_collection", gpuprof::python::OnGarbageCollection);
 }

@@ -14,7 +14,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from . import _c10d, _core, _distributed, _recording
+from . import _c10d, _core, _distributed, _pauses, _recording
 from ._command import Error, TraceWarning, prefix
 from ._core import Domain, Range, counter, is_recording, mark, scope, set_thread_name, step
 from ._recording import (
@@ -69,6 +69,7 @@ _distributed.track_rank()
 _recording.note_versions()
 if _core.wants_events():
     _c10d.acquire(start)
+    _pauses.acquire("gpuprof run")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -18,7 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from . import _c10d, _core, _distributed, _follower
+from . import _c10d, _core, _distributed, _follower, _pauses
 from ._command import AnyPath, Error, format_flags, format_value, run
 from ._trace import Trace
 
@@ -27,7 +27,7 @@ _Profile = TypeVar("_Profile", bound="Profile")
 # The pid for which _stop_at_worker_exit() has installed its hooks.
 _worker_hooks_pid = 0
 # How many recording windows this process has started, by trace path.
-_window_counts: collections.Counter[str] = collections.Counter()
+window_counts: collections.Counter[str] = collections.Counter()
 # The stop() method of each running gpuprof.torch profile.
 profile_stoppers: list[Callable[[], Status]] = []
 os.register_at_fork(after_in_child=profile_stoppers.clear)
@@ -169,8 +169,9 @@ def _start(
         begin(_encode_options({"output": _absolute_output(output), **options}))
     )
     if status:
-        _window_counts[str(output_path())] += 1
+        window_counts[str(output_path())] += 1
         _stop_at_worker_exit()
+        _pauses.acquire(start)
         if tensorboard is not None:
             _follower.follow(output_path(), tensorboard)
     elif added_hooks:
@@ -188,11 +189,16 @@ def stop() -> Status:
     return next((status for status in statuses if not status), Status())
 
 
+def _release_hooks() -> None:
+    _c10d.release(start)
+    _pauses.release(start)
+
+
 def _stop_window() -> Status:
     """Stops only the recording. A gpuprof.torch profile may open another window."""
     _distributed.track_rank()
     note_versions()
-    _c10d.release(start)
+    _release_hooks()
     _owners.clear()
     return _status(_core.stop())
 
@@ -295,7 +301,7 @@ class Profile(Trace):
         _distributed.track_rank()
         note_versions()
         if _owners == {self}:
-            _c10d.release(start)
+            _release_hooks()
         _owners.discard(self)
         return _status(_core.session_end(self._session))
 
@@ -326,7 +332,7 @@ class Profile(Trace):
         None are needed if all windows of the trace are this profile's. The flags --from and
         --to count from the start of the trace, which the report "overview" gives.
         """
-        if _window_counts[paths[0]] <= self._windows:
+        if window_counts[paths[0]] <= self._windows:
             return {}
         overview = run(["stats", "--format=json", "--report=overview", *paths], warn=False)
         start_ns = json.loads(overview)["overview"][0]["start_unix_ns"]

@@ -193,6 +193,19 @@ Row SavingOf(const Finding& finding, const Cell& share,
   return {NearestInt(*fraction * static_cast<double>(run_ns)), share};
 }
 
+// Returns the columns `python_line` and `python_line_share`.
+Row PythonLineOf(const Finding& finding, const reader::NameTable& names) {
+  const auto line = finding.tally.python.Heaviest(names);
+  if (!line) return {TextIfAny(finding.python_line), Missing()};
+  return {line->text, line->share};
+}
+
+bool HasRule(const Table& findings, absl::string_view rule) {
+  return absl::c_any_of(findings.rows, [rule](const Row& row) {
+    return row[0] == Cell(std::string(rule));
+  });
+}
+
 // Sorts the findings by saving, largest first, with two exceptions. Findings of
 // the rules named in `leading` come first. Findings of the rules named in
 // `loose`, whose savings are only loose upper bounds, come after the first
@@ -234,7 +247,9 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
                              {"scope_share", Unit::kShare},
                              {"rank", Unit::kId},
                              {"saving_ns", Unit::kNs},
-                             {"saving_share", Unit::kShare}}};
+                             {"saving_share", Unit::kShare},
+{"python_line", Unit::kText},
+{"python_line_share", Unit::kShare}}};
   const MissingRecords& missing = pass.missing();
   if (missing.gpu_work) {
     table.title =
@@ -262,7 +277,10 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
       const Tally& tally = finding.tally;
       const Cell share =
           Ratio(tally.cost_ns, finding.whole_ns.value_or(overview.total_ns()));
-      if (tally.count == 0) continue;
+      if (tally.count == 0 ||
+          (finding.yields_to_same_rule && HasRule(table, finding.rule))) {
+        continue;
+      }
       const Row saving = SavingOf(finding, share, overview);
       if (!finding.always_shown && saving[1] < Cell(kMinSignificantShare)) {
         continue;
@@ -273,7 +291,8 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
             TextIfAny(finding.kernel)},
            LocateFinding(finding, overview.enclosing(), pass.names()),
            {Number(finding.rank)},
-           saving}));
+           saving,
+           PythonLineOf(finding, pass.names())}));
     }
   }
   SortFindings(leading, loose, table);

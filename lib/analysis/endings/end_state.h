@@ -31,7 +31,7 @@ struct ThreadEnd {
   };
 
   void Serialize(auto& archive) {
-    archive(tid, state, call, scope, since_ns, until_ns, usual_ns, awaits);
+    archive(tid, state, call, scope, since_ns, until_ns, usual_ns, awaits, python_line);
   }
   [[nodiscard]] int64_t for_ns() const { return until_ns - since_ns; }
 
@@ -49,6 +49,8 @@ struct ThreadEnd {
   int64_t usual_ns = 0;
   // The operations that the thread waits for.
   std::vector<format::CommEvent> awaits;
+  // The Python line at which the thread had stayed for at least a second.
+  format::NameId python_line = format::kNoId;
 };
 
 // A collective that a rank has entered.

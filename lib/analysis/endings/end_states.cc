@@ -221,6 +221,16 @@ ThreadEnd EndStates::MakeThread(uint32_t tid,
                                 const CommCalls::FinalState& state,
                                 int64_t end_ns) const {
   ThreadEnd thread = {.tid = tid, .scope = state.scope};
+  // The samples of a thread that stays at one line double in length. A thread
+  // that has been silent for longer than that has gone on, or ended.
+  if (const auto found = python_.find(tid); found != python_.end()) {
+    const auto [line, time_ns, stay_ns] = found->second;
+    constexpr int64_t kSecondNs = format::PythonSample::kMinNsWithTotals;
+    if (stay_ns >= kSecondNs &&
+        (end_ns - time_ns - 2 * kSecondNs) / 2 <= stay_ns) {
+      thread.python_line = line;
+    }
+  }
   int64_t since_ns = state.since_ns;
   if (state.call) {
     thread.state = ThreadEnd::State::kInCall;

@@ -14,6 +14,7 @@
 #include "analysis/communication/calls.h"
 #include "analysis/communication/membership.h"
 #include "analysis/endings/end_state.h"
+#include "analysis/util/wide_int.h"
 
 namespace gpuprof::analysis {
 
@@ -36,6 +37,13 @@ class EndStates final : public JobTracker {
 
   void OnThreadEvents(uint32_t tid,
                       absl::Span<const reader::ThreadEvent> events) override;
+  void OnPythonSample(const format::PythonSample& sample) override {
+    PythonLine& latest = python_[sample.tid];
+    const WideInt stay_ns =
+        WideInt{sample.wall_ns} + (latest.line == sample.line ? latest.stay_ns : 0);
+    latest = {sample.line, sample.span.start_ns,
+              static_cast<int64_t>(std::min<WideInt>(stay_ns, INT64_MAX))};
+  }
   void OnBreak() override;
   void EndProcess(const reader::ProcessSummary& summary) override;
   void Merge(EndStates& later);
@@ -62,6 +70,12 @@ class EndStates final : public JobTracker {
     ThreadEnd state;
     int64_t end_ns = 0;    // On the trace's clock.
     bool is_last = false;  // The thread's last wait completed nothing either.
+  };
+
+  struct PythonLine {
+    format::NameId line = format::kNoId;
+    int64_t time_ns = 0;
+    int64_t stay_ns = 0;  // How long the thread had been at the line by then.
   };
 
   void OnCall(const CommCall& call);
@@ -107,6 +121,7 @@ class EndStates final : public JobTracker {
   std::map<std::pair<format::NameId, format::NameId>, int64_t> longest_waits_;
   std::map<uint32_t, FailedWait> failed_waits_;  // By thread id.
   absl::flat_hash_map<uint32_t, OpenScopes> open_scopes_;
+  absl::flat_hash_map<uint32_t, PythonLine> python_;  // The latest samples.
   std::optional<int64_t> last_call_ns_;  // The latest time in any call.
 };
 

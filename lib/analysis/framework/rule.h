@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/framework/analyzer.h"
+#include "analysis/trackers/python_times.h"
 #include "analysis/trackers/site.h"
 #include "analysis/util/wide_int.h"
 
@@ -30,6 +31,7 @@ struct Tally {
     cost_ns += other.cost_ns;
     bytes += other.bytes;
     AddByKey(by_site, other.by_site);
+    python.Add(other.python);
     return *this;
   }
 
@@ -37,6 +39,7 @@ struct Tally {
   WideInt cost_ns = 0;  // The potential saving.
   WideInt bytes = 0;    // Bytes copied or migrated. Add() does not change it.
   absl::flat_hash_map<Site, WideInt> by_site;  // The cost in ns.
+  PythonTimes python;  // The Python samples that fell into the problem.
 };
 
 // One problem that a rule has found, which becomes one row of the advice.
@@ -66,6 +69,10 @@ struct Finding {
   // as the time that a pipeline needs to fill. The finding is then listed after
   // the first finding that names a rank.
   bool is_loose_bound = false;
+  // Whether to drop the finding if an earlier rule has given one of that name.
+  bool yields_to_same_rule = false;
+  // The Python line to name. The default is the heaviest of `tally.python`.
+  std::string python_line;
 };
 
 // A subclass defines Merge (see Analyzer) and Finish. Rules do not run under

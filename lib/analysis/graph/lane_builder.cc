@@ -319,6 +319,21 @@ void LaneBuilder::OnStackSample(const format::StackSample& sample) {
   thread.sampled_place = writer_.CodeIn(0, stack.back()->function);
 }
 
+void LaneBuilder::OnPythonSample(const format::PythonSample& sample) {
+  const auto found = threads_.find(sample.tid);
+  if (found == threads_.end() || !found->second.is_in_graph ||
+      sample.span.start_ns < from_ns_ || sample.span.start_ns >= to_ns_) {
+    return;
+  }
+  ProcessLanes& lanes = writer_.lanes();
+  if (sample.waits_for_gil) {
+    lanes.gil_holders.AddGilHolder(sample, sample.wall_ns);
+  } else if (found->second.call.depth == 0) {
+    lanes.python[lanes.places[PlaceOf(found->second)].label].Add(
+        sample, context_.names(), sample.wall_ns);
+  }
+}
+
 void LaneBuilder::OnBreak() {
   for (auto& [tid, thread] : threads_) thread.is_after_break = true;
 }

@@ -35,6 +35,7 @@ class LaneBuilder final : public reader::Visitor {
                  absl::Span<const reader::LaunchedWork> launched) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnStackSample(const format::StackSample& sample) override;
+  void OnPythonSample(const format::PythonSample& sample) override;
   void OnBreak() override;
 
  private:

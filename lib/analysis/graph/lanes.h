@@ -10,10 +10,12 @@
 #define GPUPROF_LIB_ANALYSIS_GRAPH_LANES_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "analysis/trackers/python_times.h"
 #include "analysis/util/spill_vector.h"
 #include "common/format/records.h"
 
@@ -111,7 +113,7 @@ struct ProcessLanes {
   void Serialize(auto& archive) {
     archive(process, places, lanes, to_unix_ns, begin_ns, end_ns, excluded_ns,
             eventless_ns, main_lane, last_lane, first_step_ns, first_period,
-            last_period, counted_kernels, saw_init, has_true_start);
+            last_period, counted_kernels, saw_init, has_true_start, python, gil_holders);
   }
 
   format::Process process;
@@ -143,6 +145,9 @@ struct ProcessLanes {
   // Whether the trace includes MPI_Init.
   bool saw_init = false;
   bool has_true_start = true;  // The oldest part of the trace is not missing.
+  // The Python samples of the lanes' own work, by Place::label.
+  std::map<format::NameId, PythonTimes> python;
+  PythonTimes gil_holders;  // For the samples that waited for the GIL.
 };
 
 // Reads a lane forwards. After each call of Next() that returns true, the

@@ -43,7 +43,7 @@ class Counters final : public Report {
     for (const auto& [name, stats] : by_name_) {
       // Skip the counter "next step". A program records it only to set the
       // number of its next iteration.
-      if (names().SetsStepNumber(name)) continue;
+      if (names().DescribesSteps(name)) continue;
       const auto if_finite = [any = stats.finite > 0](double value) {
         return any ? Cell(value) : Missing();
       };

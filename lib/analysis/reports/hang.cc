@@ -48,7 +48,7 @@ class Hang final : public ProcessReport {
                   TextIfAny(rank.ending
                                 ? EndingName(rank.ending.value(), rank.has_code)
                                 : ""),
-                  Missing(), Missing(), Missing(), Missing()});
+                  Missing(), Missing(), Missing(), Missing(), NameIfAny(names(), thread.python_line)});
       }
     }
     AddStreams();
@@ -67,7 +67,8 @@ class Hang final : public ProcessReport {
                              {"device", Unit::kId, "GPU"},
                              {"stream", Unit::kId, "Stream"},
                              {"kernel", Unit::kKernelName, "Kernel"},
-                             {"queued", Unit::kCount, "Queued", true}});
+                             {"queued", Unit::kCount, "Queued", true},
+{"python_line", Unit::kText, "Python"}});
     if (states_.ranks().empty()) {
       table.title = "GPU work that had not ended at the end of the trace";
     }
@@ -112,7 +113,7 @@ class Hang final : public ProcessReport {
                                             : "GPU work is unfinished"),
                 Missing(), stream.for_ns, Missing(), TextIfAny(stream.scope),
                 Missing(), IdIfAny(stream.device), IdIfAny(stream.stream),
-                TextIfAny(stream.kernel), Number(stream.queued)});
+                TextIfAny(stream.kernel), Number(stream.queued), Missing()});
     }
   }
 

@@ -11,7 +11,7 @@ namespace gpuprof::analysis {
 // A macro, because the list is used twice below: to declare each RuleKind, and
 // to build the array that advice/advice.cc loops over.
 #define GPUPROF_RULES                                                         \
-  kLateRanksRule, kStarvationRule, kLoadingRule, kStallsRule, kSmallWorkRule, \
+  kLateRanksRule, kStarvationRule, kLoadingRule, kPausesRule, kStallsRule, kSmallWorkRule, \
       kOverlapRule, kAllocationsRule, kPagingRule, kLowOccupancyRule,         \
       kCommunicationRule, kThrottlingRule, kSlowGpuRule, kBusyWaitingRule,    \
       kDriftRule, kStuckWorkRule, kEndingsRule

@@ -101,12 +101,26 @@ class EndingsRule final : public Rule {
            // Show the finding first, unless a signal ended a job without ranks:
            // a signal is the usual way to stop a profiled server.
            .shown_first = !states_.ranks().empty() ||
-                          verdict.kind != Verdict::Kind::kTerminated});
+                          verdict.kind != Verdict::Kind::kTerminated,
+           .python_line = PythonLineOf(verdict)});
     }
     return findings;
   }
 
  private:
+  // Returns the line at which the rank that is to blame for a hang has stayed.
+  [[nodiscard]] std::string PythonLineOf(const Verdict& verdict) const {
+    for (const EndState& rank : states_.ranks()) {
+      if (!verdict.is_hang() || rank.rank() != verdict.rank) continue;
+      for (const ThreadEnd& thread : rank.threads) {
+        if (thread.python_line != format::kNoId) {
+          return names()[thread.python_line];
+        }
+      }
+    }
+    return "";
+  }
+
   EndStates& states_;
 };
 

@@ -76,7 +76,8 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
         !is_long && (kind == CallKind::kAllocate || kind == CallKind::kFree);
     const bool loads_code =
         kind == CallKind::kLoadCode || IsLazyLoad(gap, entry.first);
-    (entry.first.loads_data ? data_loading
+    (entry.first.is_paused ? paused
+ : entry.first.loads_data ? data_loading
      : loads_code           ? code_loading
      : allocates            ? allocating
                             : host_work)
@@ -100,6 +101,10 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
     profiler_ns -= Subtract(*sites, profiler_ns);
   }
   unexplained_ns -= std::clamp<int64_t>(profiler_ns, 0, unexplained_ns);
+  if (gap.python != nullptr) {
+    gil_wait_ns =
+        Subtract(host_work, std::llround(gap.python->gil_holders.total_ns()));
+  }
   // A migration has no launch call, so the gap before it is still unexplained.
   // If the gap is short, the driver was handling the page fault.
   if (gap.next.kind == format::kMigration &&

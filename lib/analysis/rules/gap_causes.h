@@ -30,6 +30,8 @@ struct GapCauses {
 
   bool is_long = false;  // At least kLongGapNs without profiler overhead.
   Sites data_loading;    // The host was in a data loader.
+  Sites paused;  // Python was collecting garbage or compiling.
+  int64_t gil_wait_ns = 0;  // An estimate, from samples.
   Sites code_loading;    // The host was loading or compiling kernels.
   Sites allocating;  // The host was allocating or freeing. Empty if `is_long`.
   // Host work that could have overlapped earlier GPU work, if the host had not

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/graph/diagnosis.h"
+#include "analysis/names/pauses.h"
 #include "analysis/rules/all.h"
 #include "analysis/util/format_units.h"
 #include "common/format/rank_list.h"
@@ -40,6 +41,7 @@ class LateRanksRule final : public Rule {
     for (const UnevenWork& work : diagnosis.uneven) {
       findings.push_back(work.culprits.empty() ? Unattributed(work)
                                                : Attributed(work));
+      AddPythonCause(work, findings.back());
     }
     findings.push_back(
         {.rule = "late-sender",
@@ -233,6 +235,51 @@ class LateRanksRule final : public Rule {
                                          "--report waits lists each rank "
                                          "and scope.";
     return finding;
+  }
+
+  // Names the Python line at which the first culprit spent more time than its
+  // peers. If a pause explains the delay, the finding gets that pause's name and
+  // remedy.
+  void AddPythonCause(const UnevenWork& work, Finding& finding) {
+    const auto& processes = job_.graph().processes();
+    const auto peers =
+        static_cast<double>(processes.size() - work.culprits.size());
+    PythonTimes gil_holders;
+    for (uint32_t i = 0; i < processes.size(); ++i) {
+      // Without culprits, all processes count.
+      const double factor = work.culprits.empty() || i == work.culprits.front() ? 1
+                            : absl::c_linear_search(work.culprits, i) ? 0
+                                                                      : -1 / peers;
+      gil_holders.Add(processes[i].gil_holders, factor);
+      for (const auto& [label, weight] : work.labels) {
+        const auto found = processes[i].python.find(label);
+        if (found == processes[i].python.end()) continue;
+        finding.tally.python.Add(found->second, factor);
+      }
+    }
+    std::optional<Pause> pause = PauseOf(names(), work.labels.front().first);
+    if (2 * finding.tally.by_site[{work.labels.front().first}] < WeightOf(work)) {
+      pause.reset();
+    }
+    if (!pause && !work.culprits.empty() &&
+        2 * gil_holders.total_ns() > work.excess.net_ns &&
+        gil_holders.total_ns() > finding.tally.python.total_ns()) {
+      pause = kGilWait;
+      finding.tally.python = gil_holders;
+      absl::StrAppend(&finding.evidence, " The rank waited about ",
+                      Time(NearestInt(gil_holders.total_ns())),
+                      " longer for the GIL than the others.",
+                      kGilHolderSentence);
+    }
+    if (!pause) return;
+    finding.rule = kPauseNames[*pause].rule;
+    finding.remedy = kPauseNames[*pause].remedy;
+  }
+
+  static WideInt WeightOf(const UnevenWork& work) {
+    WideInt sum = 0;
+    for (const auto& [label, weight] : work.labels) sum += NearestInt(weight);
+    return sum;
   }
 
   // Completes a finding on the waits of one kind. Its evidence so far continues

@@ -36,6 +36,12 @@ class LoadingRule final : public Rule {
     has_gpu_work_ = true;
   }
 
+  void OnPythonSample(const format::PythonSample& sample) override {
+    if (sample.tid == step_tid_ && host_.SiteOf(sample.tid).loads_data) {
+      in_step_.python.Add(sample, names(), sample.wall_ns);
+    }
+  }
+
   void Merge(LoadingRule& later) {
     has_gpu_work_ |= later.has_gpu_work_;
     waits_ += later.waits_;

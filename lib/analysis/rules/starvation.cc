@@ -197,10 +197,11 @@ class StarvationRule final : public Rule {
 
   // Adds one gap's time at `sites` to `tally`, unless that time is zero. The
   // gap counts once, so each site's time is added with a count of 0.
-  void AddGap(const GapCauses::Sites& sites, Tally& tally) {
+  void AddGap(const Gap& gap, const GapCauses::Sites& sites, Tally& tally) {
     if (SumNs(sites) == 0) return;
     ++tally.count;
     for (auto [site, ns] : sites) {
+      gap.AddPythonLines(site, tally.python);
       // Every gap ends with a launch, so naming that call would add nothing.
       // "aunch" matches both "Launch" and "launch".
       if (site.call != format::kNoId &&
@@ -214,15 +215,15 @@ class StarvationRule final : public Rule {
   // Distributes a gap's time among the findings.
   void OnGap(const Gap& gap) {
     const GapCauses causes(gap, call_kinds_);
-    AddGap(causes.data_loading, data_loader_);
-    AddGap(causes.code_loading, kernel_loading_);
+    AddGap(gap, causes.data_loading, data_loader_);
+    AddGap(gap, causes.code_loading, kernel_loading_);
     // A long gap goes to gpu-gaps, unless loading kernels is what made it long.
     // AddGap() counts the gap only if it has host work, so count it here
     // otherwise.
     if (causes.is_long && gap.ns() - SumNs(causes.code_loading) >= kLongGapNs) {
       longest_gap_ns_ = std::max(longest_gap_ns_, gap.ns());
       if (SumNs(causes.host_work) == 0) ++long_gaps_.count;
-      AddGap(causes.host_work, long_gaps_);
+      AddGap(gap, causes.host_work, long_gaps_);
       long_gaps_.cost_ns += causes.unexplained_ns;
       return;
     }
@@ -235,12 +236,12 @@ class StarvationRule final : public Rule {
           scope != format::kNoId && absl::StartsWith(names()[scope], "MPI_");
       (is_mpi ? in_mpi : elsewhere).push_back(entry);
     }
-    AddGap(in_mpi, in_mpi_);
+    AddGap(gap, in_mpi, in_mpi_);
     // `serialized_ns` is host work that stalls.cc charges to a blocking call.
     // It is not added to a tally here, but it does show how busy the host was.
     const bool is_host_bound =
         SumNs(elsewhere) + causes.serialized_ns >= kMinHostBoundNs;
-    AddGap(elsewhere, is_host_bound ? host_bound_ : late_launches_);
+    AddGap(gap, elsewhere, is_host_bound ? host_bound_ : late_launches_);
     // An unexplained part under kBackToBackNs is the normal delay between two
     // queued operations. A longer one goes to low-utilization.
     if (causes.unexplained_ns < kBackToBackNs) return;

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "analysis/names/pauses.h"
 #include "analysis/names/pytorch_names.h"
 #include "common/format/pytorch_operators.h"
 
@@ -38,6 +39,7 @@ HostTracker::HostTracker(ProcessContext& context)
 
 format::NameId HostTracker::LabelOf(format::NameId id) const {
   const absl::string_view name = names_[id];
+  if (roles_[id] == Role::kPause) return id;
   if (roles_[id] == Role::kOperator) {
     return names_.InternInDomain(format::kOperatorDomain,
                                  format::WithoutShapes(name));
@@ -52,6 +54,7 @@ HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
   const bool is_python = domain == kPythonDomain || absl::StartsWith(name, "$");
   // Names such as "<built-in method ...>" say nothing about the location.
   if (is_python && absl::StartsWith(name, "<")) return Role::kIgnored;
+  if (PauseOf(names_, id)) return Role::kPause;
   if (IsDataLoaderName(name)) return Role::kLoader;
   if (is_python) return Role::kPython;
   // Old versions of PyTorch list PyTorch's built-in annotations, such as
@@ -64,6 +67,8 @@ HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
 
 Site HostTracker::EnterScope(Site outer, format::NameId scope) const {
   const Role role = roles_[scope];
+  if (role == Role::kPause) return {.scope = scope, .is_paused = true};
+  if (outer.is_paused) return outer;
   // Scopes inside a data loader are ignored, so that all its time goes to one
   // site. The exception is PyTorch's own annotation of the loader, which has a
   // '#' and is more specific.
@@ -87,6 +92,7 @@ Site HostTracker::EnterScope(Site outer, format::NameId scope) const {
         outer.op = role == Role::kOperator ? labels_[scope] : scope;
       }
       return outer;
+    case Role::kPause:
     case Role::kIgnored:
       break;
   }

@@ -70,6 +70,24 @@ void IdleGaps::OnApiCall(const format::ApiCall& call,
   }
 }
 
+void IdleGaps::OnPythonSample(const format::PythonSample& sample) {
+  // A single observation represents at most about this long. It counts in full
+  // even in a shorter gap, because most such gaps have no sample.
+  constexpr int64_t kMaxObservationNs = 15'000'000;
+  for (auto& [id, device] : devices_) {
+    const int64_t idle_ns = sample.span.start_ns - device.busy_until_ns;
+    if (idle_ns <= 0 || device.next_start_ns != INT64_MAX) continue;
+    const int64_t ns =
+        std::min(sample.wall_ns, std::max(idle_ns, kMaxObservationNs));
+    PythonInGap& thread = device.python[sample.tid];
+    if (sample.waits_for_gil) {
+      thread.gil_holders.AddGilHolder(sample, ns);
+    } else {
+      thread.by_site[host_.SiteOf(sample.tid)].Add(sample, context_.names(), ns);
+    }
+  }
+}
+
 void IdleGaps::PublishGap(Device& device, const reader::GpuWork& next,
                           bool is_first_launch) {
   const int64_t from_ns = device.busy_until_ns;
@@ -90,6 +108,10 @@ void IdleGaps::PublishGap(Device& device, const reader::GpuWork& next,
     // has taken no snapshot.
     if (launch->span.start_ns > to_ns) {
       device.before_launch = Snapshot(device, launch->tid, to_ns);
+    }
+    if (const auto found = device.python.find(launch->tid);
+        found != device.python.end()) {
+      gap.python = &found->second;
     }
     int64_t remaining_ns = gap.host_ns;
     if (before_ns > 0) {

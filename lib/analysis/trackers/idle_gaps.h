@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "analysis/trackers/host_tracker.h"
+#include "analysis/trackers/python_times.h"
 #include "analysis/trackers/shared_gpus.h"
 #include "analysis/trackers/unknown_times.h"
 
@@ -23,9 +24,21 @@ namespace gpuprof::analysis {
 // on the GPU. A longer gap has some other cause.
 inline constexpr int64_t kBackToBackNs = 30'000;
 
+// The Python samples of one thread during a gap.
+struct PythonInGap {
+  absl::flat_hash_map<Site, PythonTimes> by_site;  // Site::call is not set.
+  PythonTimes gil_holders;  // For the samples that waited for the GIL.
+};
+
 // An idle interval of one GPU. It is valid only during the subscriber's call.
 struct Gap {
   [[nodiscard]] int64_t ns() const { return next.span.start_ns - from_ns; }
+  // Adds the samples that found the launching thread at `site` to `times`.
+  void AddPythonLines(const Site& site, PythonTimes& times) const {
+    if (python == nullptr) return;
+    const auto found = python->by_site.find(site);
+    if (found != python->by_site.end()) times.Add(found->second);
+  }
 
   const reader::GpuWork& next;  // The work that ends the gap.
   int64_t from_ns = 0;
@@ -42,6 +55,7 @@ struct Gap {
   bool before_first_launch = false;
   // Whether the work before the gap was a migration of unified memory.
   bool after_migration = false;
+  const PythonInGap* python = nullptr;  // Of the launching thread, or null.
 };
 
 // A report or rule gets the process's instance with context.Use<IdleGaps>(),
@@ -64,6 +78,7 @@ class IdleGaps final : public reader::Visitor {
   void OnGpuWork(const reader::GpuWork& work) override;
   void OnOpenWork(const format::OpenWork& work) override { unknown_.Add(work); }
   void OnOverhead(const format::Overhead& overhead) override;
+  void OnPythonSample(const format::PythonSample& sample) override;
   void OnBreak() override { devices_.clear(); }
 
  private:
@@ -81,6 +96,7 @@ class IdleGaps final : public reader::Visitor {
     // launching thread's activity up to that launch.
     int64_t next_start_ns = INT64_MAX;
     HostActivityInGap before_launch;
+    absl::flat_hash_map<uint32_t, PythonInGap> python;  // By tid.
     // OverheadUntil(busy_until_ns), saved before later overhead is added.
     std::optional<int64_t> overhead_before_ns;
   };

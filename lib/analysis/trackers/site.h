@@ -23,7 +23,7 @@ struct Site {
                          site.line);
   }
 
-  void Serialize(auto& archive) { archive(scope, op, call, line, loads_data); }
+  void Serialize(auto& archive) { archive(scope, op, call, line, loads_data, is_paused); }
 
   // Returns text such as "forward > aten::item > cudaMemcpyAsync at
   // main.cu:12".
@@ -36,6 +36,7 @@ struct Site {
   format::NameId op = format::kNoId;
   format::NameId call = format::kNoId;  // The API call that is in progress.
   bool loads_data = false;              // Whether `scope` is a data loader.
+  bool is_paused = false;  // Whether `scope` is a pause; see names/pauses.h.
   format::NameId line = format::kNoId;  // The source line of a CUDA call.
 };
 

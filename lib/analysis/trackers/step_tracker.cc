@@ -21,6 +21,9 @@ StepTracker::StepTracker(const ProcessContext& context)
       }),
       sets_number_([&context](format::NameId id) {
         return context.names().SetsStepNumber(id);
+      }),
+      ends_step_([&context](format::NameId id) {
+        return context.names().EndsStep(id);
       }) {
   if (selection_.filter.scope.empty()) {
     next_number_ = static_cast<uint32_t>(context.process().first_step);
@@ -67,6 +70,9 @@ void StepTracker::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
   } else if (event.kind == reader::ThreadEvent::Kind::kCounter) {
     if (sets_number_[event.name] && std::abs(event.real) < kMaxStepNumber) {
       next_number_ = static_cast<int64_t>(event.real);
+    } else if (owns_step && ends_step_[event.name]) {
+      if (event.real != 0) End(event.time_ns);
+      open_.reset();
     }
   } else if (event.kind == reader::ThreadEvent::Kind::kGap && owns_step) {
     // The missing events may include marks, so the step's end is unknown.

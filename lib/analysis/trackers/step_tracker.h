@@ -97,6 +97,7 @@ class StepTracker final : public reader::Visitor {
   // named value, called "next step". This cache says whether a name is the name
   // of that counter.
   NameCache<bool> sets_number_;
+  NameCache<bool> ends_step_;  // See NameTable::EndsStep.
   std::optional<Step> open_;  // The step in progress.
   size_t depth_ = 0;          // The nesting depth; 1 is the open step itself.
   std::optional<int64_t> range_id_;  // Set if the open step is a range.

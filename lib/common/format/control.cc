@@ -122,6 +122,15 @@ std::string EncodeReply(absl::string_view error, const LiveStatus& status) {
   for (const auto& [name, level] : status.domains) {
     out.PresentBytes(14, Message().Bytes(1, name).Number(2, level).bytes());
   }
+  for (const LivePythonThread& thread : status.python_threads) {
+    Message encoded;
+    encoded.Number(1, thread.tid).Flag(2, thread.waits_for_gil);
+    for (const auto& [function, line] : thread.frames) {
+      encoded.PresentBytes(3,
+                           Message().Bytes(1, function).Bytes(2, line).bytes());
+    }
+    out.PresentBytes(15, encoded.bytes());
+  }
   return out.bytes();
 }
 

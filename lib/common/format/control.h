@@ -52,6 +52,13 @@ struct LiveThread {
   std::vector<LiveScope> scopes;  // Outermost first.
 };
 
+struct LivePythonThread {
+  uint32_t tid = 0;
+  bool waits_for_gil = false;
+  // Each frame's function and line, outermost first.
+  std::vector<std::pair<std::string, std::string>> frames;
+};
+
 // The current state of a process, as `gpuprof ctl status` shows it.
 struct LiveStatus {
   bool recording = false;
@@ -73,6 +80,7 @@ struct LiveStatus {
   std::vector<NamedOpenWork> open_work;
   // The level of each domain that the program has used so far.
   std::vector<std::pair<std::string, uint32_t>> domains;
+  std::vector<LivePythonThread> python_threads;
 };
 
 // Returns a serialized Reply message. An empty `error` means success.

@@ -50,18 +50,24 @@ struct Frame {
   GPUPROF_FIELD_PLUS_ONE(6, NameId, line) = kNoId;
 };
 
+// Returns the frame `innermost` and its callers, outermost first.
+inline std::vector<const Frame*> CallStackOf(const std::vector<Frame>& frames,
+                                             uint32_t innermost) {
+  std::vector<const Frame*> stack;
+  for (uint32_t at = innermost; at != kNoId; at = stack.back()->caller) {
+    stack.push_back(&frames[at]);
+  }
+  std::reverse(stack.begin(), stack.end());
+  return stack;
+}
+
 // The call stack of a running thread, from the CPU sampler.
 struct StackSample {
   static constexpr bool kKeptWithTotals = true;
 
   // Returns the sample's frames, outermost first. Requires `frames`.
   [[nodiscard]] std::vector<const Frame*> CallStack() const {
-    std::vector<const Frame*> stack;
-    for (uint32_t at = frame; at != kNoId; at = stack.back()->caller) {
-      stack.push_back(&(*frames)[at]);
-    }
-    std::reverse(stack.begin(), stack.end());
-    return stack;
+    return CallStackOf(*frames, frame);
   }
 
   Span span;
@@ -76,6 +82,26 @@ struct StackSample {
   // The table that `frame` and Frame::caller index. Only the reader sets it,
   // and `frame` is then always a valid index.
   std::shared_ptr<const std::vector<Frame>> frames;
+};
+
+// The stack of a Python thread, whether it runs or waits. PythonSamples in
+// proto/trace.proto describes the fields.
+struct PythonSample {
+  // A summary keeps the samples that represent at least this much time.
+  static constexpr int64_t kMinNsWithTotals = 1'000'000'000;
+
+  [[nodiscard]] std::vector<const Frame*> CallStack() const {
+    return CallStackOf(*frames, frame);
+  }
+
+  Span span;
+  GPUPROF_FIELD(3, uint32_t, tid) = 0;
+  GPUPROF_FIELD_PLUS_ONE(4, uint32_t, frame) = kNoId;
+  GPUPROF_FIELD(5, int64_t, wall_ns) = 0;
+  GPUPROF_FIELD_PLUS_ONE(6, NameId, line) = kNoId;
+  GPUPROF_FIELD(7, bool, waits_for_gil) = false;
+  GPUPROF_FIELD_PLUS_ONE(8, NameId, gil_holder) = kNoId;
+  std::shared_ptr<const std::vector<Frame>> frames;  // As in StackSample.
 };
 
 // A call of a C library function that may block, such as read().

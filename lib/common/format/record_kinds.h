@@ -37,6 +37,7 @@ namespace gpuprof::format {
   X(StreamName, stream_names, 12, 2)      \
   X(NcclKernel, nccl_kernels, 14, 3)      \
   X(StackSample, stack_samples, 17, 8)    \
+  X(PythonSample, python_samples, 22, 8)  \
   X(OsCall, os_calls, 18, 4)              \
   X(HwCounterSample, measurements, 19, 4) \
   X(Stall, stalls, 20, 7)                 \

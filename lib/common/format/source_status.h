@@ -25,6 +25,7 @@ inline constexpr char kPcSampleSource[] = "pc-samples";
 // gpu_detail is "kernels", and "cuda-details" is off for any value but "full".
 inline constexpr char kCudaCallSource[] = "cuda-calls";
 inline constexpr char kCudaDetailSource[] = "cuda-details";
+inline constexpr char kPythonSource[] = "python";
 // Not a source of records. Its state is kFailed once a write has failed.
 inline constexpr char kDiskSource[] = "disk";
 // Not a source of records either. Its state is kFailed if only some of a dead

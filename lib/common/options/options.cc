@@ -19,6 +19,7 @@
 #include "common/options/metric_options.h"
 #include "common/options/recording_options.h"
 #include "common/os/environment.h"
+#include "common/os/injection_variables.h"
 
 namespace gpuprof::common {
 namespace {
@@ -124,7 +125,7 @@ Expected Parse(absl::string_view name, absl::string_view text,
   }
   if (name == "trace" && !ParseTraced(text)) {
     return "none, or a list of cuda, nvtx, mpi, openmp, openacc, opencl, "
-           "kokkos, itt, os and default";
+           "kokkos, python, itt, os and default";
   }
   if (name == "domains" && !LevelIn(text, "")) {
     return "a list of DOMAIN=LEVEL, where LEVEL is 1 to 9, all or off, such as "
@@ -374,7 +375,7 @@ std::vector<std::string> UnknownVariables() {
   std::erase_if(unknown, [](const std::string& variable) {
     // GPUPROF_TEST_* is reserved for gpuprof's tests.
     return absl::StartsWith(variable, "GPUPROF_TEST_") ||
-           variable == kRunVariable || variable == kStartVariable ||
+           variable == kRunVariable || variable == kStartVariable || variable == kTorchVariable ||
            IsInstallPathVariable(variable) ||
            AnyOption([&variable](const char* name) {
              return variable == OptionVariable(name);

@@ -25,7 +25,7 @@ std::optional<uint32_t> ParseTraced(absl::string_view text) {
       {"opencl", kOpenCl}, {"mpi", kMpi},
       {"os", kOs},         {"default", kTracedByDefault},
       {"kokkos", kKokkos}, {"itt", kItt},
-      {"none", 0}};
+      {"python", kPython}, {"none", 0}};
   if (text.empty()) return kTracedByDefault;
   uint32_t mask = 0;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {

@@ -24,9 +24,10 @@ enum Traced : uint32_t {
   kOpenCl = 16,
   kMpi = 32,
   kKokkos = 64,
-  kTracedByDefault = 127,  // All of the above.
-  kOs = 128,               // Blocking calls of the C library.
-  kItt = 256,              // Intel's Instrumentation and Tracing Technology.
+  kPython = 128,           // The stacks of Python's threads.
+  kTracedByDefault = 255,  // All of the above.
+  kOs = 256,               // Blocking calls of the C library.
+  kItt = 512,              // Intel's Instrumentation and Tracing Technology.
 };
 
 // Parses a list such as "cuda,nvtx" into a mask of Traced bits. Empty text

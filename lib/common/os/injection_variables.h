@@ -12,6 +12,9 @@ namespace gpuprof::common {
 inline constexpr char kCudaVariable[] = "CUDA_INJECTION64_PATH";
 inline constexpr char kNvtxVariable[] = "NVTX_INJECTION64_PATH";
 
+// `gpuprof run --torch` passes its level to sitecustomize.py in this variable.
+inline constexpr char kTorchVariable[] = "GPUPROF_TORCH";
+
 inline bool PointsToGpuprof(const char* variable) {
   return IsGpuprof(GetEnvOrEmpty(variable));
 }

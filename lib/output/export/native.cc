@@ -197,7 +197,9 @@ class NativeWriter final : public analysis::Analyzer {
     if (event.function == format::kNoId) return;
     event.frame = AddChunkFrame(format::kNoId, event.function, event.line);
   }
-  void TranslateExtras(format::StackSample& sample) {
+  void TranslateExtras(format::StackSample& sample) { TranslateStack(sample); }
+  void TranslateExtras(format::PythonSample& sample) { TranslateStack(sample); }
+  void TranslateStack(auto& sample) {
     const std::vector<const format::Frame*> stack = sample.CallStack();
     sample.frame = format::kNoId;
     for (const format::Frame* frame : stack) {

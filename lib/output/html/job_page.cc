@@ -58,7 +58,7 @@ struct PageSink final : analysis::SliceSink {
     // A program records the counter "next step" only to set the number of its
     // next iteration, so that counter is not a measurement.
     if (slice.kind == Slice::kCounter &&
-        process->names.SetsStepNumber(slice.name)) {
+        process->names.DescribesSteps(slice.name)) {
       return;
     }
     slice.track.has_values() ? series.AddValue(*process, slice)

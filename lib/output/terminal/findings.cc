@@ -89,6 +89,14 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       }
       out << '\n';
     }
+    if (cell("python_line") != Cell()) {
+      const bool has_share = cell("python_line_share") != Cell();
+      WriteWrapped(
+          "   Python: ",
+          text("python_line") +
+              (has_share ? " (" + text("python_line_share") + ")" : ""),
+          width, out);
+    }
     WriteWrapped("   Remedy: ", text("remedy"), width, out);
   }
   if (shown == 0) out << "No rule finds anything worth fixing.\n";

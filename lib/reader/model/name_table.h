@@ -110,11 +110,18 @@ class NameTable {
     return At(id).communication;
   }
 
-  // Whether this is the special counter with which a program sets the number of
-  // its next step, an iteration of its main loop (docs/api.md). Reports and the
-  // HTML page hide that counter.
+  // Two special counters describe steps, the iterations of the program's main
+  // loop (docs/api.md). "next step" gives the number of the next step. "step
+  // completed" ends the step in progress if it is 1, and discards that step if
+  // it is 0. Reports and the HTML page hide both.
   [[nodiscard]] bool SetsStepNumber(NameId id) const {
     return At(id).name == "next step";
+  }
+  [[nodiscard]] bool EndsStep(NameId id) const {
+    return At(id).name == "step completed";
+  }
+  [[nodiscard]] bool DescribesSteps(NameId id) const {
+    return SetsStepNumber(id) || EndsStep(id);
   }
 
   const std::string& operator[](NameId id) const { return At(id).name; }

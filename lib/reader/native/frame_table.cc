@@ -108,10 +108,15 @@ class FrameTree {
 void ResolveFrames(const proto::Frames& in, ColumnCursor& cursor,
                    NameTable& names, ChunkRecords& records) {
   FrameTree tree(in, cursor, names);
-  for (format::StackSample& sample : records.stack_samples) {
+  const auto resolve = [&](auto& sample) {
     sample.frame = tree.RowAt(sample.frame).frame;
     sample.frames = tree.frames();
     cursor.Require(sample.frame != kNoId);
+  };
+  absl::c_for_each(records.stack_samples, resolve);
+  for (format::PythonSample& sample : records.python_samples) {
+    resolve(sample);
+    cursor.Require(sample.line != kNoId && sample.wall_ns >= 0);
   }
   for (format::ApiCall& call : records.calls) {
     call.line = tree.RowAt(std::exchange(call.frame, kNoId)).user_line;

@@ -47,13 +47,13 @@ struct Translation {
   }
 
   template <typename Record>
-  Record operator()(Record record) const {
+  Record operator()(Record record) {
     format::ForEachField(
         record, [&]<typename T>(auto /*field*/, T& value, auto... /*get*/) {
           if constexpr (std::is_same_v<T, NameId>) Rename(value);
         });
     if constexpr (requires { record.frame; }) {
-      if (record.frame != kNoId) record.frame = frames[record.frame];
+      record.frame = CopyStack(record.frame);
     }
     if constexpr (requires { record.values; }) {
       for (auto& [metric, value] : record.values) Rename(metric);
@@ -61,21 +61,33 @@ struct Translation {
     return record;
   }
 
+  // Returns the row in `out` of the batch's frame `innermost`.
+  uint32_t CopyStack(uint32_t innermost) {
+    if (innermost == kNoId) return kNoId;
+    if (frames.empty()) frames = batch.Frames();
+    uint32_t row = kNoId;
+    for (const format::Frame* frame : format::CallStackOf(frames, innermost)) {
+      format::Frame copy = (*this)(*frame);
+      copy.caller = row;
+      row = out.AddFrame(copy);
+    }
+    return row;
+  }
+
+  const format::RecordChunk& batch;
   absl::Span<const absl::string_view> names;
   format::RecordChunk& out;
-  // The row in `out` of each of the batch's stack frames.
-  std::vector<uint32_t> frames;
+  std::vector<format::Frame> frames;  // Those of `batch`, once they are needed.
 };
 
 // Copies the records that a summary keeps from `batch` to `out`.
 void CopyKeptRecords(const format::RecordChunk& batch,
                      absl::Span<const absl::string_view> names,
                      format::RecordChunk& out) {
-  Translation translate = {names, out, {}};
-  if (!batch.tables().stack_samples.empty()) {
-    for (format::Frame& frame : batch.Frames()) {
-      if (frame.caller != kNoId) frame.caller = translate.frames[frame.caller];
-      translate.frames.push_back(out.AddFrame(translate(frame)));
+  Translation translate = {batch, names, out, {}};
+  for (const format::PythonSample& sample : batch.tables().python_samples) {
+    if (sample.wall_ns >= format::PythonSample::kMinNsWithTotals) {
+      out.Add(translate(sample));
     }
   }
   const auto copy_table =

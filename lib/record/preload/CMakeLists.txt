@@ -49,3 +49,7 @@ gpuprof_plain_c(gpuprof_preload)
 add_library(gpuprof_os MODULE os.c)
 gpuprof_plain_c(gpuprof_os)
 target_compile_options(gpuprof_os PRIVATE -fno-builtin -fasynchronous-unwind-tables)
+
+# `gpuprof run --torch` looks for this beside the libraries.
+configure_file(${PROJECT_SOURCE_DIR}/lib/tools/run/startup/sitecustomize.py
+               ${PROJECT_BINARY_DIR}/lib/gpuprof/startup/sitecustomize.py COPYONLY)

@@ -146,6 +146,12 @@ void InternalThread::Join() {
   }
 }
 
+void UseOwnDescriptorTable() {
+  constexpr int kCloseRange = 436;
+  constexpr unsigned kUnshare = 2;
+  syscall(kCloseRange, 0U, ~0U, kUnshare);
+}
+
 bool OnlyInternalThreadsRemain() {
   // Opening a file could take a descriptor number that the program expects to
   // get. So first use a test that needs no descriptor: /proc/self/cwd is

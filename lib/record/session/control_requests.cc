@@ -5,6 +5,7 @@
 
 #include "absl/strings/strip.h"
 #include "record/session/session.h"
+#include "record/sources/sources.h"
 
 namespace gpuprof::session {
 
@@ -30,6 +31,7 @@ std::string HandleControlRequest(absl::string_view request) {
   if (!status.ok()) return format::EncodeReply(MessageOf(status), {});
   format::LiveStatus live = WithSession(
       [](Session& session) { return session.controller().Describe(); });
+  if (request == "status") sources::DescribePythonThreads(live);
   if (!snapshot->empty()) live.path = *snapshot;
   return format::EncodeReply("", live);
 }

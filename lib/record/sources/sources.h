@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "common/format/control.h"
 #include "record/preload/mpi_attach.h"
 #include "record/recorder/source.h"
 #include "record/sources/cupti/cupti_source.h"
@@ -62,6 +63,11 @@ SourcePtr StartOpenCl(const Options& options, recorder::SourceOutput& out);
 // Samples the call stacks of the program's threads.
 SourcePtr StartCpuSamples(const Options& options, recorder::SourceOutput& out);
 
+// Samples the stacks of Python's threads, also while they wait.
+SourcePtr StartPython(const Options& options, recorder::SourceOutput& out);
+// Adds the current stack of each Python thread.
+void DescribePythonThreads(format::LiveStatus& status);
+
 // Records blocking libc calls.
 SourcePtr StartOs(const Options& options, recorder::SourceOutput& out);
 
@@ -73,7 +79,7 @@ SourcePtr StartTelemetry(const Options& options, recorder::SourceOutput& out);
 // being recorded.
 inline constexpr recorder::SourceStarter kAllSources[] = {
     StartNvtx,       StartMpi, StartOpenMp,        StartOpenCl,
-    StartCpuSamples, StartOs,  cupti::StartSource, StartTelemetry};
+    StartCpuSamples, StartPython, StartOs,  cupti::StartSource, StartTelemetry};
 
 }  // namespace gpuprof::sources
 

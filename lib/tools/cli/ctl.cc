@@ -47,6 +47,9 @@ ExitStatus RunCtl(const CtlArguments& arguments) {
                                    : ctl::ProcessTable(*reply)};
   if (arguments.action == "status" && (reply->recording() || !is_table)) {
     tables.push_back(ctl::ThreadsTable(*reply));
+    if (!reply->python_threads().empty()) {
+      tables.push_back(ctl::PythonStacksTable(*reply));
+    }
     if (!reply->open_work().empty()) {
       tables.push_back(ctl::OpenWorkTable(*reply));
     }

@@ -29,6 +29,8 @@ namespace {
 struct RunArguments {
   std::vector<std::string> command;
   bool no_summary = false;
+  bool torch = false;
+  std::string torch_level;
 };
 
 // Explains an empty trace. `has_window` means that options limited the
@@ -121,6 +123,11 @@ ExitStatus RunProgram(RunArguments arguments) {
   }
   auto warnings = run::SetInjectionVariables(run->options());
   if (!warnings.ok()) return Fail(warnings.status());
+  if (arguments.torch || !arguments.torch_level.empty()) {
+    const absl::Status status = run::InjectIntoPyTorch(
+        arguments.torch_level.empty() ? "operators" : arguments.torch_level);
+    if (!status.ok()) return Fail(status);
+  }
   for (const std::string& variable : common::UnknownVariables()) {
     warnings->push_back(variable + " is not an option, and is ignored");
   }
@@ -167,11 +174,19 @@ void AddRun(CLI::App& app, ExitStatus& status) {
       "Placeholders: %h host, %p process id, %r rank, %q{VAR} a variable.\n\n"
       "Examples:\n"
       "  gpuprof run -- ./app --size 100\n"
-      "  gpuprof run -o traces -- torchrun --nproc-per-node 8 train.py\n"
+      "  gpuprof run --torch -o traces -- torchrun --nproc-per-node 8 train.py\n"
       "  mpirun -n 4 gpuprof run -o run.gpuprof --delay 30s --duration 10s -- "
       "./app\n"
       "  gpuprof run --capture range:step --steps 100:110 -- python train.py");
   AddRecordingFlags(command);
+  command.add_flag("--torch", arguments->torch,
+                   "Record the steps, modules and operators of an unchanged "
+                   "PyTorch script");
+  command
+      .add_option("--torch-level", arguments->torch_level,
+                  "Like --torch, down to: phases, modules or operators (default)")
+      ->check(OneOf({"phases", "modules", "operators"}))
+      ->type_name("LEVEL");
   command.add_flag("--no-summary", arguments->no_summary,
                    "Print only where the traces are, and no summary");
   AddOption(command, "PROGRAM", "", arguments->command,

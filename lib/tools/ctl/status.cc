@@ -105,6 +105,24 @@ Table ThreadsTable(const proto::Reply& reply) {
   return table;
 }
 
+Table PythonStacksTable(const proto::Reply& reply) {
+  Table table = {.report = "python-stacks",
+                 .title = "Python stack of each thread",
+                 .columns = {{"tid", Unit::kId, "TID"},
+                             {"waits_for_gil", Unit::kFlag, "Waits for GIL"},
+                             {"depth", Unit::kCount, "Depth"},
+                             {"line", Unit::kText, "Line"},
+                             {"name", Unit::kName, "Function"}}};
+  for (const proto::Reply::PythonThread& thread : reply.python_threads()) {
+    int depth = 0;
+    for (const auto& frame : thread.frames()) {
+      table.rows.push_back({Number(thread.tid()), thread.waits_for_gil(),
+                            Number(depth++), frame.line(), frame.function()});
+    }
+  }
+  return table;
+}
+
 Table OpenWorkTable(const proto::Reply& reply) {
   Table table = {.report = "open-gpu-work",
                  .title = "Oldest unfinished work in each GPU stream",

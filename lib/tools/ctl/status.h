@@ -16,6 +16,8 @@ analysis::Table ProcessTable(const proto::Reply& reply);
 // (one that need not nest) that has begun and not ended, and for each thread
 // with no open scope.
 analysis::Table ThreadsTable(const proto::Reply& reply);
+// One row for each frame of each Python thread.
+analysis::Table PythonStacksTable(const proto::Reply& reply);
 // One row for the oldest unfinished work in each GPU stream.
 analysis::Table OpenWorkTable(const proto::Reply& reply);
 // One row for each domain (GPUPROF_DOMAIN) that the program has used.

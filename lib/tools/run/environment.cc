@@ -152,6 +152,20 @@ absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
   return warnings;
 }
 
+absl::Status InjectIntoPyTorch(const std::string& level) {
+  const fs::path folder = OwnLibraryPath().parent_path() / "gpuprof/startup";
+  if (access((folder / "sitecustomize.py").c_str(), R_OK) != 0) {
+    return absl::NotFoundError(absl::StrCat(
+        "this installation of gpuprof is missing ", folder.string()));
+  }
+  const absl::string_view others = GetEnvOrEmpty("PYTHONPATH");
+  const std::string path =
+      absl::StrCat(folder.string(), others.empty() ? "" : ":", others);
+  setenv("PYTHONPATH", path.c_str(), 1);
+  setenv(common::kTorchVariable, level.c_str(), 1);
+  return absl::OkStatus();
+}
+
 std::vector<std::string> VariablesToForward() {
   std::vector<std::string> names = common::GpuprofEnvNames();
   names.insert(names.end(), {"LD_PRELOAD", "ASAN_OPTIONS", "TSAN_OPTIONS"});
@@ -160,6 +174,9 @@ std::vector<std::string> VariablesToForward() {
   if (GetEnvOrEmpty("LD_PRELOAD").find(absl::StrCat("/", kPreload)) ==
       std::string::npos) {
     names.emplace_back("LD_LIBRARY_PATH");
+  }
+  if (!GetEnvOrEmpty(common::kTorchVariable).empty()) {
+    names.emplace_back("PYTHONPATH");
   }
   if (!GetEnvOrEmpty(kIttGroups).empty()) names.emplace_back(kIttGroups);
   for (const ToolVariable& tool : kToolVariables) {

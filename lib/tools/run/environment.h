@@ -17,6 +17,10 @@ namespace gpuprof::run {
 absl::StatusOr<std::vector<std::string>> SetInjectionVariables(
     const Options& options);
 
+// Makes each Python process start gpuprof.torch at `level` when it imports
+// PyTorch; see startup/sitecustomize.py.
+absl::Status InjectIntoPyTorch(const std::string& level);
+
 // The names of the variables that a launcher must forward to ranks on other
 // hosts, so that those ranks are recorded too.
 std::vector<std::string> VariablesToForward();

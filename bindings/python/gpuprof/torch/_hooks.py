@@ -1,152 +1,157 @@
-"""Hooks into PyTorch to report the stages of an unmodified training loop to an Observer.
-
-_profile.py implements the Observer and calls install(). The scopes (named, timed blocks)
-of data loading and of the backward pass are recorded here.
-"""
+"""Hooks into PyTorch and its trainers, to report what an unchanged loop does to a Loop."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import warnings
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 import torch
-from torch._dynamo.callback import callback_handler
-from torch.nn.modules import module as modules
 from torch.optim import optimizer as optimizers
 from torch.utils.data import dataloader
 
-from .._core import scope
+from .. import _core
+from .._patching import Patches, warn
+from . import _modules
+from ._loop import CHECKPOINT, EVALUATION, Loop
+
+_Function = Callable[..., Any]
+
+_LIGHTNING = ["lightning.pytorch", "pytorch_lightning"]
+# The functions that are phases of their own: module, class or None, function, and phase.
+_PHASES = [
+    # torch.save() calls this, under whatever name the program has imported it.
+    ("torch.serialization", None, "_save", CHECKPOINT),
+    ("torch.distributed.checkpoint", None, "save", CHECKPOINT),
+    ("torch.distributed.checkpoint", None, "async_save", CHECKPOINT),
+    ("safetensors.torch", None, "save_file", CHECKPOINT),
+    ("transformers.modeling_utils", "PreTrainedModel", "save_pretrained", CHECKPOINT),
+    ("transformers.trainer", "Trainer", "_save_checkpoint", CHECKPOINT),
+    ("transformers.trainer", "Trainer", "evaluate", EVALUATION),
+    *((f"{p}.trainer.trainer", "Trainer", "save_checkpoint", CHECKPOINT) for p in _LIGHTNING),
+    *(
+        (f"{p}.loops.evaluation_loop", "_EvaluationLoop", "run", EVALUATION)
+        for p in _LIGHTNING
+    ),
+]
 
 
-class Observer(Protocol):
-    """The callbacks. before_gradients() precedes both zero_grad() and a backward pass."""
-
-    def before_data(self) -> None: ...
-    def before_module(self, module: torch.nn.Module) -> None: ...
-    def after_module(self, module: torch.nn.Module, output: object) -> None: ...
-    def before_gradients(self) -> None: ...
-    def after_backward(self) -> None: ...
-    def before_optimizer(self, optimizer: torch.optim.Optimizer) -> None: ...
-    def after_optimizer(self, optimizer: torch.optim.Optimizer) -> None: ...
-
-
-def _safe_hook(callback: Callable[..., None]) -> Callable[..., None]:
-    """Wraps a callback so that it never raises and is invisible to torch.compile."""
-
-    def guarded(*args: Any) -> None:
-        try:
-            callback(*args)
-        except Exception as error:
-            warnings.warn(f"gpuprof has missed some scopes: {error!r}", stacklevel=1)
-
-    # Otherwise torch.compile would trace the callback into the model, or compile it
-    # separately.
-    uncompiled = torch.compiler.disable(guarded)
-
-    def hook(*args: Any) -> None:
-        if not torch.compiler.is_compiling():
-            uncompiled(*args)
-
-    return hook
-
-
-def _hook_modules(observer: Observer, undo: contextlib.ExitStack) -> Callable[[], None]:
-    """Registers global forward hooks, and removes them while torch.compile is compiling.
-
-    torch.compile would otherwise trace the hooks into the model, and recompile when the
-    profile ends. Returns a function that asks torch.compile to remove the hooks before each
-    compilation and to add them back afterwards. The caller must call that function.
-    """
-    before = _safe_hook(lambda module, _: observer.before_module(module))
-    after = _safe_hook(lambda module, _, output: observer.after_module(module, output))
-    hooks = contextlib.ExitStack()
-
-    def add(*_: object) -> None:
-        hooks.enter_context(modules.register_module_forward_pre_hook(before))
-        hooks.enter_context(modules.register_module_forward_hook(after, always_call=True))
-
-    def remove(*_: object) -> None:
-        hooks.close()
-
-    add()
-    undo.callback(remove)
-
-    def subscribe() -> None:
-        for callbacks, callback in (
-            (callback_handler.start_callbacks, remove),
-            (callback_handler.end_callbacks, add),
-        ):
-            callbacks.append(callback)
-            undo.callback(_discard, callbacks, callback)
-
-    return subscribe
-
-
-def _discard(items: list[Any], item: object) -> None:
-    if item in items:  # torch.compiler.reset() empties the list.
-        items.remove(item)
-
-
-def install(observer: Observer) -> contextlib.ExitStack:
-    """Installs all hooks. Closing the returned stack removes them."""
-    undo = contextlib.ExitStack()
-
-    def patch(
-        owner: object,
-        method: str,
-        name: str | None,
-        before: Callable[[], None] = lambda: None,
-        after: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Patches `owner.method` to run between `before` and `after`.
-
-        Each call is also recorded as a scope called `name`, unless `name` is None.
-        """
-        original = getattr(owner, method)
-
-        @functools.wraps(original)
-        def timed(*args: Any, **kwargs: Any) -> Any:
-            before()
-            with scope(name) if name else contextlib.nullcontext():
-                result = original(*args, **kwargs)
-            after()
-            return result
-
-        def restore() -> None:
-            # Leave the method alone if another tool has wrapped it in the meantime.
-            if getattr(owner, method) is timed:
-                setattr(owner, method, original)
-
-        setattr(owner, method, timed)
-        undo.callback(restore)
-
-    before_data = _safe_hook(observer.before_data)
-    patch(dataloader.DataLoader, "__iter__", "DataLoader start", before_data)
-    patch(dataloader._BaseDataLoaderIter, "__next__", "DataLoader", before_data)
-    before_gradients = _safe_hook(observer.before_gradients)
-    # Both backward() and grad() call _engine_run_backward.
-    patch(
-        torch.autograd,
-        "_engine_run_backward",
-        "backward",
-        before_gradients,
-        _safe_hook(observer.after_backward),
+def _guarded(callback: _Function) -> _Function:
+    """Wraps a callback so that it never raises, and torch.compile never compiles it."""
+    native: Any = torch._C
+    return _core.guarded(
+        native._dynamo.eval_frame.set_eval_frame,
+        callback,
+        lambda error: warn(f"gpuprof has missed some scopes: {error!r}"),
     )
-    patch(optimizers.Optimizer, "zero_grad", None, before_gradients)
-    subscribe = _hook_modules(observer, undo)
-    subscribe()
-    # torch.compiler.reset() drops all of torch.compile's callbacks.
-    patch(callback_handler, "clear", None, after=subscribe)
+
+
+def _hook(callback: _Function) -> _Function:
+    """Like _guarded(), for a caller that torch.compile may trace."""
+    guarded = _guarded(callback)
+    return lambda *args: None if torch.compiler.is_compiling() else guarded(*args)
+
+
+def _in_scope(name: str, function: _Function, /, *args: Any, **kwargs: Any) -> Any:
+    if torch.compiler.is_compiling():
+        return function(*args, **kwargs)
+    with _core.scope(name):
+        return function(*args, **kwargs)
+
+
+def install(loop: Loop, patches: Patches) -> None:
+    """Installs all hooks. Closing `patches` removes them."""
+    names = _modules.ModuleNames()
+    patches.callback(names.clear)
+    _core.set_module_callbacks(
+        _guarded(loop.before_model), _guarded(loop.record_memory), _guarded(names.announce)
+    )
+    _modules.install_hook(patches)
+    _hook_data_loader(loop, patches)
+    _hook_gradients(loop, patches)
+    _hook_optimizers(loop, patches)
+    _hook_phases(loop, patches)
+
+
+def _hook_data_loader(loop: Loop, patches: Patches) -> None:
+    before, after_last = _hook(loop.before_data), _hook(loop.after_last_batch)
+
+    def start(original: _Function, loader: object) -> Any:
+        before()
+        return _in_scope("DataLoader start", original, loader)
+
+    def fetch(original: _Function, iterator: object) -> Any:
+        before()
+        try:
+            return _in_scope("DataLoader", original, iterator)
+        except StopIteration:
+            after_last()
+            raise
+
+    patches.wrap(dataloader.DataLoader, "__iter__", start)
+    patches.wrap(dataloader._BaseDataLoaderIter, "__next__", fetch)
+
+
+def _hook_gradients(loop: Loop, patches: Patches) -> None:
+    before_backward, after_backward = _hook(loop.before_backward), _hook(loop.record_memory)
+    before_zero_grad = _hook(loop.before_gradients)
+
+    def backward(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        before_backward()
+        result = _in_scope("backward", original, *args, **kwargs)
+        after_backward()
+        return result
+
+    def zero_grad(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        before_zero_grad()
+        return original(*args, **kwargs)
+
+    # Both backward() and grad() call _engine_run_backward.
+    patches.wrap(torch.autograd, "_engine_run_backward", backward)
+    patches.wrap(optimizers.Optimizer, "zero_grad", zero_grad)
+
+
+def _hook_optimizers(loop: Loop, patches: Patches) -> None:
     for handle in (
-        optimizers.register_optimizer_step_pre_hook(
-            _safe_hook(lambda optimizer, *_: observer.before_optimizer(optimizer))
-        ),
-        optimizers.register_optimizer_step_post_hook(
-            _safe_hook(lambda optimizer, *_: observer.after_optimizer(optimizer))
-        ),
+        optimizers.register_optimizer_step_pre_hook(_hook(loop.before_optimizer)),
+        optimizers.register_optimizer_step_post_hook(_hook(loop.after_optimizer)),
     ):
-        undo.callback(handle.remove)
-    return undo
+        patches.callback(handle.remove)
+
+    @_hook
+    def count_skipped(optimizer: optimizers.Optimizer) -> None:
+        if not loop.has_optimized:
+            loop.count_update(optimizer)
+
+    # A GradScaler skips the optimizer if the gradients overflow. The step still ends.
+    def scaled_step(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        count_skipped(args[1] if len(args) > 1 else kwargs["optimizer"])
+        return result
+
+    patches.wrap(torch.amp.GradScaler, "step", scaled_step)
+
+
+def _hook_phases(loop: Loop, patches: Patches) -> None:
+    begin, end = _hook(loop.begin_phase), _hook(loop.end_phase)
+
+    def in_phase(phase: str, original: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        scope = begin(phase)
+        try:
+            return original(*args, **kwargs)
+        finally:
+            if scope is not None:
+                end(phase, scope)
+
+    def wrap(kind: str | None, function: str, wrapper: _Function, module: object) -> None:
+        patches.wrap(getattr(module, kind) if kind else module, function, wrapper)
+
+    for module, kind, function, phase in _PHASES:
+        wrapper = functools.partial(in_phase, phase)
+        patches.when_imported(module, functools.partial(wrap, kind, function, wrapper))
+    wrapper = functools.partial(_in_scope, "training_step")
+    for package in _LIGHTNING:
+        patches.when_imported(
+            f"{package}.strategies.strategy",
+            functools.partial(wrap, "Strategy", "training_step", wrapper),
+        )

@@ -1,6 +1,6 @@
 """Records host memory and the CUDA caching allocator's memory as counters, in bytes.
 
-A counter is a named value that is sampled over time. _profile.py calls record_memory()
+A counter is a named value that is sampled over time. _loop.py calls record_memory()
 after each forward pass, backward pass and training step that it records.
 """
 
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from pathlib import Path
 
 import torch
 
@@ -21,7 +20,8 @@ def record_memory() -> None:
     """Takes one sample of each counter. It does not initialise CUDA."""
     # PyTorch's CPU allocator keeps no statistics, so use the resident set size.
     with contextlib.suppress(OSError):
-        pages = int(Path("/proc/self/statm").read_bytes().split()[1])
+        with open("/proc/self/statm", "rb", buffering=0) as file:
+            pages = int(file.read(128).split()[1])
         counter("host memory resident", pages * _PAGE_BYTES)
     if not torch.cuda.is_initialized():
         return

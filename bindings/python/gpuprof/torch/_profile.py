@@ -1,4 +1,4 @@
-"""gpuprof.torch.Profile, which detects training steps and records the scheduled ones.
+"""gpuprof.torch.Profile, which records the training steps that its schedule selects.
 
 Each run of consecutive active steps is one window, a period of recording from start() to
 stop(). All windows of a profile go into the same trace.
@@ -8,20 +8,27 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import itertools
 import os
 import sys
 import threading
 from typing import Any
 
-import torch
-
-from .. import _c10d, _core, _recording
+from .. import _c10d, _core, _pauses, _recording
 from .._command import AnyPath
+from .._patching import Patches
 from . import _hooks
-from ._memory import record_memory
-from ._modules import ModuleScopes
-from ._operators import OperatorRanges
+from ._loop import Loop
+from ._operators import OperatorCallbacks
 from ._schedule import Phase, Schedule
+
+LEVELS = ("phases", "modules", "operators")
+
+# The profile whose hooks are installed. There can be only one.
+_running: list[Profile] = []
+# The latest profile that has recorded into each output.
+_by_output: dict[str | None, Profile] = {}
+os.register_at_fork(after_in_child=_by_output.clear)
 
 
 class Profile(_recording.Profile):
@@ -31,9 +38,10 @@ class Profile(_recording.Profile):
     There are `repeat` cycles, or no limit if it is zero. A step ends after
     optimizer.step(), or with auto_step=False only when Profile.step() is called.
 
-    Without `modules`, the forward pass is one scope (a named, timed block) instead of one
-    per module. `operators` records PyTorch's operators, `shapes` their input shapes, and
-    `memory` host and GPU memory use. Other options are those of gpuprof.start().
+    `level` is "phases", which is cheap enough to leave on, "modules" or "operators". It
+    gives the defaults of `modules` (a scope for each module), `memory` (host and GPU
+    memory use) and `operators`. `shapes` records the operators' input shapes and types.
+    Other options are those of gpuprof.start().
     """
 
     # A schedule needs a recording of its own.
@@ -48,10 +56,11 @@ class Profile(_recording.Profile):
         active: int | None = None,
         repeat: int = 0,
         auto_step: bool = True,
-        modules: bool = True,
-        operators: bool = True,
+        level: str = "operators",
+        modules: bool | None = None,
+        operators: bool | None = None,
         shapes: bool = True,
-        memory: bool = True,
+        memory: bool | None = None,
         tensorboard: AnyPath | None = None,
         distributed: bool = True,
         **options: object,
@@ -60,35 +69,81 @@ class Profile(_recording.Profile):
             raise TypeError(
                 "give wait=, warmup=, active= and repeat= in place of schedule="
             )
+        if level not in LEVELS:
+            raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
         super().__init__(
             output, tensorboard=tensorboard, distributed=distributed, **options
         )
         self.step_number = 0
         self._schedule = Schedule(wait, warmup, active, repeat)
         self._auto_step = auto_step
-        self._operators = OperatorRanges(shapes) if operators else None
-        self._loop = _LoopObserver(self, ModuleScopes(per_module=modules), memory)
-        self._undo_hooks = contextlib.ExitStack()
+        self._per_module = level != "phases" if modules is None else modules
+        self._operators = OperatorCallbacks(
+            operators=level == "operators" if operators is None else operators,
+            shapes=shapes,
+            modules=self._per_module,
+        )
+        self._loop = Loop(self, level != "phases" if memory is None else memory)
+        self._patches = Patches()
         self._phase = Phase.OVER
         self._owner = (0, 0)  # The pid and thread that started the profile.
         self._was_active = False
+        self._is_in_step = False
+        # Whether the trace must be told the number of the next step. Otherwise the reports
+        # count on from the previous one.
+        self._must_number_step = True
 
     def __enter__(self) -> Profile:
-        self._owner = (os.getpid(), threading.get_ident())
-        self._undo_hooks = _hooks.install(self._loop)
-        # Keep the torch.distributed hooks installed between the windows too, because the
-        # sequence numbers of messages must count every message.
-        if self._distributed:
-            _c10d.acquire(self)
-            self._undo_hooks.callback(_c10d.release, self)
-        _recording.profile_stoppers.append(self.stop)
-        self._begin_step()
+        self._install()
+        self.begin_step()
         return self
+
+    def _install(self) -> None:
+        # A notebook cell that is run again starts a profile without stopping its last one.
+        for earlier in list(_running):
+            earlier.stop()
+            earlier._remove_hooks()
+        self._set_earlier_trace_aside()
+        self._owner = (os.getpid(), threading.get_ident())
+        _running.append(self)
+        self._patches.callback(_running.remove, self)
+        self._patches.callback(self._set_timing, False)
+        _hooks.install(self._loop, self._patches)
+        # Keep these hooks installed between the windows too. The sequence numbers of
+        # messages must count every message.
+        for hooks in [_pauses, _c10d] if self._distributed else [_pauses]:
+            hooks.acquire(self)
+            self._patches.callback(hooks.release, self)
+        _recording.profile_stoppers.append(self.stop)
+        self._enter_phase(self._schedule.phase_at(self.step_number))
+
+    def _remove_hooks(self) -> None:
+        self._patches.close()
+
+    def _set_earlier_trace_aside(self) -> None:
+        """Renames the trace of an earlier profile, which this one would otherwise continue."""
+        earlier = _by_output.get(self._output)
+        _by_output[self._output] = self
+        if earlier in (None, self) or _core.wants_events():
+            return
+        assert earlier is not None
+        if (path := earlier._file) is None or not path.exists():
+            return
+        names = (path.with_name(f"{path.name}.old-{n}") for n in itertools.count(1))
+        with contextlib.suppress(OSError):
+            earlier.path = earlier._file = path.rename(
+                next(name for name in names if not name.exists())
+            )
+            del _recording.window_counts[str(path)]
 
     def __exit__(self, *_: object) -> None:
         with contextlib.suppress(ValueError):
             _recording.profile_stoppers.remove(self.stop)
-        self._loop.end_step_if_due(last=True)
+        self._loop.end_evaluation()
+        if self._loop.has_optimized and self.detects_steps():
+            self._finish_step(stays_open=False)
+        elif self.step_number and self.detects_steps():
+            self.discard_step()
         if self._phase is not Phase.OVER and not self._was_active:
             print(
                 "gpuprof: nothing was recorded: the profile ended after "
@@ -97,8 +152,6 @@ class Profile(_recording.Profile):
                 file=sys.stderr,
             )
         self._enter_phase(Phase.OVER)
-        if self._operators is not None:
-            self._operators.turn_off()
         super().__exit__()
 
     def stop(self) -> _recording.Status:
@@ -111,134 +164,101 @@ class Profile(_recording.Profile):
     def step(self) -> None:
         """Ends a step. The first call turns off the automatic detection of steps."""
         self._auto_step = False
-        self._next_step()
+        self._loop.end_evaluation()
+        self.next_step()
 
-    def _is_on_own_thread(self) -> bool:
-        return self._owner == (os.getpid(), threading.get_ident())
+    # The next five methods are for the Loop.
 
-    def _next_step(self, last: bool = False) -> None:
-        """Ends the current step and, unless it is the `last`, begins the next."""
+    def detects_steps(self) -> bool:
+        return self._auto_step and self._owner == (os.getpid(), threading.get_ident())
+
+    def begin_step(self) -> None:
+        if self._is_in_step:
+            return
+        self._is_in_step = True
+        if self._phase is Phase.ACTIVE:
+            if self._must_number_step:
+                _core.counter("next step", self.step_number)
+                self._must_number_step = False
+            _core.step()
+
+    def next_step(self) -> None:
         if self._phase is Phase.OVER:
             return
-        self._loop.has_optimized = False
+        self._finish_step(stays_open=True)
+        self._enter_phase(self._schedule.phase_at(self.step_number))
+        self.begin_step()
+
+    def end_step(self) -> None:
+        if self._phase is Phase.OVER:
+            return
+        self._finish_step(stays_open=False)
+        self._enter_phase(self._schedule.phase_at(self.step_number))
+
+    def discard_step(self) -> None:
+        if self._is_in_step and self._phase is Phase.ACTIVE:
+            _core.counter("step completed", 0)
+        self._is_in_step = False
+        self._must_number_step = True
+
+    def _finish_step(self, stays_open: bool) -> None:
+        """With `stays_open`, the mark that begins the next step can end this one."""
+        self._loop.forget_step()
+        if not self._is_in_step or self._phase is Phase.OVER:
+            return
+        self._is_in_step = False
+        self.step_number += 1
         if self._phase is Phase.ACTIVE:
             self._loop.record_memory()
-            _core.step()
-        self.step_number += 1
-        if not last:
-            self._begin_step()
+            if not stays_open or self._schedule.phase_at(self.step_number) is not self._phase:
+                _core.counter("step completed", 1)
 
-    def _begin_step(self) -> None:
-        self._enter_phase(self._schedule.phase_at(self.step_number))
+    def _set_timing(self, is_timing: bool) -> None:
+        self._loop.is_timing = is_timing
+        _core.record_each_module(is_timing and self._per_module)
+        (self._operators.turn_on if is_timing else self._operators.turn_off)()
 
     def _enter_phase(self, phase: Phase) -> None:
         """Switches recording, scopes and hooks to what `phase` needs.
 
-        Only ACTIVE records. WARM_UP starts CUPTI and runs the scopes and operator ranges,
-        so that their one-time costs fall outside the recording. OVER removes the hooks, and
-        is also entered if recording fails to start.
+        Only ACTIVE records. WARM_UP starts CUPTI and runs the hooks, so that their one-time
+        costs fall outside the recording. OVER removes the hooks, and is also entered if
+        recording fails to start.
         """
-        if phase is self._phase:
+        if phase is self._phase and phase is not Phase.OVER:
             return
         if phase is Phase.ACTIVE:
-            self._was_active = True
+            self._was_active = self._must_number_step = True
             self._open_window()
             if not self.status:
                 phase = Phase.OVER
+        else:
+            # The recorder infers the end of the step that the last mark begins. An empty
+            # step keeps it from doing so for a step that has already ended.
+            if self._phase is Phase.ACTIVE and self.step_number and not self._is_in_step:
+                _core.step()
+            self._close_window()
         was_warming_up = self._phase is Phase.WARM_UP
         self._phase = phase
-        self._loop.is_timing = phase in (Phase.WARM_UP, Phase.ACTIVE)
-        if self._operators is not None:
-            (self._operators.turn_on if self._loop.is_timing else self._operators.pause)()
-        if phase is Phase.ACTIVE:
-            # The reports take the number of the step that begins here from the special
-            # counter "next step". Without it, they would count only the recorded steps.
-            _core.counter("next step", self.step_number)
-            _core.step()
-        else:
-            self._close_window()
-        if phase is Phase.WARM_UP:
-            self._warm_up()
         if phase is Phase.OVER:
             if was_warming_up:
                 _core.end_warm_up()
-            self._undo_hooks.close()
+            self._remove_hooks()
+            return
+        self._set_timing(phase is not Phase.WAIT)
+        if phase is Phase.WARM_UP:
+            self._warm_up()
 
 
-class _LoopObserver:
-    """The _hooks.Observer that records the loop's scopes and detects the end of a step.
+class _UnchangedProgram(Profile):
+    """The profile of `gpuprof run --torch`, which leaves it to that command to record.
 
-    After optimizer.step(), the training step ends when the loop next fetches a batch or
-    begins a forward pass. By then this class has no scope open, and any second optimizer
-    has run. If the hooks see neither batches nor forward passes, as under torch.compile,
-    the step ends at the next zero_grad() or backward pass, whichever comes first.
+    It records no event until the program uses PyTorch. So a launcher such as torchrun,
+    which only imports PyTorch, writes no trace.
     """
 
-    def __init__(self, profile: Profile, modules: ModuleScopes, memory: bool) -> None:
-        self.is_timing = False  # Whether modules and operators get scopes.
-        self.has_optimized = False  # Whether an optimizer has run in this step.
-        self._profile = profile
-        self._modules = modules
-        self._memory = memory
-        # Whether a batch, or a module call outside compiled code, has been seen.
-        self._sees_step_starts = False
-        # The open scope of each running optimizer.step(), by id(optimizer).
-        self._optimizers: dict[int, _core.scope] = {}
-
-    def end_step_if_due(self, last: bool = False) -> None:
-        """Ends the step if an optimizer has run, and no module or optimizer is running.
-
-        This happens only with automatic step detection, and on the profile's own thread.
-        """
-        self._modules.end_abandoned()
-        profile = self._profile
-        if (
-            self.has_optimized
-            and profile._auto_step
-            and profile._is_on_own_thread()
-            and not self._modules.in_module
-            and not self._optimizers
-        ):
-            profile._next_step(last)
-
-    def record_memory(self) -> None:
-        if self._memory and _core.is_recording():
-            record_memory()
-
-    def before_data(self) -> None:
-        self._sees_step_starts = True
-        self.end_step_if_due()
-
-    def before_module(self, module: torch.nn.Module) -> None:
-        self.end_step_if_due()
-        self._sees_step_starts = True
-        if self.is_timing:
-            self._modules.begin(module)
-
-    def after_module(self, module: torch.nn.Module, output: object) -> None:
-        if self._modules.end(module, output):
-            self.record_memory()
-
-    def before_gradients(self) -> None:
-        if not self._sees_step_starts:
-            self.end_step_if_due()
-
-    def after_backward(self) -> None:
-        self.record_memory()
-
-    def before_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        # An exception may have left the previous scope open. A scope object ends its open
-        # scope when it is destroyed.
-        self._optimizers.pop(id(optimizer), None)
-        timer = self._optimizers[id(optimizer)] = _core.scope(
-            f"{type(optimizer).__name__}.step"
-        )
-        timer.__enter__()
-
-    def after_optimizer(self, optimizer: torch.optim.Optimizer) -> None:
-        if timer := self._optimizers.pop(id(optimizer), None):
-            timer.__exit__(None, None, None)
-        self.has_optimized = True
+    def _open_window(self) -> None:
+        _recording.note_versions()
 
 
 profile = Profile
@@ -249,3 +269,10 @@ def start(output: AnyPath | None = None, **options: Any) -> Profile:
     started = Profile(output, **options).__enter__()
     atexit.register(started.stop)
     return started
+
+
+def follow_unchanged_program(level: str) -> None:
+    """Step 0 begins with the first batch or forward pass."""
+    started = _UnchangedProgram(level=level)
+    started._install()
+    atexit.register(started.stop)

@@ -123,9 +123,8 @@ function drawFinding(finding, index) {
   const line = (label, text) =>
       text && html('p', {}, html('span', {class: 'label'}, `${label}: `), text);
   const saving = savingOf(finding);
-  const scopeShare = finding.scope_share === null ?
-      '' :
-      ` (${formatPercent(finding.scope_share)})`;
+  const withShare = (text, share) =>
+      text && text + (share === null ? '' : ` (${formatPercent(share)})`);
   return html(
       'li', {},
       html(
@@ -135,7 +134,10 @@ function drawFinding(finding, index) {
       html(
           'div', {}, html('p', {}, finding.message),
           line('Kernel', finding.kernel),
-          line('Where', finding.scope && finding.scope + scopeShare),
+          line('Where', withShare(finding.scope, finding.scope_share)),
+          line(
+              'Python',
+              withShare(finding.python_line, finding.python_line_share)),
           line('Remedy', finding.remedy)));
 }
 

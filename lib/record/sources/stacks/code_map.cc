@@ -127,6 +127,12 @@ uint32_t AddStack(absl::Span<const Address> stack, format::RecordChunk& chunk) {
   format::Frame frame;
   const CodeRegion* last = nullptr;
   for (size_t i = stack.size(); i-- > 0;) {
+    if (const PythonLine* python = stack[i].python.get()) {
+      frame.caller = chunk.AddFrame({.caller = frame.caller,
+                                     .function = chunk.Intern(python->function),
+                                     .line = chunk.Intern(python->line)});
+      continue;
+    }
     const CodeRegion* code = stack[i].code.get();
     if (code == nullptr || code->path.empty()) {
       frame.binary = frame.build_id = format::kNoId;

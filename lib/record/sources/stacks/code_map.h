@@ -25,10 +25,23 @@ struct CodeRegion {
   uint64_t eh_frame_hdr = 0;  // The address of that section, or zero.
 };
 
+struct PythonLine {
+  std::string function;          // Such as "Net.forward (model.py)".
+  std::string line;              // Such as "model.py:12".
+  std::string line_in_function;  // Such as "model.py:12 in Net.forward".
+  // Whether the file belongs to Python's library or to an installed package.
+  bool is_library = false;
+};
+
+// One frame of a call stack.
 struct Address {
   // Null if the mapping is unknown.
   std::shared_ptr<const CodeRegion> code;
   uint64_t value = 0;
+  // Where the frame is on the native stack, if it has been unwound.
+  uint64_t stack_pointer = 0;
+  // Set, in place of `code` and `value`, for a frame of Python code.
+  std::shared_ptr<const PythonLine> python;
 };
 
 // Adds the frames of `stack`, which lists the innermost first, to the frame

@@ -20,6 +20,7 @@
 #include "record/recorder/internal_thread.h"
 #include "record/recorder/notice.h"
 #include "record/sources/sources.h"
+#include "record/sources/stacks/python_frames.h"
 #include "record/sources/stacks/snapshots.h"
 #include "record/sources/stacks/thread_timers.h"
 #include "record/sources/stacks/unwinder.h"
@@ -44,6 +45,11 @@ class SampleSource final : public recorder::Source {
  public:
   SampleSource(int64_t interval_ns, recorder::SourceOutput& out)
       : out_(out), interval_ns_(interval_ns) {
+    if (const auto python = python::Interpreter::Find(); python.ok()) {
+      python_.emplace(**python);
+    } else if (!absl::IsNotFound(python.status())) {
+      python_problem_ = std::string(python.status().message());
+    }
     thread_ = recorder::InternalThread("stacks", [this] { Run(); });
     // Wait for the timers, so that the calling thread is sampled from the
     // start. The wait has a timeout, because the caller may hold a lock that a
@@ -102,12 +108,7 @@ class SampleSource final : public recorder::Source {
   }
 
   void Run() {
-    // Give this thread its own empty descriptor table (Linux 5.9 and later), so
-    // that it never takes a descriptor number that the program expects to be
-    // free.
-    constexpr int kCloseRange = 436;
-    constexpr unsigned kUnshare = 2;
-    syscall(kCloseRange, 0U, ~0U, kUnshare);
+    recorder::UseOwnDescriptorTable();
     try {
       ThreadTimers timers(interval_ns_);
       SampleUntilStopped(timers);
@@ -146,6 +147,7 @@ class SampleSource final : public recorder::Source {
 
   void UnwindAll(ThreadTimers& timers) {
     unwinder_.BeginBatch();
+    if (python_) python_->BeginBatch();
     const auto visit = [&](const Snapshot& next) { Unwind(next, timers); };
     uint64_t dropped = DrainSnapshots(visit);
     dropped += timers.DrainRings(visit);
@@ -173,9 +175,12 @@ class SampleSource final : public recorder::Source {
     // A sample in a perf ring buffer holds only kStackBytes of stack. The last
     // argument says whether this stack would fit there with a quarter to spare,
     // which lets the thread switch from signals to a ring buffer.
-    timers.OnSample(
-        snapshot.tid, cpu_ns,
-        !unwound.cut && unwound.bytes < PerfEvent::kStackBytes * 3 / 4);
+    // Only the signal handler can read Python's frames.
+    const bool runs_python =
+        python_ && python_->Merge(snapshot.python_stack, unwound);
+    timers.OnSample(snapshot.tid, cpu_ns,
+                    !runs_python && !unwound.cut &&
+                        unwound.bytes < PerfEvent::kStackBytes * 3 / 4);
     sampled_ns_ += cpu_ns;
     const std::scoped_lock lock(mutex_);
     if (pending_.frames > kMaxPendingFrames) {
@@ -196,6 +201,7 @@ class SampleSource final : public recorder::Source {
   // samples: at least 10%, and at least 100 intervals.
   void WarnIfUnsampled(int64_t used_ns) {
     std::vector<std::string> warnings;
+    if (!python_problem_.empty()) warnings.push_back(python_problem_);
     if (ForkedChildUsedCpu()) {
       warnings.emplace_back("a child forked without exec was not sampled");
     }
@@ -214,7 +220,9 @@ class SampleSource final : public recorder::Source {
 
   recorder::SourceOutput& out_;
   const int64_t interval_ns_;
-  // Only the sampler thread uses the next two members.
+  std::string python_problem_;
+  // Only the sampler thread uses the next three members.
+  std::optional<PythonFrames> python_;
   Unwinder unwinder_;
   // The CPU time that the samples so far represent.
   int64_t sampled_ns_ = 0;

@@ -148,6 +148,19 @@ int64_t CountIntervals(const siginfo_t& info) {
   out.stack_bytes = size;
 }
 
+// Python's frames are on the heap, and change as soon as the thread goes on.
+void CopyPythonStack(Snapshot& out) {
+  out.python_stack.size = 0;
+  const python::Interpreter* python = python::Interpreter::Found();
+  const uint64_t state = python == nullptr ? 0 : python->OwnThreadState();
+  if (state == 0) return;
+  out.python_memory.Reset(
+      out.tid,
+      {reinterpret_cast<const char*>(out.stack.data()), out.stack_bytes},
+      out.stack_address);
+  python->ReadStack(state, out.python_memory, out.python_stack);
+}
+
 // Takes a snapshot into the first free slot, or counts it as dropped.
 void Capture(const ucontext_t& context, uint32_t count) {
   for (size_t i = 0; i < slot_count; ++i) {
@@ -162,6 +175,7 @@ void Capture(const ucontext_t& context, uint32_t count) {
     out.count = count;
     out.registers = Registers::FromContext(context);
     CopyStack(out);
+    CopyPythonStack(out);
     slots[i] = SlotState::kFull;
     return;
   }

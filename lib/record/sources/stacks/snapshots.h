@@ -13,6 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "record/sources/python/interpreter.h"
 #include "record/sources/stacks/registers.h"
 
 namespace gpuprof::stacks {
@@ -40,6 +41,9 @@ struct Snapshot {
   uint64_t stack_address;
   size_t stack_bytes;  // How much of `stack` is valid.
   std::array<uint64_t, size_t{16} << 10> stack;
+  // The thread's Python frames, if it has any, and the memory to read them with.
+  python::RawStack python_stack;
+  python::PageReader python_memory;
 };
 
 // Linux's per-thread CPU-time clocks: CPUCLOCK_PROF (user + system time) and

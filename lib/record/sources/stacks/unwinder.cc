@@ -193,6 +193,7 @@ const std::optional<FrameRules>& Unwinder::RulesAt(const Address& address) {
 UnwindResult Unwinder::Unwind(Registers registers, absl::string_view stack,
                               uint64_t stack_address) {
   UnwindResult out = {{code_.Find(registers.pc)}};
+  out.stack[0].stack_pointer = registers.values[kStackPointer];
   while (out.stack.back().code != nullptr &&
          out.stack.size() < format::kMaxFrames) {
     const std::optional<FrameRules>& rules = RulesAt(out.stack.back());
@@ -221,6 +222,7 @@ UnwindResult Unwinder::Unwind(Registers registers, absl::string_view stack,
     Address address =
         code_.Find(registers.pc - (rules->is_signal_frame ? 0 : 1));
     if (address.code == nullptr) break;
+    address.stack_pointer = registers.values[kStackPointer];
     out.stack.push_back(std::move(address));
   }
   return out;

@@ -1,0 +1,251 @@
+// Records PyTorch's operators, autograd nodes and record_function() blocks
+// through global RecordFunction callbacks (ATen/record_function.h). PyTorch
+// calls them on every thread, usually without the GIL.
+#include <dlfcn.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "gpuprof/gpuprof.hpp"
+#include "pytorch.h"
+#include "torch_inputs.h"
+
+namespace gpuprof::python {
+namespace {
+
+namespace nb = nanobind;
+
+// at::ObserverContext: what a start callback leaves for its end callback.
+// PyTorch deletes it through the virtual destructor.
+struct OpenSpans {
+  OpenSpans(gpuprof_span outer, gpuprof_span inner)
+      : outer_span(outer), inner_span(inner) {}
+  virtual ~OpenSpans() = default;
+
+  gpuprof_span outer_span;
+  gpuprof_span inner_span;
+};
+
+// `call` is an at::RecordFunction.
+using StartCallback = std::unique_ptr<OpenSpans> (*)(const void* call);
+
+// The values of at::RecordScope that gpuprof records.
+enum RecordScope : uint8_t {
+  kFunction = 0,
+  kBackwardFunction = 1,
+  kTorchScriptFunction = 2,
+  kUserScope = 7
+};
+
+// at::RecordFunctionCallback.
+struct Callback {
+  StartCallback start;
+  void (*end)(const void* call, OpenSpans* spans);
+  double sampling_probability = 1;
+  // A flag for each RecordScope, and then needs_inputs, needs_outputs and
+  // needs_ids. PyTorch reads only as many as it has.
+  std::array<bool, 40> flags = {};
+};
+
+// These are set before the first callback is added.
+struct {
+  uint64_t (*add_callback)(Callback) = nullptr;
+  void (*remove_callback)(uint64_t) = nullptr;
+  const char* (*name)(const void* call) = nullptr;
+  bool (*is_async)(const void* call) = nullptr;
+  size_t scope_count = 0;  // RecordScope::NUM_SCOPES.
+  // Offsets of the fields of at::RecordFunction.
+  size_t inputs = 0;
+  size_t sequence_number = 0;
+  size_t forward_thread_id = 0;
+  // Never freed, because other threads may run operators during exit.
+  TensorLayout* tensors = nullptr;
+} torch;
+
+// The Python function that inspects this thread's operators for _layout.py.
+thread_local PyObject* probe = nullptr;
+
+bool IsWanted() { return GPUPROF_DETAIL_WANTED() && !ignores_pytorch; }
+
+std::unique_ptr<OpenSpans> Keep(gpuprof_span outer, gpuprof_span inner) {
+  if (outer == 0 && inner == 0) return nullptr;
+  return std::unique_ptr<OpenSpans>(new (std::nothrow) OpenSpans(outer, inner));
+}
+
+void EndSpans(const void* /*call*/, OpenSpans* spans) {
+  if (spans == nullptr) return;
+  if (spans->inner_span != 0) gpuprof_span_end(spans->inner_span);
+  if (spans->outer_span != 0) gpuprof_span_end(spans->outer_span);
+}
+
+gpuprof_span Begin(const char* domain, std::string_view name,
+                   std::span<const gpuprof_arg> args = {}) {
+  const gpuprof_event event = {name.data(), name.size(), args.data(),
+                               args.size(), domain,      nullptr,
+                               0,           0};
+  return gpuprof_span_begin_event(&event);
+}
+
+template <bool kWithShapes>
+gpuprof_span BeginOperator(const void* call) {
+  constexpr char kDomain[] = "cpu_op";
+  if constexpr (kWithShapes) {
+    const InputText text(
+        *torch.tensors,
+        {ReadField<const TorchValue*>(call, torch.inputs),
+         ReadField<size_t>(call, torch.inputs + sizeof(void*))});
+    if (text.is_valid()) {
+      const std::array args = {arg("shapes", text.shapes()),
+                               arg("dtypes", text.dtypes())};
+      return Begin(kDomain, torch.name(call), args);
+    }
+  }
+  return Begin(kDomain, torch.name(call));
+}
+
+template <bool kWithShapes>
+std::unique_ptr<OpenSpans> OnOperator(const void* call) {
+  if (!IsWanted()) return nullptr;
+  return Keep(0, BeginOperator<kWithShapes>(call));
+}
+
+// Begins the scope of the module that created the node, and inside it that of
+// the node.
+template <bool kWithNode, bool kWithShapes>
+std::unique_ptr<OpenSpans> OnAutogradNode(const void* call) {
+  if (!IsWanted()) return nullptr;
+  const uint32_t name =
+      torch.sequence_number == 0
+          ? 0
+          : BackwardScopeOf(ReadField<uint64_t>(call, torch.forward_thread_id),
+                            ReadField<uint64_t>(call, torch.sequence_number));
+  const gpuprof_span outer = name == 0 ? 0 : gpuprof_detail_span(name, nullptr);
+  return Keep(outer, kWithNode ? BeginOperator<kWithShapes>(call) : 0);
+}
+
+// gpuprof has scopes of its own for the optimizer, the data loader and the
+// asynchronous operations of torch.distributed.
+std::unique_ptr<OpenSpans> OnAnnotation(const void* call) {
+  if (!IsWanted() || torch.is_async(call)) return nullptr;
+  const std::string_view name = torch.name(call);
+  if (name.starts_with("Optimizer.step#") ||
+      name.starts_with("enumerate(DataLoader)#")) {
+    return nullptr;
+  }
+  return Keep(0, Begin("user_annotation", name));
+}
+
+std::unique_ptr<OpenSpans> OnProbe(const void* call) {
+  if (probe == nullptr) return nullptr;
+  const PyGILState_STATE state = PyGILState_Ensure();
+  PyObject* const result = PyObject_CallFunction(
+      probe, "sKK", torch.name(call), reinterpret_cast<uint64_t>(call),
+      torch_functions.thread_id());
+  if (result == nullptr) PyErr_Clear();
+  Py_XDECREF(result);
+  PyGILState_Release(state);
+  return nullptr;
+}
+
+uint64_t AddCallback(StartCallback start,
+                     std::initializer_list<RecordScope> scopes,
+                     bool needs_inputs) {
+  Callback callback = {start, EndSpans};
+  for (const RecordScope scope : scopes) callback.flags.at(scope) = true;
+  callback.flags.at(torch.scope_count) = needs_inputs;
+  return torch.add_callback(callback);
+}
+
+// Returns the handles of the callbacks.
+std::vector<uint64_t> AddCallbacks(bool operators, bool shapes) {
+  if (!operators) {
+    return {AddCallback(OnAutogradNode<false, false>, {kBackwardFunction},
+                        /*needs_inputs=*/false)};
+  }
+  return {AddCallback(shapes ? OnOperator<true> : OnOperator<false>,
+                      {kFunction, kTorchScriptFunction}, shapes),
+          AddCallback(
+              shapes ? OnAutogradNode<true, true> : OnAutogradNode<true, false>,
+              {kBackwardFunction}, shapes),
+          AddCallback(OnAnnotation, {kUserScope}, /*needs_inputs=*/false)};
+}
+
+// Finds PyTorch's functions, and returns the address of its undefined tensor.
+uintptr_t LoadTorch(size_t scope_count) {
+  void* const library = dlopen("libtorch_cpu.so", RTLD_NOW | RTLD_NOLOAD);
+  if (library == nullptr) throw std::runtime_error("it has no libtorch_cpu.so");
+  const auto find = [library]<typename T>(const char* symbol, T*& pointer) {
+    pointer = reinterpret_cast<T*>(dlsym(library, symbol));
+    if (pointer == nullptr) {
+      throw std::runtime_error(std::string("it has no symbol ") + symbol);
+    }
+  };
+  torch.scope_count = scope_count;
+  find("_ZN2at17addGlobalCallbackENS_22RecordFunctionCallbackE",
+       torch.add_callback);
+  find("_ZN2at14removeCallbackEm", torch.remove_callback);
+  find("_ZNK2at14RecordFunction4nameEv", torch.name);
+  find("_ZNK2at14RecordFunction7isAsyncEv", torch.is_async);
+  find("_ZN2at14RecordFunction15currentThreadIdEv", torch_functions.thread_id);
+  find("_ZN2at15sequence_number4peekEv", torch_functions.next_sequence_number);
+  return reinterpret_cast<uintptr_t>(
+      dlsym(library, "_ZN3c1019UndefinedTensorImpl10_singletonE"));
+}
+
+// Runs `work`, and calls inspect(name, address, thread id) at the start of each
+// operator and autograd node that it runs on this thread.
+void Probe(nb::handle work, nb::handle inspect) {
+  const uint64_t handle = AddCallback(OnProbe, {kFunction, kBackwardFunction},
+                                      /*needs_inputs=*/true);
+  probe = inspect.ptr();
+  const nb::object result = nb::steal(PyObject_CallNoArgs(work.ptr()));
+  probe = nullptr;
+  torch.remove_callback(handle);
+  if (!result) throw nb::python_error();
+}
+
+// Returns fewer bytes, or none, where the memory is not mapped.
+nb::bytes ReadMemory(uintptr_t address, size_t size) {
+  std::string bytes(size, '\0');
+  const iovec to = {bytes.data(), size};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const iovec from = {reinterpret_cast<void*>(address), size};
+  const ssize_t count = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+  return nb::bytes(bytes.data(), std::max<ssize_t>(count, 0));
+}
+
+}  // namespace
+
+void AddTorchOperators(nb::module_& module) {
+  module.def("load_torch", LoadTorch);
+  module.def("probe_operators", Probe);
+  module.def("read_memory", ReadMemory);
+  module.def("set_node_layout", [](size_t sequence_number, size_t thread_id) {
+    torch.sequence_number = sequence_number;
+    torch.forward_thread_id = thread_id;
+  });
+  module.def("set_input_layout", [](size_t inputs, uint32_t tensor_tag,
+                                    uint32_t list_tag, size_t list_items,
+                                    size_t sizes, size_t dtype,
+                                    uintptr_t undefined_tensor,
+                                    std::vector<std::string> dtype_names) {
+    torch.inputs = inputs;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto* undefined = reinterpret_cast<const void*>(undefined_tensor);
+    torch.tensors = new TensorLayout{tensor_tag, list_tag,  list_items,
+                                     sizes,      dtype,     undefined,
+                                     std::move(dtype_names)};
+  });
+  module.def("add_operator_callbacks", AddCallbacks);
+  module.def("remove_operator_callback",
+             [](uint64_t handle) { torch.remove_callback(handle); });
+  module.def("ignore_pytorch", [](bool ignore) { ignores_pytorch = ignore; });
+}
+
+}  // namespace gpuprof::python
