@@ -18,12 +18,13 @@ import statistics
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import gpuprof.torch
 import torch
+from gpuprof.torch._operators import OperatorCallbacks
 
 WARM_UP_STEPS = 2
 TIMED_STEPS = 6
@@ -123,6 +124,15 @@ def after_stop(trace: Path) -> contextlib.AbstractContextManager[None]:
     return contextlib.nullcontext()
 
 
+@contextlib.contextmanager
+def empty_callback(_trace: Path) -> Iterator[None]:
+    """The floor: PyTorch passes each operator's inputs to a callback that does nothing."""
+    callbacks = OperatorCallbacks(operators=True, shapes=True, modules=False)
+    callbacks.turn_on()
+    yield
+    callbacks.turn_off()
+
+
 WORKLOADS = {"transformer": transformer, "trainer": trainer, "generate": generate}
 PROFILERS: dict[str, Profiler] = {
     "none": lambda _: contextlib.nullcontext(),
@@ -130,6 +140,7 @@ PROFILERS: dict[str, Profiler] = {
     "after stop()": after_stop,
     "phases": ours(level="phases"),
     "modules": ours(level="modules"),
+    "empty callback": empty_callback,
     "operators": ours(),
     "torch.profiler": lambda _: torch.profiler.profile(record_shapes=True),
 }

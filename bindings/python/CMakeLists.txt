@@ -7,7 +7,7 @@ endif()
 find_package(nanobind CONFIG REQUIRED HINTS ${fetched_nanobind})
 
 set(arguments NB_SUPPRESS_WARNINGS NOMINSIZE core.cc events.cc scope.cc torch_modules.cc
-    torch_operators.cc)
+    torch_operators.cc torch_scopes.cc)
 if(SKBUILD_SABI_VERSION)
   # On Python's stable ABI, nanobind's own code comes from the package nanobind-backend.
   nanobind_add_module(_core ${arguments} old_libstdcxx.cc BACKEND_MODULE nanobind_backend)

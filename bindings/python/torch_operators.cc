@@ -5,16 +5,17 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <array>
 #include <memory>
 #include <new>
 
 #include "gpuprof/gpuprof.hpp"
 #include "pytorch.h"
-#include "torch_inputs.h"
+#include "torch_scopes.h"
 
 namespace gpuprof::python {
 namespace {
@@ -24,12 +25,13 @@ namespace nb = nanobind;
 // at::ObserverContext: what a start callback leaves for its end callback.
 // PyTorch deletes it through the virtual destructor.
 struct OpenSpans {
-  OpenSpans(gpuprof_span outer, gpuprof_span inner)
-      : outer_span(outer), inner_span(inner) {}
+  OpenSpans(gpuprof_span outer, gpuprof_scope inner)
+      : span(outer), scope(inner) {}
   virtual ~OpenSpans() = default;
 
-  gpuprof_span outer_span;
-  gpuprof_span inner_span;
+  gpuprof_span span;    // Of a module or an annotation.
+  gpuprof_scope scope;  // Of an operator, inside `span`.
+  pthread_t thread = pthread_self();
 };
 
 // `call` is an at::RecordFunction.
@@ -73,40 +75,28 @@ thread_local PyObject* probe = nullptr;
 
 bool IsWanted() { return GPUPROF_DETAIL_WANTED() && !ignores_pytorch; }
 
-std::unique_ptr<OpenSpans> Keep(gpuprof_span outer, gpuprof_span inner) {
+std::unique_ptr<OpenSpans> Keep(gpuprof_span outer, gpuprof_scope inner) {
   if (outer == 0 && inner == 0) return nullptr;
   return std::unique_ptr<OpenSpans>(new (std::nothrow) OpenSpans(outer, inner));
 }
 
 void EndSpans(const void* /*call*/, OpenSpans* spans) {
   if (spans == nullptr) return;
-  if (spans->inner_span != 0) gpuprof_span_end(spans->inner_span);
-  if (spans->outer_span != 0) gpuprof_span_end(spans->outer_span);
-}
-
-gpuprof_span Begin(const char* domain, std::string_view name,
-                   std::span<const gpuprof_arg> args = {}) {
-  const gpuprof_event event = {name.data(), name.size(), args.data(),
-                               args.size(), domain,      nullptr,
-                               0,           0};
-  return gpuprof_span_begin_event(&event);
+  // A scope cannot end on another thread. It then ends with the scope around it.
+  if (spans->scope != 0 && spans->thread == pthread_self()) {
+    gpuprof_scope_end(spans->scope);
+  }
+  if (spans->span != 0) gpuprof_span_end(spans->span);
 }
 
 template <bool kWithShapes>
-gpuprof_span BeginOperator(const void* call) {
-  constexpr char kDomain[] = "cpu_op";
-  if constexpr (kWithShapes) {
-    const InputText text(
-        *torch.tensors,
-        {ReadField<const TorchValue*>(call, torch.inputs),
-         ReadField<size_t>(call, torch.inputs + sizeof(void*))});
-    if (text.is_valid()) {
-      const std::array args = {arg("shapes", text.shapes()),
-                               arg("dtypes", text.dtypes())};
-      return Begin(kDomain, torch.name(call), args);
-    }
-  }
-  return Begin(kDomain, torch.name(call));
+gpuprof_scope BeginOperator(const void* call) {
+  if (torch.is_async(call)) return 0;
+  if (!kWithShapes) return BeginOperatorScope(torch.name(call), nullptr, {});
+  return BeginOperatorScope(
+      torch.name(call), torch.tensors,
+      {ReadField<const TorchValue*>(call, torch.inputs),
+       ReadField<size_t>(call, torch.inputs + sizeof(void*))});
 }
 
 template <bool kWithShapes>
@@ -138,7 +128,9 @@ std::unique_ptr<OpenSpans> OnAnnotation(const void* call) {
       name.starts_with("enumerate(DataLoader)#")) {
     return nullptr;
   }
-  return Keep(0, Begin("user_annotation", name));
+  const gpuprof_event event = {name.data(), name.size(), nullptr, 0,
+                               "user_annotation", nullptr, 0, 0};
+  return Keep(gpuprof_span_begin_event(&event), 0);
 }
 
 std::unique_ptr<OpenSpans> OnProbe(const void* call) {

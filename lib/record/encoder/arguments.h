@@ -4,7 +4,8 @@
 // Their signature, the list of keys and types, is interned like a name. Its
 // text has for each argument a digit for the type, the key, and a NUL. A number
 // takes one slot. A text or a list takes one slot for its length, and then its
-// bytes.
+// bytes. A text that is in the name table has the digit 9, and takes one slot
+// for its id.
 #ifndef GPUPROF_LIB_RECORD_ENCODER_ARGUMENTS_H_
 #define GPUPROF_LIB_RECORD_ENCODER_ARGUMENTS_H_
 
@@ -31,6 +32,7 @@ constexpr size_t SlotsForBytes(size_t bytes) {
 struct SignatureKey {
   absl::string_view key;
   format::ArgumentType type;
+  bool is_name = false;  // The text is given by its name id.
 };
 using Signature = std::vector<SignatureKey>;
 
@@ -40,6 +42,10 @@ inline Signature ParseSignature(absl::string_view text) {
   Signature keys;
   for (const absl::string_view part :
        absl::StrSplit(text, '\0', absl::SkipEmpty())) {
+    if (part[0] == '9') {
+      keys.push_back({part.substr(1), format::ArgumentType::kText, true});
+      continue;
+    }
     if (part[0] < '0' || part[0] > '3') return {};
     keys.push_back(
         {part.substr(1), static_cast<format::ArgumentType>(part[0] - '0')});
@@ -48,7 +54,7 @@ inline Signature ParseSignature(absl::string_view text) {
 }
 
 // Calls visit(key, value) for each key of `signature`. `value` is an int64_t, a
-// double, an absl::string_view, or for a list a span of slots. Values that a
+// double, an absl::string_view, a uint32_t for a name id, or for a list a span of slots. Values that a
 // damaged journal lacks are zero or empty.
 void ForEachArgument(const Signature& signature, ArgumentSlots slots,
                      auto visit) {
@@ -58,9 +64,11 @@ void ForEachArgument(const Signature& signature, ArgumentSlots slots,
     return taken;
   };
   take(1);
-  for (const auto& [key, type] : signature) {
+  for (const auto& [key, type, is_name] : signature) {
     const auto word = slots.empty() ? 0 : std::bit_cast<uint64_t>(take(1)[0]);
-    if (type == format::ArgumentType::kInteger) {
+    if (is_name) {
+      visit(key, static_cast<uint32_t>(word));
+    } else if (type == format::ArgumentType::kInteger) {
       visit(key, static_cast<int64_t>(word));
     } else if (type == format::ArgumentType::kReal) {
       visit(key, std::bit_cast<double>(word));

@@ -35,7 +35,10 @@ uint32_t HostChunkBuilder::LookUpType(uint32_t tag) {
   }
   const uint32_t type = chunk.AddArgumentsType(SignatureInChunk(name));
   number_layouts_.resize(type + 1);
-  number_layouts_[type] = NumberLayout(SignatureOf(name).keys);
+  const Signature& keys = SignatureOf(name).keys;
+  number_layouts_[type] = keys.size() == 2 && keys[0].is_name && keys[1].is_name
+                              ? kTwoNames
+                              : NumberLayout(keys);
   return entry->second = type;
 }
 
@@ -49,7 +52,7 @@ uint32_t HostChunkBuilder::SignatureInChunk(uint32_t id) {
   ChunkSignature& signature = SignatureOf(id);
   if (signature.number != format::kNoId) return signature.number;
   std::vector<std::pair<format::NameId, ArgumentType>> keys;
-  for (const auto& [key, type] : signature.keys) {
+  for (const auto& [key, type, is_name] : signature.keys) {
     keys.emplace_back(chunk.names().Intern(key), type);
   }
   return signature.number = chunk.AddSignature(keys);
@@ -65,6 +68,8 @@ void HostChunkBuilder::AddValues(ArgumentSlots arguments,
       add_integer(value);
     } else if constexpr (std::is_same_v<T, double>) {
       format::AppendFixed(std::bit_cast<uint64_t>(value), columns.reals);
+    } else if constexpr (std::is_same_v<T, uint32_t>) {
+      add_integer(NameInChunk(value).index());
     } else if constexpr (std::is_same_v<T, absl::string_view>) {
       add_integer(chunk.names().Intern(value).index());
     } else {
@@ -79,7 +84,7 @@ void HostChunkBuilder::AddWork(uint32_t name, int64_t duration_ns,
                                ArgumentSlots arguments) {
   if (arguments.empty()) return;
   const auto add = [&]<typename T>(absl::string_view key, T value) {
-    if constexpr (std::is_arithmetic_v<T>) {
+    if constexpr (std::is_same_v<T, int64_t> || std::is_same_v<T, double>) {
       const std::optional<format::DeclaredWork> kind = format::WorkOfKey(key);
       if (!kind || !format::IsValidWork(static_cast<double>(value))) return;
       const uint32_t row =

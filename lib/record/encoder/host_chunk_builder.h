@@ -60,6 +60,14 @@ class HostChunkBuilder {
   [[nodiscard]] uint32_t NumberLayoutOf(uint32_t type) const {
     return number_layouts_[type];
   }
+  // The NumberLayoutOf the two texts of a PyTorch operator's inputs.
+  static constexpr uint32_t kTwoNames = 1U << 31;
+  // Returns the chunk's id for the process-wide name `id`.
+  format::NameId NameInChunk(uint32_t id) {
+    const auto [entry, added] = names_.try_emplace(id);
+    if (added) entry->second = lookup_.AddTo(chunk.names(), id);
+    return entry->second;
+  }
   // Appends the values of `arguments` to `columns`.
   void AddValues(ArgumentSlots arguments, format::ArgumentColumns& columns);
   // For a summary. Adds the work that an instance of `name` declared.
@@ -157,12 +165,6 @@ class HostChunkBuilder {
   ChunkSignature& SignatureOf(uint32_t id);
   uint32_t SignatureInChunk(uint32_t id);
 
-  // Returns the chunk's id for the process-wide name `id`.
-  format::NameId NameInChunk(uint32_t id) {
-    const auto [entry, added] = names_.try_emplace(id);
-    if (added) entry->second = lookup_.AddTo(chunk.names(), id);
-    return entry->second;
-  }
 
   const NameLookup& lookup_;
   std::vector<bool> is_communication_;  // By row of `totals`.

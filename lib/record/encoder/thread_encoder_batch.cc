@@ -236,6 +236,13 @@ class ThreadEncoder::Batch {
   // Encodes the values after the kArguments slot `header`, if all are numbers.
   [[gnu::always_inline]] bool PutNumbers(const Slot* header, uint32_t type) {
     uint32_t layout = builder_.NumberLayoutOf(type);
+    if (layout == HostChunkBuilder::kTwoNames && ValueSlotsOf(*header) == 2) {
+      for (const Slot id : {header[1], header[2]}) {
+        const uint64_t index = builder_.NameInChunk(id.ticks_low).index();
+        argument_integers_.PutInteger(std::bit_cast<Slot>(index));
+      }
+      return true;
+    }
     if (std::cmp_not_equal(std::bit_width(layout), 1 + ValueSlotsOf(*header))) {
       return false;
     }

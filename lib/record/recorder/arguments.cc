@@ -13,8 +13,21 @@
 
 namespace gpuprof::recorder {
 
+namespace {
+
+bool IsName(const gpuprof_arg& arg) {
+  return arg.type == GPUPROF_DETAIL_NAME && arg.value.integer > 0 &&
+         arg.value.integer <= LastNameId();
+}
+
+bool FitsOneSlot(const gpuprof_arg& arg) {
+  return arg.type < GPUPROF_TEXT || arg.type == GPUPROF_DETAIL_NAME;
+}
+
+}  // namespace
+
 size_t PreparedArgs::BytesOf(const gpuprof_arg& arg) {
-  if (arg.type < GPUPROF_TEXT || arg.value.text == nullptr) return 0;
+  if (FitsOneSlot(arg) || arg.value.text == nullptr) return 0;
   if (arg.type == GPUPROF_INTEGERS) return arg.length * sizeof(int64_t);
   if (arg.length <= kMaxTextBytes) return arg.length;
   // Cut before a whole UTF-8 character.
@@ -38,7 +51,7 @@ PreparedArgs::PreparedArgs(Args args)
     const gpuprof_arg& arg = args_[i];
     const absl::string_view key = absl::NullSafeStringView(arg.key);
     const size_t items = arg.type == GPUPROF_INTEGERS ? arg.length : 0;
-    if (arg.type > GPUPROF_INTEGERS || key.size() > kMaxKeyBytes ||
+    if ((arg.type > GPUPROF_INTEGERS && !IsName(arg)) || key.size() > kMaxKeyBytes ||
         list_items + items > kMaxListItems) {
       is_cut = true;
       continue;
@@ -46,7 +59,7 @@ PreparedArgs::PreparedArgs(Args args)
     kept_ |= 1U << i;
     list_items += items;
     is_cut |= arg.type == GPUPROF_TEXT && arg.length > kMaxTextBytes;
-    are_numbers &= arg.type < GPUPROF_TEXT;
+    are_numbers &= FitsOneSlot(arg);
     value_slots += 1 + SlotsForBytes(BytesOf(arg));
     text[size++] = static_cast<char>('0' + arg.type);
     size += key.copy(&text[size], key.size());
@@ -66,7 +79,7 @@ void PreparedArgs::Write(SlotKind owner, Slot* out) const {
   for (size_t i = 0; i < args_.size(); ++i) {
     const gpuprof_arg& arg = args_[i];
     if ((kept_ >> i & 1) == 0) continue;
-    if (arg.type < GPUPROF_TEXT) {
+    if (FitsOneSlot(arg)) {
       std::memcpy(out++, &arg.value, sizeof(Slot));
       continue;
     }

@@ -28,7 +28,7 @@ class PreparedArgs {
   [[nodiscard]] size_t slots() const { return slots_; }
   // The name id of the signature.
   [[nodiscard]] uint32_t signature() const { return signature_; }
-  // Whether each argument is a number, and none was left out.
+  // Whether each argument is a number or a name id, and none was left out.
   [[nodiscard]] bool are_all_numbers() const { return are_all_numbers_; }
 
   // Writes the kArguments slot and the values. `owner` is the kind of the event

@@ -144,7 +144,8 @@ class Profile(_recording.Profile):
             self._finish_step(stays_open=False)
         elif self.step_number and self.detects_steps():
             self.discard_step()
-        if self._phase is not Phase.OVER and not self._was_active:
+        is_quiet = self._options.get("quiet")
+        if self._phase is not Phase.OVER and not self._was_active and not is_quiet:
             print(
                 "gpuprof: nothing was recorded: the profile ended after "
                 f"{self.step_number} steps, before the first active step. Lower wait= and "

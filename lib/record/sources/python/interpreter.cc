@@ -161,7 +161,9 @@ std::vector<Interpreter::Thread> Interpreter::Threads() const {
 // before the first one that the loop runs.
 bool Interpreter::ReadStack(uint64_t thread_state, PageReader& memory,
                             RawStack& out) const {
+  constexpr uint8_t kOwnedByGenerator = 1;
   constexpr uint8_t kOwnedByNativeStack = 3;
+  uint8_t owner = 0;  // Only in 3.11, where it follows `is_entry`.
   const Layout& layout = *layout_;
   const int version = layout.minor_version;
   uint64_t c_frame =
@@ -174,8 +176,9 @@ bool Interpreter::ReadStack(uint64_t thread_state, PageReader& memory,
   for (size_t visited = 0; frame != 0 && memory.ok() &&
                            visited < out.frames.size();
        ++visited, frame = memory.Read(frame + layout.caller)) {
-    const auto flag =
-        static_cast<uint8_t>(memory.Read(frame + layout.entry_flag));
+    const uint64_t flags = memory.Read(frame + layout.entry_flag);
+    const auto flag = static_cast<uint8_t>(flags);
+    owner = static_cast<uint8_t>(flags >> 8);
     if (version >= 12 && flag >= kOwnedByNativeStack) {
       for (; marked < out.size; ++marked) {
         out.frames[marked].native_address = frame;
@@ -195,8 +198,14 @@ bool Interpreter::ReadStack(uint64_t thread_state, PageReader& memory,
     }
   }
   out.is_cut = frame != 0;
-  if (!memory.ok()) out.size = 0;
-  return memory.ok();
+  // A generator that yields during the read loses the link to its caller.
+  const bool lacks_callers =
+      !out.is_cut && out.size != 0 &&
+      (version >= 12 ? marked < out.size
+                     : version == 11 && owner == kOwnedByGenerator);
+  if (memory.ok() && !lacks_callers) return true;
+  out.size = 0;
+  return false;
 }
 
 // The GIL is a struct in _PyRuntime that has the fields `last_holder` and
