@@ -57,10 +57,7 @@ void SamplingAtTenHertz(benchmark::State& state) {
   }
 }
 
-BENCHMARK(SamplingAtTenHertz)
-    ->Iterations(1)
-    ->Repetitions(3)
-    ->ReportAggregatesOnly();
+BENCHMARK(SamplingAtTenHertz)->Iterations(1)->ReportAggregatesOnly();
 
 }  // namespace
 }  // namespace gpuprof::bench

@@ -17,6 +17,7 @@ fi
 rm -rf "$out"
 mkdir -p "$package"/{bin,lib}
 cp -r "$source"/tests/gpu/bundle/{checks,jobs} "$out/"
+cp "$source/bench/torch_bench.py" "$out/jobs/"
 install "$source/tests/gpu/bundle/run.py" "$out/run"
 cp -r "$source"/bindings/python/gpuprof/* "$build"/python/gpuprof/_core.*.so "$package/"
 

@@ -8,16 +8,15 @@ passed check as "held". --rehearsal shortens the runs, runs PyTorch on the CPU, 
 the timing targets.
 """
 
-import collections
 import json
-import shlex
 import shutil
 import sys
 import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILD, SOURCE, by_name, needs, run, simulator, unsanitized
+from conftest import BUILD, SOURCE, needs, run, simulator, unsanitized
+from raw_buffers import check_replay
 
 pytestmark = [pytest.mark.python, needs("gpu_test"), unsanitized]
 
@@ -67,23 +66,7 @@ def test_all_checks_pass_and_the_raw_buffers_replay(bundle):
     for tool in ["none", "kernels", "standard", "full"]:
         workloads = {"1 thread", "4 threads", "graph node", "training step"}
         assert set(measurements["cost"][tool]) == workloads
-
-    # Beside CUPTI's raw buffers, this file lists each record as decoded with NVIDIA's
-    # own structs. Those are the expected values for the replay.
-    raw = "gpu-results/raw_buffers.txt"
-    expected = collections.defaultdict(list)
-    for word, number, text in map(shlex.split, Path(raw).read_text().splitlines()):
-        expected[word, text].append(int(number))
-    run(BIN / "replay_raw_buffers", raw, env=simulator(GPUPROF_OUTPUT="raw.gpuprof"))
-    kernels = by_name("kernels", "raw.gpuprof")
-    # raw_buffers.cc launches "work" 20 times, and "empty" 50 times plus 20 in a graph.
-    assert {name: row["count"] for name, row in kernels.items()} == {
-        "work": 20,
-        "empty": 70,
-    }
-    for name, row in kernels.items():
-        assert row["total_ns"] == sum(expected["kernel", name])
-    assert by_name("copies", "raw.gpuprof")["HtoD"]["bytes"] == sum(expected["copy", ""])
+    check_replay("gpu-results/raw_buffers.txt")
 
 
 def test_bundle_fails_if_cupti_records_no_kernels(bundle):

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -57,6 +58,10 @@ void CheckWithRealCupti([[maybe_unused]] uint8_t* data,
     }
   }
 #endif
+}
+
+void WriteKind(uint32_t kind, uint8_t* record) {
+  std::memcpy(record, &kind, sizeof(kind));
 }
 
 Buffers::HeldContents HeldSetting() {
@@ -138,7 +143,9 @@ void Buffers::Add(const Record& record, uint32_t thread, uint32_t owner) {
   }
   buffer->used += size;
   buffer->slots.push_back({record, thread});
-  if (!record.complete_at_once) {
+  if (record.is_measured) {
+    buffer->finished_at = UINT64_MAX;
+  } else if (!record.complete_at_once) {
     buffer->finished_at = std::max(buffer->finished_at, record.end);
   }
 }
@@ -154,10 +161,19 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
     const bool is_work = IsGpuWork(slot.record.kind);
     // Whether the tool may see the times now. Otherwise they read as zero.
     const bool has_times =
+        !slot.record.is_measured &&
         (slot.record.end <= now || slot.record.complete_at_once) &&
         (delivering || !is_work || held != HeldContents::kRecordsWithoutTimes);
     // Whether the times are 1 us off until the buffer is returned.
     const bool changes = is_work && held == HeldContents::kTimesThatChange;
+    // On an H100, CUPTI cannot walk past an unfinished kernel in a held buffer.
+    const bool is_hidden = held == HeldContents::kRecordsAndTimes &&
+                           slot.record.kind == Kind::kKernel && !has_times &&
+                           !delivering;
+    if (std::exchange(slot.is_hidden, is_hidden) && !is_hidden) {
+      WriteKind(static_cast<uint32_t>(Kind::kKernel),
+                buffer.data + slot.offset);
+    }
     // A record that is already in the buffer is touched only to add or correct
     // its times.
     if (i < buffer.written && (!has_times || (slot.has_times && !changes))) {
@@ -171,6 +187,9 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
       WriteTimes(visible, buffer.data + slot.offset);
     } else {
       WriteRecord(visible, slot.thread, buffer.data + slot.offset);
+      if (is_hidden) {
+        WriteKind(CUPTI_ACTIVITY_KIND_INVALID, buffer.data + slot.offset);
+      }
     }
     slot.has_times = has_times;
   }

@@ -74,6 +74,7 @@ class Buffers {
     uint32_t thread = 0;
     size_t offset = 0;
     bool has_times = false;  // Whether its start and end have been written.
+    bool is_hidden = false;  // Whether its kind is written as invalid.
   };
   struct Buffer {
     uint8_t* data = nullptr;

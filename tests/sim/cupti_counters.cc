@@ -254,11 +254,13 @@ void FillPcData(PcSampler& pcs, CUpti_PCSamplingData& data, size_t max_pcs) {
 
 }  // namespace
 
-void CountKernel(const Record& kernel, bool captured) {
+bool CountKernel(const Record& kernel, bool captured) {
   const std::scoped_lock lock(counters.mutex);
   const std::string name = kernel.name.value_or("");
   const auto ranges = counters.ranges.find(kernel.context);
-  if (ranges != counters.ranges.end() && ranges->second.started) {
+  const bool is_measured =
+      ranges != counters.ranges.end() && ranges->second.started;
+  if (is_measured) {
     if (captured) Violation("a capture was measured");
     if (name.starts_with("nccl")) Violation("NCCL was measured");
     double threads = 1;
@@ -266,12 +268,13 @@ void CountKernel(const Record& kernel, bool captured) {
     ranges->second.counts.push_back({0, kernel.end, threads});
   }
   const auto pcs = counters.pcs.find(kernel.context);
-  if (pcs == counters.pcs.end() || captured) return;
+  if (pcs == counters.pcs.end() || captured) return is_measured;
   constexpr uint64_t kInstructionBytes = 16;
   for (int64_t i = 0; i < GetEnvInt("NVSIM_INSTRUCTIONS", 8); ++i) {
     pcs->second.pending.push_back(
         {&*counters.kernels.insert(name).first, i * kInstructionBytes});
   }
+  return is_measured;
 }
 
 void RegisterCubin(std::string_view cubin) {

@@ -21,14 +21,17 @@ CUptiResult CheckCall(const std::string& name);
 // Adds a launch to the range profiler (CUPTI's per-kernel counters) and to the
 // PC samples of its context.
 // `captured` is true if the stream is capturing a graph.
-void CountKernel(const Record& kernel, bool captured);
+// Returns whether the range profiler measures the kernel.
+bool CountKernel(const Record& kernel, bool captured);
 // Makes later PC samples refer to this cubin.
 void RegisterCubin(std::string_view cubin);
 // Whether any kind of counter is enabled in `context`, or in any context if
 // `context` is zero.
 bool CountersAreEnabled(uint32_t context);
 #else
-inline void CountKernel(const Record& /*kernel*/, bool /*captured*/) {}
+inline bool CountKernel(const Record& /*kernel*/, bool /*captured*/) {
+  return false;
+}
 inline void RegisterCubin(std::string_view /*cubin*/) {}
 inline bool CountersAreEnabled(uint32_t /*context*/) { return false; }
 #endif

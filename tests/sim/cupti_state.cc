@@ -291,8 +291,8 @@ void Cupti::OnApiCall(const Record& call, bool entering, const char* kernel) {
          CallId(name), &data);
 }
 
-void Cupti::OnKernel(const Record& kernel, bool captured) {
-  if (!Forked()) CountKernel(kernel, captured);
+bool Cupti::OnKernel(const Record& kernel, bool captured) {
+  return !Forked() && CountKernel(kernel, captured);
 }
 
 void Cupti::OnModuleLoaded(std::string_view cubin) {

@@ -70,7 +70,7 @@ class Cupti final : public Tracer {
   void Add(const Record& record) override;
   void OnApiCall(const Record& call, bool entering,
                  const char* kernel) override;
-  void OnKernel(const Record& kernel, bool captured) override;
+  bool OnKernel(const Record& kernel, bool captured) override;
   void OnModuleLoaded(std::string_view cubin) override;
   void OnContextEnding(uint32_t context) override;
   void OnInitialised() override;

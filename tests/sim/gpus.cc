@@ -395,7 +395,8 @@ void Launch(const ApiCall& call, Record kernel, uint32_t stream) {
   if (tracer != nullptr) tracer->OnApiCall(driver_call, true, name.c_str());
   lock.lock();
   MigrateManagedMemory();
-  if (tracer != nullptr) tracer->OnKernel(OnStream(kernel, stream), captured);
+  kernel.is_measured =
+      tracer != nullptr && tracer->OnKernel(OnStream(kernel, stream), captured);
   Submit(call, std::move(kernel), stream);
   lock.unlock();
   if (tracer != nullptr) tracer->OnApiCall(driver_call, false, name.c_str());

@@ -84,6 +84,8 @@ struct Record {
   // If set, the record is delivered even if `end` is in the future. Tests use
   // this for records that they construct themselves.
   bool complete_at_once = false;
+  // A kernel that the range profiler measures never gets its timestamps.
+  bool is_measured = false;
 };
 
 // The simulated CUPTI, as the simulated driver and the tests see it. They get
@@ -100,7 +102,8 @@ class Tracer {
   // Called between the enter and exit callbacks of a launch. `kernel.end` is
   // the kernel's duration. `captured` is true if the launch goes into a graph
   // capture.
-  virtual void OnKernel(const Record& kernel, bool captured) = 0;
+  // Returns whether the range profiler measures the kernel.
+  virtual bool OnKernel(const Record& kernel, bool captured) = 0;
   virtual void OnModuleLoaded(std::string_view cubin) = 0;
   virtual void OnContextEnding(uint32_t context) = 0;
   virtual void OnInitialised() = 0;

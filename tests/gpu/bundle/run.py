@@ -22,7 +22,7 @@ from runner import Runner  # noqa: E402
 
 # A step is a function that runs a group of checks. The most important steps come first,
 # because the time may run out.
-STEPS = [*cost.STEPS, *agreement.STEPS, *survival.STEPS, *hardware.STEPS]
+STEPS = [*cost.STEPS, *agreement.STEPS, *survival.STEPS, *hardware.STEPS, *cost.LAST_STEPS]
 
 
 def main() -> int:

@@ -5,19 +5,72 @@
 // when CUPTI returns the buffer.
 #include "record/sources/cupti/buffer_reader.h"
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "common/clock/ticks.h"
+#include "record/sources/stacks/memory.h"
 
 namespace gpuprof::cupti {
+namespace {
+
+bool LooksLikeKernel(const CUpti_ActivityKernel9& kernel) {
+  constexpr int32_t kMaxThreads = 1024;
+  return std::min({kernel.gridX, kernel.gridY, kernel.gridZ, kernel.blockX,
+                   kernel.blockY, kernel.blockZ}) > 0 &&
+         std::max({kernel.blockX, kernel.blockY, kernel.blockZ}) <=
+             kMaxThreads &&
+         kernel.contextId != 0 && kernel.correlationId != 0 &&
+         !stacks::ReadOwnMemory(reinterpret_cast<uint64_t>(kernel.name), 1)
+              .empty();
+}
+
+}  // namespace
+
+// CUPTI's own walk over a held buffer stops at the first unfinished kernel, as
+// at a record without a valid kind. The size of `last` depends on CUPTI's
+// version, so each possible offset is tried, and CUPTI confirms the right one.
+CUpti_Activity* BufferReader::RevealUnfinishedKernel(
+    uint8_t* data, size_t size, CUpti_Activity* last) const {
+  constexpr size_t kMaxRecordBytes = 512;
+  const size_t from =
+      last == nullptr ? 0 : reinterpret_cast<uint8_t*>(last) - data + 8;
+  for (size_t offset = from; offset < from + kMaxRecordBytes &&
+                             offset + sizeof(CUpti_ActivityKernel9) <= size;
+       offset += 8) {
+    auto& kernel = *reinterpret_cast<CUpti_ActivityKernel9*>(data + offset);
+    if (!LooksLikeKernel(kernel)) continue;
+    const CUpti_ActivityKind kind = kernel.kind;
+    kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    CUpti_Activity* next = last;
+    if (shared_.subscriber.NextRecord(data, size, &next) == CUPTI_SUCCESS &&
+        reinterpret_cast<uint8_t*>(next) == data + offset) {
+      kernel.start = kernel.end = 0;
+      return next;
+    }
+    kernel.kind = kind;
+  }
+  return nullptr;
+}
+
+bool BufferReader::AddMeasuredTimes(CUpti_Activity& record) const {
+  if (record.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return true;
+  auto& kernel = reinterpret_cast<CUpti_ActivityKernel9&>(record);
+  if (kernel.end != 0) return true;
+  const auto times = shared_.measured_launches.Find(kernel.correlationId);
+  if (!times) return true;
+  kernel.start = times->start;
+  kernel.end = times->end;
+  return times->end != 0;
+}
 
 // While is_decoding is set, the fatal-error callback waits before it returns,
 // because CUPTI then frees the strings that records point to.
 // CUPTI_ERROR_MAX_LIMIT_REACHED is the normal end of a buffer.
-bool BufferReader::ForEachRecord(uint8_t* data, size_t size,
+bool BufferReader::ForEachRecord(uint8_t* data, size_t size, bool is_copy,
                                  RecordVisitor visit) {
   if (size == 0) return true;
   shared_.is_decoding = true;
@@ -25,9 +78,13 @@ bool BufferReader::ForEachRecord(uint8_t* data, size_t size,
   decoder_.BeginBuffer();
   CUpti_Activity* record = nullptr;
   while (!shared_.is_shut_down) {
+    CUpti_Activity* const last = record;
     const CUptiResult result =
         shared_.subscriber.NextRecord(data, size, &record);
-    if (result != CUPTI_SUCCESS) return result == CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (result != CUPTI_SUCCESS) {
+      record = is_copy ? RevealUnfinishedKernel(data, size, last) : nullptr;
+      if (record == nullptr) return result == CUPTI_ERROR_MAX_LIMIT_REACHED;
+    }
     visit(*record, reinterpret_cast<uint8_t*>(record) - data);
   }
   return false;
@@ -70,7 +127,11 @@ void BufferReader::VerifyEarlyRead(const WorkRecord& work, size_t offset,
 
 void BufferReader::ReadReturned(const Buffer& buffer, bool forced) {
   const auto early = early_reads_.extract(buffer.serial);
-  const auto read = [&](const CUpti_Activity& record, size_t offset) {
+  const auto read = [&](CUpti_Activity& record, size_t offset) {
+    // Such a launch counts as one without a record.
+    if (!AddMeasuredTimes(record)) {
+      return open_work_.Remove({buffer.serial, offset});
+    }
     const std::optional<WorkRecord> work = AsWork(record);
     if (early && work) VerifyEarlyRead(*work, offset, early.mapped());
     if (forced && work && work->end == 0) {
@@ -80,7 +141,7 @@ void BufferReader::ReadReturned(const Buffer& buffer, bool forced) {
     }
     FreeOwnedParts(shared_.api, record);
   };
-  if (!ForEachRecord(buffer.data, buffer.filled, read)) {
+  if (!ForEachRecord(buffer.data, buffer.filled, /*is_copy=*/false, read)) {
     ++out_.losses().gpu_buffers;
   }
 }
@@ -107,16 +168,19 @@ bool BufferReader::HasEnded(const WorkRecord& work, const Buffer& held) const {
          (!work.is_kernel || work.kernel_name != nullptr);
 }
 
-bool BufferReader::ReadHeld(const Buffer& held, const Copy& earlier) {
+bool BufferReader::ReadHeld(const Buffer& held, Copy& earlier) {
   Copy copy = CopyOf(held);
   auto* const bytes = reinterpret_cast<uint8_t*>(copy.data());
-  const auto* earlier_bytes = reinterpret_cast<const uint8_t*>(earlier.data());
+  auto* const earlier_bytes = reinterpret_cast<uint8_t*>(earlier.data());
+  ForEachRecord(
+      earlier_bytes, held.size, /*is_copy=*/true,
+      [&](CUpti_Activity& record, size_t) { AddMeasuredTimes(record); });
   // The first pass finds the offsets, and so the size of each record for the
   // comparison with `earlier`. The records end where the zeros begin.
   std::vector<size_t> offsets;
-  ForEachRecord(bytes, held.size, [&](const CUpti_Activity&, size_t offset) {
-    offsets.push_back(offset);
-  });
+  ForEachRecord(
+      bytes, held.size, /*is_copy=*/true,
+      [&](const CUpti_Activity&, size_t offset) { offsets.push_back(offset); });
   if (offsets.empty()) return false;
   offsets.push_back(held.size);
 
@@ -125,9 +189,13 @@ bool BufferReader::ReadHeld(const Buffer& held, const Copy& earlier) {
   std::vector<std::pair<WorkRecord, size_t>> unfinished;
   size_t index = 0;
   ForEachRecord(
-      bytes, held.size, [&](const CUpti_Activity& record, size_t offset) {
+      bytes, held.size, /*is_copy=*/false,
+      [&](CUpti_Activity& record, size_t offset) {
         const size_t size = offsets[++index] - offset;
         if (early.decoded.contains(offset)) return;
+        if (!AddMeasuredTimes(record)) {
+          return open_work_.Remove({held.serial, offset});
+        }
         const bool is_stable =
             std::memcmp(bytes + offset, earlier_bytes + offset, size) == 0;
         const std::optional<WorkRecord> work = AsWork(record);

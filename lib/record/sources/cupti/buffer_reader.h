@@ -6,7 +6,7 @@
 // gpuprof's memory, and CUPTI fills in each record there as its work ends.
 // Reading it early means that a stuck kernel does not hide the other records in
 // its buffer, and that a long kernel keeps its timestamps. NVIDIA does not
-// document this behaviour, so early reads are verified when the buffer is
+// document this behavior, so early reads are verified when the buffer is
 // returned.
 #ifndef GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_READER_H_
 #define GPUPROF_LIB_RECORD_SOURCES_CUPTI_BUFFER_READER_H_
@@ -50,7 +50,7 @@ class BufferReader {
   // open. CUPTI may be writing concurrently, so a record is decoded only if it
   // is identical in `earlier`, a copy taken before a flush. Returns false if
   // the buffer contains no readable record.
-  bool ReadHeld(const Buffer& held, const Copy& earlier);
+  bool ReadHeld(const Buffer& held, Copy& earlier);
 
   // The number of records decoded, from both returned and held buffers.
   [[nodiscard]] uint64_t records() const { return records_; }
@@ -71,11 +71,21 @@ class BufferReader {
     int64_t read_ns = 0;  // When the buffer was last read.
   };
   using RecordVisitor =
-      absl::FunctionRef<void(const CUpti_Activity& record, size_t offset)>;
+      absl::FunctionRef<void(CUpti_Activity& record, size_t offset)>;
 
   // Calls `visit` for each record in the buffer. Returns false if it stopped at
   // an invalid record or because CUPTI shut down.
-  bool ForEachRecord(uint8_t* data, size_t size, RecordVisitor visit);
+  // With `is_copy`, for a copy of a held buffer, it goes on past the records of
+  // unfinished kernels.
+  bool ForEachRecord(uint8_t* data, size_t size, bool is_copy,
+                     RecordVisitor visit);
+  // If the record after `last`, which may be null, is that of an unfinished
+  // kernel, makes it readable and returns it. Otherwise returns null.
+  CUpti_Activity* RevealUnfinishedKernel(uint8_t* data, size_t size,
+                                         CUpti_Activity* last) const;
+  // Gives a kernel that hardware counters have measured its times. Returns
+  // false if they are unknown.
+  bool AddMeasuredTimes(CUpti_Activity& record) const;
   // Adds the record to the trace, and removes it from the open work.
   void Decode(const CUpti_Activity& record, const OpenWorkList::Key& key);
   // Whether a work record in a held buffer is final, and so can be decoded.

@@ -16,6 +16,7 @@
 #include "record/sources/cupti/correlation.h"
 #include "record/sources/cupti/counters.h"
 #include "record/sources/cupti/launch_counts.h"
+#include "record/sources/cupti/measured_launches.h"
 #include "record/sources/cupti/stream_names.h"
 #include "record/sources/cupti/subscriber.h"
 #include "record/sources/cupti/unified_memory.h"
@@ -62,6 +63,7 @@ struct SharedState {
   // GPU power, utilization and so on) learns without delay which GPU a new
   // context uses.
   std::atomic<bool> flush_requested = false;
+  MeasuredLaunches measured_launches;
   LaunchCounts launches = {};
   // The CallRole flags of each API function in this window, by callback id.
   using Roles = std::array<std::atomic<uint8_t>, 2048>;

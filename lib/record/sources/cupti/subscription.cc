@@ -123,6 +123,7 @@ absl::Status Subscription::Begin(const Options& options) {
   // The counting of launches starts last, so that every counted launch has a
   // record.
   shared_.launches.Reset();
+  shared_.measured_launches.Clear();
   EnableApiCallbacks(options);
   return absl::OkStatus();
 }

@@ -11,6 +11,7 @@ it prints. runner.rehearsal is true on the simulator.
 from __future__ import annotations
 
 import contextlib
+import json
 import sqlite3
 
 from runner import BIN, Runner, SkipError, need_module, require
@@ -38,11 +39,34 @@ def beside_torch_profiler(runner: Runner) -> None:
         require(abs(total_ns / reference["total_ns"] - 1) < 0.05, result.detail)
 
 
+def python_lines(runner: Runner) -> None:
+    """Checks an unchanged script whose GPU waits for one line, and its backward pass."""
+    with runner.check("gpuprof run --torch names the line and the modules") as result:
+        need_module("torch")
+        if runner.rehearsal:
+            raise SkipError("PyTorch cannot run on the simulator")
+        under = [BIN / "gpuprof", "run", "--torch", "-o", "script.gpuprof", "--"]
+        known = runner.job("unchanged_training", under=under)
+        steps = runner.report("steps", "script.gpuprof")
+        require(len(steps) == known["steps"], f"the trace has {len(steps)} steps")
+        backward = runner.by_name("scopes", "script.gpuprof")["Sequential.0 backward"]
+        require(backward["gpu_ops"] >= known["steps"], f"{backward}")
+        shapes = runner.by_name("operators", "script.gpuprof")["aten::addmm"]["shapes"]
+        require(shapes == 1, f"aten::addmm has {shapes} shapes")
+        after_warm_up = ["--from", f"{steps[2]['start_ns']}ns", "script.gpuprof"]
+        advice = runner.run(BIN / "gpuprof", "advise", "-f", "json", *after_warm_up)
+        first = json.loads(advice)["findings"][0]
+        result.detail = f"{first['rule']} at {first['python_line']}"
+        require(f"{first['python_line']}".endswith(" in prepare"), result.detail)
+
+
 def collectives(runner: Runner) -> None:
     """Checks that each all-reduce is recorded once, with PyTorch's sequence number."""
     with runner.check("the collectives of torch.distributed") as result:
         need_module("torch")
         job = runner.job("pytorch", "collectives")
+        if not job["has_hooks"]:
+            raise SkipError("this PyTorch has no ProcessGroup.register_pre_hook()")
         runner.program(
             "gpuprof",
             "export",
@@ -99,4 +123,4 @@ def unchanged_program(runner: Runner) -> None:
             require(counts == [launches], f"the kernel counts are {counts}")
 
 
-STEPS = [beside_torch_profiler, collectives, frameworks, unchanged_program]
+STEPS = [beside_torch_profiler, python_lines, collectives, frameworks, unchanged_program]

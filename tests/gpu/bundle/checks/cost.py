@@ -136,4 +136,30 @@ def training_cost(runner: Runner) -> None:
         check_target(runner, result, overhead < 0.01)
 
 
+def dispatch_cost(runner: Runner) -> None:
+    """Runs bench/torch_bench.py, whose steps are limited by the host."""
+    with runner.check("cost of gpuprof.torch: dispatch-bound steps") as result:
+        need_module("torch")
+        if runner.rehearsal:
+            raise SkipError("PyTorch cannot run on the simulator")
+        need_module("transformers")
+        # torch.profiler keeps CUPTI, so it needs a process of its own.
+        ours = [
+            "outside the schedule",
+            "after stop()",
+            "phases",
+            "empty callback",
+            "operators",
+        ]
+        for names in [ours, ["torch.profiler"]]:
+            options = ["--device", "cuda", "--json", "--rounds", 6, "--profilers", *names]
+            costs = runner.job("torch_bench", *options, seconds=100)
+            runner.figures.setdefault("dispatch", []).append(costs)
+            for workload, added in costs.items():
+                result.detail += f"{workload}, {names[-1]}: {added[names[-1]][0]:+.0%}. "
+        result.verdict = "measured"
+
+
 STEPS = [machine, launch_cost, training_cost]
+# This step is long, and so comes last.
+LAST_STEPS = [dispatch_cost]

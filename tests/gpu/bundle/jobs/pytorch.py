@@ -133,7 +133,11 @@ def collectives() -> None:
         for _ in range(count):
             dist.all_reduce(values)
         synchronize()
-    print_result(count=count, last=dist.group.WORLD._get_sequence_number_for_group())
+    print_result(
+        count=count,
+        last=dist.group.WORLD._get_sequence_number_for_group(),
+        has_hooks=hasattr(dist.ProcessGroup, "register_pre_hook"),
+    )
     dist.destroy_process_group()
 
 

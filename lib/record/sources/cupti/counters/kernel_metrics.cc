@@ -11,10 +11,12 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "common/format/hw_counter_names.h"
 #include "record/sources/cupti/counters/collector.h"
 #include "record/sources/cupti/counters/launch_filter.h"
 #include "record/sources/cupti/counters/range_session.h"
 #include "record/sources/cupti/counters/timed_rw_lock.h"
+#include "record/sources/cupti/shared_state.h"
 
 namespace gpuprof::cupti {
 namespace {
@@ -147,6 +149,7 @@ class KernelMetrics final : public Collector {
     if (session != nullptr && session->started() && Run([&](Attempt& attempt) {
           values = session->StopAndRead(attempt);
         })) {
+      if (result == CUDA_SUCCESS) NoteTimes(call.correlationId, values);
       if (!values.empty()) {
         AddResult(MetricResult{state->start, state->start, session->device(),
                                KernelName(call.symbolName), std::move(values)});
@@ -157,6 +160,17 @@ class KernelMetrics final : public Collector {
     // Measuring has ended, perhaps by a failure just now. Disable the profiler
     // while this thread has the exclusive lock.
     if (ended()) Release(context);
+  }
+
+  // Places the kernel at the end of its measurement, which has waited for it.
+  void NoteTimes(uint32_t correlation, const MetricValues& values) {
+    MeasuredLaunches::Times times;
+    for (const auto& [metric, value] : values) {
+      if (metric != format::metric::kDuration || !(value > 0)) continue;
+      times.end = CuptiTimestamp();
+      times.start = times.end - static_cast<uint64_t>(value);
+    }
+    SharedState::GetIfCreated()->measured_launches.Add(correlation, times);
   }
 
   void CountCaptures(absl::string_view call, CUresult result) {
