@@ -40,11 +40,13 @@ measure_lttng() {
 "$build/bin/job_bench" "${flags[@]}"
 .deps/venv/bin/python bench/page_bench.py "$build"
 PYTHONPATH=$build/python .deps/python/bin/python bench/python_bench.py
+PYTHONPATH=$build/python .deps/python/bin/python bench/torch_bench.py 2>/dev/null
 PYTHONPATH=$build/python GLOO_SOCKET_IFNAME=lo .deps/python/bin/python bench/distributed_bench.py
 LD_LIBRARY_PATH=$build/sim/driver:$build/sim/cupti-13.5 NVSIM_DRIVER_VERSION=13050 \
   "$build/bin/cupti_bench" "${flags[@]}"
 for gpus in 1 8; do
-  LD_LIBRARY_PATH=$build/sim/nvml NVSIM_GPUS=$gpus "$build/bin/telemetry_bench" "${flags[@]}"
+  LD_LIBRARY_PATH=$build/sim/nvml NVSIM_GPUS=$gpus "$build/bin/telemetry_bench" \
+    --benchmark_repetitions=3 "${flags[@]}"
 done
 
 if [[ -x $build/bin/lttng_bench ]] && command -v lttng-sessiond >/dev/null; then

@@ -75,16 +75,17 @@ need_ortools() {
 }
 
 # A virtualenv for building the Python module, with the packages that it is tested with.
-# The file "whole" marks a complete installation.
+# The file "whole" lists the packages of a complete installation.
 need_python_test_env() {
-  [[ -e .deps/python/whole ]] && return
+  local wheels=(accelerate==1.16.0 duckdb==2.0.1 jax==0.10.2 lightning==2.6.6
+    nanobind==2.15.0 nvtx==0.2.17 pandas==3.1.2 polars==2.2.0 py-spy==0.4.4 pyarrow==27.0.0
+    pytest==8.3.4 tensorboard==2.22.0 torch==2.16.0 transformers==5.27.1)
+  [[ $(cat .deps/python/whole 2>/dev/null) == "${wheels[*]}" ]] && return
   need_packages python3 python3-dev python3-venv ca-certificates
-  local wheels=(duckdb==2.0.1 nanobind==2.15.0 nvtx==0.2.17 pandas==3.1.2
-    polars==2.2.0 pyarrow==27.0.0 pytest==8.3.4 tensorboard==2.22.0 torch==2.16.0)
   echo "Installing with pip, into .deps/python: ${wheels[*]}"
   PATH=/usr/bin:$PATH python3 -m venv .deps/python
   .deps/python/bin/pip install --quiet --no-compile "${wheels[@]}"
-  touch .deps/python/whole
+  echo "${wheels[*]}" >.deps/python/whole
 }
 
 # On a cluster, sudo is often installed for the administrators only.
@@ -233,6 +234,12 @@ set_up_tools_tests() {
 set_up_python_tests() {
   need_packages patchelf
   need_python_test_env
+  # Python's stacks are tested on each version. Without conda, the others are skipped.
+  find_conda >/dev/null || return 0
+  local version
+  for version in 3.10 3.12 3.13 3.14; do
+    need_conda "python$version" "python=$version"
+  done
 }
 
 # set_up_labels LABELS...: prints what the tests with those labels need, and installs it.
@@ -244,7 +251,7 @@ set_up_labels() {
     [mpi]="about 0.5 GB: Open MPI, MPICH, LAMMPS, HPCC and mpi4py"
     [browser]="about 0.9 GB: Chromium, Playwright and Perfetto's viewer"
     [tools]="about 1.3 GB: Clang 14, Valgrind, Prometheus, Holistic Trace Analysis and others"
-    [python]="about 6 GB: PyTorch with its CUDA libraries, TensorBoard, DuckDB, pandas and Polars")
+    [python]="about 8 GB: PyTorch with its CUDA libraries, JAX, trainers, table libraries and four Pythons")
   local label labels=(core)
   for label in "$@"; do
     if [[ ! -v needs[$label] ]]; then

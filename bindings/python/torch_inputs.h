@@ -23,7 +23,8 @@ struct TorchValue {
   uint32_t tag;
 };
 
-// Where the installed PyTorch keeps what InputWalker reads. Offsets are in bytes.
+// Where the installed PyTorch keeps what InputWalker reads. Offsets are in
+// bytes.
 struct TensorLayout {
   uint32_t tensor_tag = 0;
   uint32_t list_tag = 0;

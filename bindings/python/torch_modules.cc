@@ -1,5 +1,5 @@
-// Records a scope for each call of a torch.nn.Module, and remembers which module
-// created each autograd node.
+// Records a scope for each call of a torch.nn.Module, and remembers which
+// module created each autograd node.
 //
 // It replaces the slot tp_call of each Module class, through which Python calls
 // an object. No attribute of the class changes, so torch.compile, torch.export
@@ -29,7 +29,8 @@ std::array<std::atomic<uint64_t>, size_t{1} << 18> node_owners;
 uint64_t NodeKey(uint64_t thread_id, uint64_t sequence_number) {
   // Each thread numbers its nodes from zero. This sets the threads far apart.
   constexpr uint64_t kThreadStride = 0x9E3779B97F4A7C15;
-  return (sequence_number + thread_id * kThreadStride) << kNameBits >> kNameBits;
+  return (sequence_number + thread_id * kThreadStride) << kNameBits >>
+         kNameBits;
 }
 
 // The name ids of a module's two scopes.
@@ -213,13 +214,13 @@ uint32_t BackwardScopeOf(uint64_t thread_id, uint64_t sequence_number) {
 }
 
 void AddTorchModules(nb::module_& module) {
-  module.def("set_module_callbacks", [](nb::object before_model,
-                                        nb::object after_model,
-                                        nb::object name_of) {
-    modules.before_model = before_model.release().ptr();
-    modules.after_model = after_model.release().ptr();
-    modules.name_of = name_of.release().ptr();
-  });
+  module.def(
+      "set_module_callbacks",
+      [](nb::object before_model, nb::object after_model, nb::object name_of) {
+        modules.before_model = before_model.release().ptr();
+        modules.after_model = after_model.release().ptr();
+        modules.name_of = name_of.release().ptr();
+      });
   module.def("hook_module_class", HookClass);
   module.def("record_each_module", [](bool on) { modules.per_module = on; });
   module.def("set_module_name", SetModuleName);

@@ -82,7 +82,8 @@ std::unique_ptr<OpenSpans> Keep(gpuprof_span outer, gpuprof_scope inner) {
 
 void EndSpans(const void* /*call*/, OpenSpans* spans) {
   if (spans == nullptr) return;
-  // A scope cannot end on another thread. It then ends with the scope around it.
+  // A scope cannot end on another thread. It then ends with the scope around
+  // it.
   if (spans->scope != 0 && spans->thread == pthread_self()) {
     gpuprof_scope_end(spans->scope);
   }
@@ -128,8 +129,8 @@ std::unique_ptr<OpenSpans> OnAnnotation(const void* call) {
       name.starts_with("enumerate(DataLoader)#")) {
     return nullptr;
   }
-  const gpuprof_event event = {name.data(), name.size(), nullptr, 0,
-                               "user_annotation", nullptr, 0, 0};
+  const gpuprof_event event = {name.data(),       name.size(), nullptr, 0,
+                               "user_annotation", nullptr,     0,       0};
   return Keep(gpuprof_span_begin_event(&event), 0);
 }
 
@@ -222,18 +223,22 @@ void AddTorchOperators(nb::module_& module) {
     torch.sequence_number = sequence_number;
     torch.forward_thread_id = thread_id;
   });
-  module.def("set_input_layout", [](size_t inputs, uint32_t tensor_tag,
-                                    uint32_t list_tag, size_t list_items,
-                                    size_t sizes, size_t dtype,
-                                    uintptr_t undefined_tensor,
-                                    std::vector<std::string> dtype_names) {
-    torch.inputs = inputs;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    const auto* undefined = reinterpret_cast<const void*>(undefined_tensor);
-    torch.tensors = new TensorLayout{tensor_tag, list_tag,  list_items,
-                                     sizes,      dtype,     undefined,
-                                     std::move(dtype_names)};
-  });
+  module.def(
+      "set_input_layout",
+      [](size_t inputs, uint32_t tensor_tag, uint32_t list_tag,
+         size_t list_items, size_t sizes, size_t dtype,
+         uintptr_t undefined_tensor, std::vector<std::string> dtype_names) {
+        torch.inputs = inputs;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        const auto* undefined = reinterpret_cast<const void*>(undefined_tensor);
+        torch.tensors = new TensorLayout{tensor_tag,
+                                         list_tag,
+                                         list_items,
+                                         sizes,
+                                         dtype,
+                                         undefined,
+                                         std::move(dtype_names)};
+      });
   module.def("add_operator_callbacks", AddCallbacks);
   module.def("remove_operator_callback",
              [](uint64_t handle) { torch.remove_callback(handle); });

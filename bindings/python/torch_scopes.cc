@@ -1,14 +1,14 @@
-// Each thread has a cache, by a hash of the operator's name and inputs, of a call
-// site and the name ids of the two texts that describe the inputs.
+// Each thread has a cache, by a hash of the operator's name and inputs, of a
+// call site and the name ids of the two texts that describe the inputs.
 #include "torch_scopes.h"
+
+#include <pthread.h>
 
 #include <array>
 #include <atomic>
 #include <cstdlib>
 #include <new>
 #include <string_view>
-
-#include <pthread.h>
 
 #include "gpuprof/gpuprof.hpp"
 
@@ -20,7 +20,7 @@ constexpr char kDomain[] = "cpu_op";
 struct Entry {
   uint64_t hash;
   gpuprof_detail_site site;
-  uint32_t shapes;  // Zero if the operator has no tensor input.
+  uint32_t shapes;  // Zero if shapes are not recorded.
   uint32_t dtypes;
 };
 
@@ -74,22 +74,23 @@ gpuprof_scope BeginNew(const char* name, const TensorLayout* layout,
                        std::span<const TorchValue> inputs, uint64_t hash,
                        Set* set) {
   static constexpr uint32_t kLevel = 1;
-  Entry entry = {hash, {0, kLevel, &kLevel, 0, name, nullptr, kDomain, nullptr, 0},
-                 0, 0};
+  Entry entry = {
+      hash, {0, kLevel, &kLevel, 0, name, nullptr, kDomain, nullptr, 0}, 0, 0};
   if (layout != nullptr) {
     InputText text = {layout->dtype_names};
     InputWalker(*layout, text).Walk(inputs);
-    // An argument cannot be longer.
-    constexpr size_t kMaxBytes = 512;
-    if (!text.dtypes.empty() &&
-        std::max(text.shapes.size(), text.dtypes.size()) <= kMaxBytes) {
-      entry.shapes = InternText(text.shapes);
-      entry.dtypes = InternText(text.dtypes);
-      if (entry.shapes == 0 || entry.dtypes == 0) {
-        const std::array args = {arg("shapes", text.shapes),
-                                 arg("dtypes", text.dtypes)};
-        return gpuprof_detail_scope_args(&entry.site, args.data(), args.size());
-      }
+    // Every operator needs both arguments, or it would inherit those of the
+    // operator around it.
+    if (text.dtypes.empty()) text.dtypes = "none";
+    constexpr size_t kMaxArgumentBytes = 512;
+    if (text.shapes.size() > kMaxArgumentBytes) text.shapes = "too long";
+    if (text.dtypes.size() > kMaxArgumentBytes) text.dtypes = "too long";
+    entry.shapes = InternText(text.shapes);
+    entry.dtypes = InternText(text.dtypes);
+    if (entry.shapes == 0 || entry.dtypes == 0) {
+      const std::array args = {arg("shapes", text.shapes),
+                               arg("dtypes", text.dtypes)};
+      return gpuprof_detail_scope_args(&entry.site, args.data(), args.size());
     }
   }
   const gpuprof_scope scope = Begin(entry);

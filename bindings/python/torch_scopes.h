@@ -1,5 +1,5 @@
-// Begins the scope of a PyTorch operator. An operator that a thread has run with
-// the same shapes before needs no string to be built, copied or looked up.
+// Begins the scope of a PyTorch operator. An operator that a thread has run
+// with the same shapes before needs no string to be built, copied or looked up.
 #ifndef GPUPROF_BINDINGS_PYTHON_TORCH_SCOPES_H_
 #define GPUPROF_BINDINGS_PYTHON_TORCH_SCOPES_H_
 

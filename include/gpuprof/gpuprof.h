@@ -71,7 +71,7 @@ typedef struct gpuprof_number {
 enum {
   GPUPROF_INTEGER = 0,
   GPUPROF_REAL = 1,
-  GPUPROF_TEXT = 2,    /* `length` bytes, which need not be NUL-terminated. */
+  GPUPROF_TEXT = 2,     /* `length` bytes, which need not be NUL-terminated. */
   GPUPROF_INTEGERS = 3, /* A list of `length` integers. */
   /* Internal: a text, as an id from gpuprof_detail_name in `integer`. */
   GPUPROF_DETAIL_NAME = 9

@@ -19,7 +19,14 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "browser", "installed", "nvml", "perfetto", "recordings", "training", "watching"
+    "browser",
+    "installed",
+    "nvml",
+    "perfetto",
+    "raw_buffers",
+    "recordings",
+    "training",
+    "watching",
 )
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -98,9 +105,12 @@ def profile(*arguments, **options):
 def scope_counts(trace="run.gpuprof"):
     """Returns {scope name: number of completed instances}.
 
-    A scope is a named, timed block of code, such as an NVTX range.
+    A scope is a named, timed block of code, such as an NVTX range. Python's garbage
+    collections are left out, because they can happen at any time.
     """
-    return column(by_name("scopes", trace), "count")
+    counts = column(by_name("scopes", trace), "count")
+    counts.pop("garbage collection", None)
+    return counts
 
 
 def build(compiler, source, *flags, libraries=()):
@@ -149,6 +159,13 @@ def line_of(source, comment, folder="unchanged"):
     lines = (SOURCE / "tests" / folder / source).read_text().splitlines()
     (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
     return f"{source}:{number}"
+
+
+def python_line_of(path, comment):
+    """Returns "FILE:LINE" for the only line of a Python file that ends in `# comment`."""
+    lines = Path(path).read_text(encoding="utf-8").splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"# {comment}"))
+    return f"{Path(path).name}:{number}"
 
 
 def reject_constant(name):

@@ -54,6 +54,7 @@ PUBLIC = {
 #   interval of 1 h.
 # - solver.gpuprof and server.gpuprof: `annotated multigrid` and `annotated serve`
 #   (tests/programs/annotated.cc).
+# - gil.gpuprof: `python_threads.py gil` (tests/programs), with `--trace python,os`.
 CHECKED_IN = {
     path.name: path
     for folder in ["tests/released/0.1", "tests/e2e/doc_traces"]

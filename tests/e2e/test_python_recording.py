@@ -25,6 +25,8 @@ pytestmark = [
     pytest.mark.filterwarnings("error", "ignore:GPU activity was not recorded"),
 ]
 MS = 10**6
+# Python may collect garbage at any time, so the tests leave this scope out.
+COLLECTION = "garbage collection"
 
 
 @pytest.fixture
@@ -38,7 +40,8 @@ def recording():
 def scopes(recording):
     """Stops the recording, and returns its scopes report as {name: row}."""
     gpuprof.stop()
-    return {row["name"]: row for row in recording.stats("scopes").to_pylist()}
+    rows = recording.stats("scopes").to_pylist()
+    return {row["name"]: row for row in rows if row["name"] != COLLECTION}
 
 
 def paths(recording):
@@ -50,7 +53,7 @@ def paths(recording):
         has_parent = event["parent"] is not None
         return (path(events[event["parent"]]) + "/" if has_parent else "") + event["name"]
 
-    return sorted(map(path, events.values()))
+    return sorted(path(event) for event in events.values() if event["name"] != COLLECTION)
 
 
 def test_scopes_counters_marks_steps_and_snapshots_are_recorded():

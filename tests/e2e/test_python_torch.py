@@ -13,6 +13,8 @@ skipped, `warmup` steps prepare the profiler, and `active` steps are recorded.
 """
 
 import collections
+import ctypes
+import gc
 import shutil
 import sys
 import time
@@ -71,10 +73,12 @@ def test_data_loader_cost_equals_the_time_in_its_scopes():
 
 def test_profiling_changes_no_results_and_removes_its_hooks():
     def hook_state():
-        hooks = nn.modules.module
-        counted = len(hooks._global_forward_hooks) + len(hooks._global_forward_pre_hooks)
-        return counted, DataLoader.__iter__, torch.autograd._engine_run_backward
+        # Py_tp_call is slot 50.
+        slot = ctypes.pythonapi.PyType_GetSlot(ctypes.py_object(nn.Linear), 50)
+        patched = DataLoader.__iter__, torch.autograd._engine_run_backward
+        return slot, set(vars(nn.Module)), patched, list(gc.callbacks), list(sys.meta_path)
 
+    train(network())
     before = hook_state()
     with gpuprof.torch.profile("run.gpuprof"):
         recorded = train(network())
@@ -122,23 +126,21 @@ def test_torch_profiler_works_before_and_after():
 def test_gpuprof_inside_torch_profiler_lets_both_record():
     with (
         torch.profiler.profile() as torch_profiler,
-        pytest.warns(UserWarning, match="another profiler"),
         gpuprof.torch.profile("run.gpuprof"),
     ):
         train(network())
     assert sum(event.name == "aten::linear" for event in torch_profiler.events()) == 6
-    assert scope_counts()["Sequential.0"] == 3
+    assert (scope_counts()["Sequential.0"], scope_counts()["aten::linear"]) == (3, 6)
 
 
-def test_torch_profiler_inside_gpuprof_gets_the_operators():
+def test_torch_profiler_inside_gpuprof_lets_both_record():
     with (
-        pytest.warns(UserWarning, match="another profiler"),
         gpuprof.torch.profile("run.gpuprof"),
         torch.profiler.profile() as torch_profiler,
     ):
         train(network())
     assert sum(event.name == "aten::linear" for event in torch_profiler.events()) == 6
-    assert scope_counts()["Sequential.0"] == 3
+    assert (scope_counts()["Sequential.0"], scope_counts()["aten::linear"]) == (3, 6)
 
 
 def test_module_that_raises_leaves_no_scope_open():
@@ -269,7 +271,7 @@ def test_stop_also_removes_the_hooks_and_ends_the_schedule():
     train(network())
     gpuprof.stop()
     recorded = scope_counts()
-    assert not nn.modules.module._has_any_global_hook()
+    assert "__init_subclass__" not in vars(nn.Module)
     with torch.profiler.profile() as torch_profiler:
         train(network(), steps=6)
     assert any(event.name == "aten::addmm" for event in torch_profiler.events())
@@ -351,4 +353,4 @@ def test_spawned_workers_take_their_rank_from_torch_distributed():
     run(sys.executable, "train.py", env={"GLOO_SOCKET_IFNAME": "lo"})
     for rank in range(2):
         scopes = by_name("scopes", "job", "--rank", rank)
-        assert set(scopes) == {f"on {rank}", "barrier", "wait"}
+        assert set(scopes) - {"garbage collection"} == {f"on {rank}", "barrier", "wait"}

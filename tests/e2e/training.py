@@ -9,7 +9,7 @@ import json
 import sys
 from pathlib import Path
 
-from conftest import SOURCE, by_name, column, findings, report, run
+from conftest import SOURCE, by_name, column, findings, report, run, table
 
 SAMPLE = SOURCE / "samples/torch_training.py"
 # The steps that the sample's profiling schedule records.
@@ -20,15 +20,17 @@ STEPS = range(5, 15)
 ONE_WORKER = ["--workers", 1]
 
 
-def torchrun(script, *arguments, env=None):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    on_localhost = [
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-        "--local-addr=127.0.0.1",
+def launcher(ranks):
+    """Returns the start of a torchrun command that uses only the loopback interface."""
+    return [
+        *(sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={ranks}"),
+        *("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"),
     ]
+
+
+def torchrun(script, *arguments, env=None):
     env = {"GLOO_SOCKET_IFNAME": "lo", **(env or {})}
-    return run(*launcher, *on_localhost, script, *arguments, env=env)
+    return run(*launcher(2), script, *arguments, env=env)
 
 
 def operators_by_torch_profiler(device):
@@ -60,7 +62,10 @@ def check_training(device, env=None):
         for name in [*modules, "forward", "backward", "SGD.step", "DataLoader"]:
             assert counts[name] == len(STEPS), name
         assert counts["Net.relu backward"] == len(STEPS)
-        assert counts["aten::relu_ [[8, 16, 30, 30]]"] == len(STEPS)
+        shapes = table(
+            report("scopes", *one_rank, "--by", "shapes"), "name", "by_shapes", "count"
+        )
+        assert ("aten::relu_", "[[8, 16, 30, 30]]", len(STEPS)) in shapes
         assert torch_counts[rank]["aten::convolution"] == len(STEPS)
         assert column(by_name("operators", *one_rank), "count") == dict(torch_counts[rank])
         assert by_name("counters", *one_rank)["loss"]["count"] == len(STEPS)

@@ -248,8 +248,8 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
                              {"rank", Unit::kId},
                              {"saving_ns", Unit::kNs},
                              {"saving_share", Unit::kShare},
-{"python_line", Unit::kText},
-{"python_line_share", Unit::kShare}}};
+                             {"python_line", Unit::kText},
+                             {"python_line_share", Unit::kShare}}};
   const MissingRecords& missing = pass.missing();
   if (missing.gpu_work) {
     table.title =

@@ -31,7 +31,8 @@ struct ThreadEnd {
   };
 
   void Serialize(auto& archive) {
-    archive(tid, state, call, scope, since_ns, until_ns, usual_ns, awaits, python_line);
+    archive(tid, state, call, scope, since_ns, until_ns, usual_ns, awaits,
+            python_line);
   }
   [[nodiscard]] int64_t for_ns() const { return until_ns - since_ns; }
 

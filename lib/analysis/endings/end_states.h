@@ -39,8 +39,8 @@ class EndStates final : public JobTracker {
                       absl::Span<const reader::ThreadEvent> events) override;
   void OnPythonSample(const format::PythonSample& sample) override {
     PythonLine& latest = python_[sample.tid];
-    const WideInt stay_ns =
-        WideInt{sample.wall_ns} + (latest.line == sample.line ? latest.stay_ns : 0);
+    const WideInt stay_ns = WideInt{sample.wall_ns} +
+                            (latest.line == sample.line ? latest.stay_ns : 0);
     latest = {sample.line, sample.span.start_ns,
               static_cast<int64_t>(std::min<WideInt>(stay_ns, INT64_MAX))};
   }

@@ -113,7 +113,8 @@ struct ProcessLanes {
   void Serialize(auto& archive) {
     archive(process, places, lanes, to_unix_ns, begin_ns, end_ns, excluded_ns,
             eventless_ns, main_lane, last_lane, first_step_ns, first_period,
-            last_period, counted_kernels, saw_init, has_true_start, python, gil_holders);
+            last_period, counted_kernels, saw_init, has_true_start, python,
+            gil_holders);
   }
 
   format::Process process;

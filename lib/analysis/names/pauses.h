@@ -1,5 +1,5 @@
-// The pauses of a Python program. bindings/python/gpuprof/_pauses.py records the
-// first three as scopes. Waits for the GIL are found by sampling.
+// The pauses of a Python program. bindings/python/gpuprof/_pauses.py records
+// the first three as scopes. Waits for the GIL are found by sampling.
 #ifndef GPUPROF_LIB_ANALYSIS_NAMES_PAUSES_H_
 #define GPUPROF_LIB_ANALYSIS_NAMES_PAUSES_H_
 
@@ -32,13 +32,13 @@ inline constexpr std::array<PauseNames, kPauseKinds> kPauseNames = {{
      "ranks in the same step, such as every 100th. Remove other calls of "
      "gc.collect() from the loop."},
     {"compilation", "compilation", "compiling functions for their first call",
-     "This happens once, so exclude it with --from or warm up first. To shorten "
-     "it, keep the compiler's cache between runs: TORCHINDUCTOR_CACHE_DIR, or "
-     "JAX_COMPILATION_CACHE_DIR."},
+     "This happens once, so exclude it with --from or warm up first. To "
+     "shorten it, keep the compiler's cache between runs: "
+     "TORCHINDUCTOR_CACHE_DIR, or JAX_COMPILATION_CACHE_DIR."},
     {"recompilation", "recompilation", "compiling functions again",
-     "Pad inputs to a few fixed shapes, and pass values that change as tensors. "
-     "In PyTorch, TORCH_LOGS=recompiles names the guard that failed, and "
-     "torch._dynamo.mark_dynamic() lets a dimension vary. In JAX, "
+     "Pad inputs to a few fixed shapes, and pass values that change as "
+     "tensors. In PyTorch, TORCH_LOGS=recompiles names the guard that failed, "
+     "and torch._dynamo.mark_dynamic() lets a dimension vary. In JAX, "
      "JAX_EXPLAIN_CACHE_MISSES=1 gives the reason."},
     {"", "gil-contention", "waiting for the GIL",
      "Move the work of the thread that holds the GIL to another process, such "

@@ -23,7 +23,8 @@ namespace gpuprof::analysis {
       kCopies, kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes, \
       kUnifiedMemory, kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples,      \
       kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,           \
-      kSamplesScopes, kPythonLines, kPythonStacks, kOs, kOsScopes, kCounters, kMarks, kThreads
+      kSamplesScopes, kPythonLines, kPythonStacks, kOs, kOsScopes, kCounters,  \
+      kMarks, kThreads
 
 extern const ReportKind GPUPROF_REPORTS;
 inline constexpr std::array kAllReports = AddressesOf(GPUPROF_REPORTS);

@@ -48,7 +48,8 @@ class Hang final : public ProcessReport {
                   TextIfAny(rank.ending
                                 ? EndingName(rank.ending.value(), rank.has_code)
                                 : ""),
-                  Missing(), Missing(), Missing(), Missing(), NameIfAny(names(), thread.python_line)});
+                  Missing(), Missing(), Missing(), Missing(),
+                  NameIfAny(names(), thread.python_line)});
       }
     }
     AddStreams();
@@ -68,7 +69,7 @@ class Hang final : public ProcessReport {
                              {"stream", Unit::kId, "Stream"},
                              {"kernel", Unit::kKernelName, "Kernel"},
                              {"queued", Unit::kCount, "Queued", true},
-{"python_line", Unit::kText, "Python"}});
+                             {"python_line", Unit::kText, "Python"}});
     if (states_.ranks().empty()) {
       table.title = "GPU work that had not ended at the end of the trace";
     }

@@ -52,7 +52,9 @@ class Operators final : public Report {
     for (auto& [id, hashes] : later.shapes_) shapes_[id].merge(hashes);
   }
 
-  void Serialize(reader::Archive& archive) override { archive(by_name_, shapes_); }
+  void Serialize(reader::Archive& archive) override {
+    archive(by_name_, shapes_);
+  }
 
   Table Finish() override {
     std::map<absl::string_view, Operator> operators;

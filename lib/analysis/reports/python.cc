@@ -1,6 +1,6 @@
 // The reports on Python's threads, from samples of their stacks by wall-clock
-// time. A row of `python-lines` is one line of the program's own files. A row of
-// `python-stacks` is one frame of a thread's last stack.
+// time. A row of `python-lines` is one line of the program's own files. A row
+// of `python-stacks` is one frame of a thread's last stack.
 #include <map>
 
 #include "analysis/reports/all.h"

@@ -76,11 +76,11 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
         !is_long && (kind == CallKind::kAllocate || kind == CallKind::kFree);
     const bool loads_code =
         kind == CallKind::kLoadCode || IsLazyLoad(gap, entry.first);
-    (entry.first.is_paused ? paused
- : entry.first.loads_data ? data_loading
-     : loads_code           ? code_loading
-     : allocates            ? allocating
-                            : host_work)
+    (entry.first.is_paused    ? paused
+     : entry.first.loads_data ? data_loading
+     : loads_code             ? code_loading
+     : allocates              ? allocating
+                              : host_work)
         .push_back(entry);
   }
   unexplained_ns = gap.ns() - gap.host_ns;

@@ -28,11 +28,11 @@ struct GapCauses {
   // `kinds` is the rule's cache of KindOfCall(), which classifies API calls.
   GapCauses(const Gap& gap, NameCache<CallKind>& kinds);
 
-  bool is_long = false;  // At least kLongGapNs without profiler overhead.
-  Sites data_loading;    // The host was in a data loader.
-  Sites paused;  // Python was collecting garbage or compiling.
+  bool is_long = false;     // At least kLongGapNs without profiler overhead.
+  Sites data_loading;       // The host was in a data loader.
+  Sites paused;             // Python was collecting garbage or compiling.
   int64_t gil_wait_ns = 0;  // An estimate, from samples.
-  Sites code_loading;    // The host was loading or compiling kernels.
+  Sites code_loading;       // The host was loading or compiling kernels.
   Sites allocating;  // The host was allocating or freeing. Empty if `is_long`.
   // Host work that could have overlapped earlier GPU work, if the host had not
   // been blocked in a synchronization or a copy until the GPU went idle. At

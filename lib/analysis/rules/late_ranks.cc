@@ -238,8 +238,8 @@ class LateRanksRule final : public Rule {
   }
 
   // Names the Python line at which the first culprit spent more time than its
-  // peers. If a pause explains the delay, the finding gets that pause's name and
-  // remedy.
+  // peers. If a pause explains the delay, the finding gets that pause's name
+  // and remedy.
   void AddPythonCause(const UnevenWork& work, Finding& finding) {
     const auto& processes = job_.graph().processes();
     const auto peers =
@@ -247,9 +247,10 @@ class LateRanksRule final : public Rule {
     PythonTimes gil_holders;
     for (uint32_t i = 0; i < processes.size(); ++i) {
       // Without culprits, all processes count.
-      const double factor = work.culprits.empty() || i == work.culprits.front() ? 1
-                            : absl::c_linear_search(work.culprits, i) ? 0
-                                                                      : -1 / peers;
+      const double factor =
+          work.culprits.empty() || i == work.culprits.front() ? 1
+          : absl::c_linear_search(work.culprits, i)           ? 0
+                                                              : -1 / peers;
       gil_holders.Add(processes[i].gil_holders, factor);
       for (const auto& [label, weight] : work.labels) {
         const auto found = processes[i].python.find(label);
@@ -258,7 +259,8 @@ class LateRanksRule final : public Rule {
       }
     }
     std::optional<Pause> pause = PauseOf(names(), work.labels.front().first);
-    if (2 * finding.tally.by_site[{work.labels.front().first}] < WeightOf(work)) {
+    if (2 * finding.tally.by_site[{work.labels.front().first}] <
+        WeightOf(work)) {
       pause.reset();
     }
     if (!pause && !work.culprits.empty() &&

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/rules/all.h"
@@ -32,6 +33,7 @@ class PausesRule final : public Rule {
     });
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) { OnGap(gap); });
     context.Use<StepTracker>().Subscribe([this](const Step& step) {
+      if (first_step_ns_ == INT64_MIN) ForgetSetUp(step.begin_ns);
       main_tid_ = step.tid;
       role_ = std::max(role_, kHasSteps);
     });
@@ -43,6 +45,7 @@ class PausesRule final : public Rule {
     if (!WantsTime(sample.span.start_ns) || process().totals_only) return;
     const Site site = host_.SiteOf(sample.tid);
     if (site.is_paused) {
+      if (IsSetUp(PauseAt(site), sample.span.start_ns)) return;
       on_host_[PauseAt(site)].python.Add(sample, names(), sample.wall_ns);
     } else if (sample.waits_for_gil && sample.tid == main_tid_) {
       on_host_[kGilWait].Add({}, sample.wall_ns);
@@ -88,8 +91,9 @@ class PausesRule final : public Rule {
     std::vector<Finding> findings;
     for (size_t pause = 0; pause < kPauseKinds; ++pause) {
       const Total& total = totals_[pause];
-      const bool is_one_rank = processes_ > 1 && total.rank &&
-                               2 * WideInt{total.worst_ns} > total.tally.cost_ns;
+      const bool is_one_rank =
+          processes_ > 1 && total.rank &&
+          2 * WideInt{total.worst_ns} > total.tally.cost_ns;
       const std::string who =
           is_one_rank       ? absl::StrCat("Rank ", total.rank.value_or(0))
           : processes_ == 1 ? "The program"
@@ -117,6 +121,11 @@ class PausesRule final : public Rule {
 
  private:
   enum Role : uint8_t { kHelper, kHasSteps, kUsesGpu };
+  struct Collection {
+    int64_t from_ns;
+    int64_t ns;
+    bool is_new;
+  };
   // One kind of pause in all processes.
   struct Total {
     Tally tally;
@@ -141,12 +150,38 @@ class PausesRule final : public Rule {
     // HostTracker may divide a pause into several intervals.
     const bool is_new =
         std::exchange(paused_until_ns_, interval.to_ns) != interval.from_ns;
-    on_host_[PauseAt(interval.site)].Add({}, ns, is_new ? 1 : 0);
+    const Pause pause = PauseAt(interval.site);
+    if (IsSetUp(pause, interval.from_ns)) return;
+    on_host_[pause].Add({}, ns, is_new ? 1 : 0);
+    if (pause != kGarbageCollection || first_step_ns_ != INT64_MIN) return;
+    constexpr size_t kMaxRecent = 1 << 16;
+    if (recent_collections_.size() == kMaxRecent)
+      recent_collections_.pop_front();
+    recent_collections_.push_back({interval.from_ns, ns, is_new});
+  }
+
+  // Imports collect garbage for about a second, which no remedy for the loop
+  // saves.
+  [[nodiscard]] bool IsSetUp(Pause pause, int64_t time_ns) const {
+    return pause == kGarbageCollection && time_ns < first_step_ns_;
+  }
+
+  // Trackers get events in batches, so collections after the first step's begin
+  // may have been counted already.
+  void ForgetSetUp(int64_t first_step_ns) {
+    first_step_ns_ = first_step_ns;
+    on_host_[kGarbageCollection] = in_gaps_[kGarbageCollection] = {};
+    for (const auto& [from_ns, ns, is_new] :
+         std::exchange(recent_collections_, {})) {
+      if (from_ns < first_step_ns) continue;
+      on_host_[kGarbageCollection].Add({}, ns, is_new ? 1 : 0);
+    }
   }
 
   void OnGap(const Gap& gap) {
     const GapCauses causes(gap, call_kinds_);
     for (const auto& [site, ns] : causes.paused) {
+      if (IsSetUp(PauseAt(site), gap.from_ns)) continue;
       Tally& tally = in_gaps_[PauseAt(site)];
       tally.Add({}, ns);
       gap.AddPythonLines(site, tally.python);
@@ -163,6 +198,8 @@ class PausesRule final : public Rule {
   int64_t to_ns_;
   uint32_t main_tid_;  // The thread that marks steps, or else the main thread.
   int64_t paused_until_ns_ = INT64_MIN;
+  int64_t first_step_ns_ = INT64_MIN;
+  std::deque<Collection> recent_collections_;  // Until the first step.
   std::array<Tally, kPauseKinds> on_host_;
   std::array<Tally, kPauseKinds> in_gaps_;
 

@@ -82,8 +82,16 @@ class HostTracker final : public reader::Visitor {
   // How a scope contributes to a Site. kNamed and kLoader scopes become
   // Site::scope; kOperator and kPython scopes become Site::op. kLoader is a
   // scope that loads input data, kOperator a PyTorch operator, kPython a Python
-  // function, kPause a pause of Python, and kNamed any other scope that is not ignored.
-  enum class Role : uint8_t { kNamed, kLoader, kOperator, kPython, kPause, kIgnored };
+  // function, kPause a pause of Python, and kNamed any other scope that is not
+  // ignored.
+  enum class Role : uint8_t {
+    kNamed,
+    kLoader,
+    kOperator,
+    kPython,
+    kPause,
+    kIgnored
+  };
   struct Thread {
     reader::ScopeStack<format::NameId> scopes;
     // sites[i] is the site inside scopes[i]. It is computed on demand, and so

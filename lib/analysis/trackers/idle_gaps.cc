@@ -83,7 +83,8 @@ void IdleGaps::OnPythonSample(const format::PythonSample& sample) {
     if (sample.waits_for_gil) {
       thread.gil_holders.AddGilHolder(sample, ns);
     } else {
-      thread.by_site[host_.SiteOf(sample.tid)].Add(sample, context_.names(), ns);
+      thread.by_site[host_.SiteOf(sample.tid)].Add(sample, context_.names(),
+                                                   ns);
     }
   }
 }

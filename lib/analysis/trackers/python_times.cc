@@ -42,7 +42,8 @@ std::optional<PythonTimes::Line> PythonTimes::Heaviest(
     heaviest = std::max(heaviest, {ns, line});
   }
   const auto [line_ns, line] = heaviest;
-  if (line == format::kNoId || line_ns < std::max(kMinNs, kMinShare * total_ns)) {
+  if (line == format::kNoId ||
+      line_ns < std::max(kMinNs, kMinShare * total_ns)) {
     return std::nullopt;
   }
   Line result = {names[line], line_ns / total_ns};

@@ -1,4 +1,5 @@
-// Sums Python samples by source line, and chooses the line that a finding names.
+// Sums Python samples by source line, and chooses the line that a finding
+// names.
 #ifndef GPUPROF_LIB_ANALYSIS_TRACKERS_PYTHON_TIMES_H_
 #define GPUPROF_LIB_ANALYSIS_TRACKERS_PYTHON_TIMES_H_
 

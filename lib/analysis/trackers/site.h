@@ -23,7 +23,9 @@ struct Site {
                          site.line);
   }
 
-  void Serialize(auto& archive) { archive(scope, op, call, line, loads_data, is_paused); }
+  void Serialize(auto& archive) {
+    archive(scope, op, call, line, loads_data, is_paused);
+  }
 
   // Returns text such as "forward > aten::item > cudaMemcpyAsync at
   // main.cu:12".

@@ -71,7 +71,11 @@ void StepTracker::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
     if (sets_number_[event.name] && std::abs(event.real) < kMaxStepNumber) {
       next_number_ = static_cast<int64_t>(event.real);
     } else if (owns_step && ends_step_[event.name]) {
-      if (event.real != 0) End(event.time_ns);
+      if (event.real != 0) {
+        End(event.time_ns);
+      } else {
+        next_number_ = open_->number;
+      }
       open_.reset();
     }
   } else if (event.kind == reader::ThreadEvent::Kind::kGap && owns_step) {

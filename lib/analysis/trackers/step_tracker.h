@@ -98,8 +98,8 @@ class StepTracker final : public reader::Visitor {
   // of that counter.
   NameCache<bool> sets_number_;
   NameCache<bool> ends_step_;  // See NameTable::EndsStep.
-  std::optional<Step> open_;  // The step in progress.
-  size_t depth_ = 0;          // The nesting depth; 1 is the open step itself.
+  std::optional<Step> open_;   // The step in progress.
+  size_t depth_ = 0;           // The nesting depth; 1 is the open step itself.
   std::optional<int64_t> range_id_;  // Set if the open step is a range.
   int64_t last_end_ns_ = INT64_MIN;
   int64_t next_number_ = 0;

@@ -375,8 +375,8 @@ std::vector<std::string> UnknownVariables() {
   std::erase_if(unknown, [](const std::string& variable) {
     // GPUPROF_TEST_* is reserved for gpuprof's tests.
     return absl::StartsWith(variable, "GPUPROF_TEST_") ||
-           variable == kRunVariable || variable == kStartVariable || variable == kTorchVariable ||
-           IsInstallPathVariable(variable) ||
+           variable == kRunVariable || variable == kStartVariable ||
+           variable == kTorchVariable || IsInstallPathVariable(variable) ||
            AnyOption([&variable](const char* name) {
              return variable == OptionVariable(name);
            });

@@ -39,6 +39,11 @@ bool DuplicatesXPlane(absl::string_view path) {
          fs::exists(absl::StrCat(path, ".xplane.pb"), ignored);
 }
 
+// Whether gpuprof.torch has renamed the trace, to make way for a newer one.
+bool WasSetAside(absl::string_view path) {
+  return absl::StrContains(format::FileName(path), ".gpuprof.old-");
+}
+
 // Returns the traces in `folder`. If it has none, searches its subfolders,
 // because a job may write one folder for each host.
 Files TracesIn(const fs::path& folder, int max_depth, std::error_code& error) {
@@ -53,7 +58,8 @@ Files TracesIn(const fs::path& folder, int max_depth, std::error_code& error) {
       if (entry->path().filename().string()[0] != '.') {
         folders.emplace_back(path);
       }
-    } else if (entry->is_regular_file(ignored) && !DuplicatesXPlane(path)) {
+    } else if (entry->is_regular_file(ignored) && !DuplicatesXPlane(path) &&
+               !WasSetAside(path)) {
       const ForeignFormat* format = DetectForeignFormat(path);
       if (format != nullptr || native::MayBeTrace(path)) traces[path] = format;
     }

@@ -20,6 +20,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "common/format/records.h"
+#include "common/format/step_counters.h"
 #include "reader/symbolize/symbolizer.h"
 
 namespace gpuprof::reader {
@@ -110,15 +111,12 @@ class NameTable {
     return At(id).communication;
   }
 
-  // Two special counters describe steps, the iterations of the program's main
-  // loop (docs/api.md). "next step" gives the number of the next step. "step
-  // completed" ends the step in progress if it is 1, and discards that step if
-  // it is 0. Reports and the HTML page hide both.
+  // Reports and the HTML page hide the two counters of step_counters.h.
   [[nodiscard]] bool SetsStepNumber(NameId id) const {
-    return At(id).name == "next step";
+    return At(id).name == format::kNextStepCounter;
   }
   [[nodiscard]] bool EndsStep(NameId id) const {
-    return At(id).name == "step completed";
+    return At(id).name == format::kStepCompletedCounter;
   }
   [[nodiscard]] bool DescribesSteps(NameId id) const {
     return SetsStepNumber(id) || EndsStep(id);

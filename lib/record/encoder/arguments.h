@@ -54,8 +54,8 @@ inline Signature ParseSignature(absl::string_view text) {
 }
 
 // Calls visit(key, value) for each key of `signature`. `value` is an int64_t, a
-// double, an absl::string_view, a uint32_t for a name id, or for a list a span of slots. Values that a
-// damaged journal lacks are zero or empty.
+// double, an absl::string_view, a uint32_t for a name id, or for a list a span
+// of slots. Values that a damaged journal lacks are zero or empty.
 void ForEachArgument(const Signature& signature, ArgumentSlots slots,
                      auto visit) {
   const auto take = [&slots](size_t count) {

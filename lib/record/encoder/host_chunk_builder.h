@@ -165,7 +165,6 @@ class HostChunkBuilder {
   ChunkSignature& SignatureOf(uint32_t id);
   uint32_t SignatureInChunk(uint32_t id);
 
-
   const NameLookup& lookup_;
   std::vector<bool> is_communication_;  // By row of `totals`.
   std::array<CachedType, kCacheSize> cache_ = {};

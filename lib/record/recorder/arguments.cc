@@ -51,8 +51,8 @@ PreparedArgs::PreparedArgs(Args args)
     const gpuprof_arg& arg = args_[i];
     const absl::string_view key = absl::NullSafeStringView(arg.key);
     const size_t items = arg.type == GPUPROF_INTEGERS ? arg.length : 0;
-    if ((arg.type > GPUPROF_INTEGERS && !IsName(arg)) || key.size() > kMaxKeyBytes ||
-        list_items + items > kMaxListItems) {
+    if ((arg.type > GPUPROF_INTEGERS && !IsName(arg)) ||
+        key.size() > kMaxKeyBytes || list_items + items > kMaxListItems) {
       is_cut = true;
       continue;
     }

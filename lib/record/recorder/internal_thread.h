@@ -40,9 +40,9 @@ class InternalThread {
   std::optional<pthread_t> thread_;  // Empty once joined or detached.
 };
 
-// Gives the calling thread its own empty descriptor table (Linux 5.9 and later),
-// so that it never takes a descriptor number that the program expects to be
-// free.
+// Gives the calling thread its own empty descriptor table (Linux 5.9 and
+// later), so that it never takes a descriptor number that the program expects
+// to be free.
 void UseOwnDescriptorTable();
 
 // Whether all of the program's threads have ended, which can happen if main

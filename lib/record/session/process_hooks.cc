@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <chrono>
 
+#include "absl/strings/match.h"
 #include "common/clock/ticks.h"
 #include "common/options/options.h"
 #include "common/options/recording_options.h"
@@ -93,10 +94,11 @@ void AbandonParentState() {
 
 // Whether the program uses gpuprof's scopes. Such a program is recorded from
 // load time, because its first event may be inside an allocator, where starting
-// a recording is not safe.
+// a recording is not safe. gpuprof's own Python module does not count.
 bool ProgramHasScopes() {
   const auto has_scopes = [](const common::LoadedObject& object) {
     return !common::IsGpuprof(object.path()) &&
+           !absl::StrContains(object.path(), "/gpuprof/_core.") &&
            object.HasSymbol("gpuprof_scope_end");
   };
   return common::FindLoadedObject(has_scopes).has_value();

@@ -79,6 +79,11 @@ class Schedule {
     ended_ = begun_ == 0 ? 0 : begun_ - 1;
     UpdateNextStep();
   }
+  // Gives the number of the step in progress to the next step.
+  void DiscardStep() {
+    if (is_in_region()) --begun_;
+    UpdateNextStep();
+  }
   // Discards the schedule, so that recording is always wanted from now on.
   void RecordAlways() {
     Schedule always;

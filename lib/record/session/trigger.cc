@@ -6,9 +6,11 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "common/format/step_counters.h"
 #include "record/recorder/styles.h"
 #include "record/recorder/watchers.h"
 #include "record/session/session.h"
@@ -75,6 +77,11 @@ class Trigger final : public recorder::Watcher {
   void After(const WatchedEvent& event) noexcept override {
     if (event.kind == recorder::kStep && counts_steps_) {
       UpdateSchedule(&Schedule::EndAllButLast);
+    } else if (event.kind == recorder::kCounter &&
+               EndsStep(NameText(event.name))) {
+      UpdateSchedule(std::bit_cast<double>(event.payload) == 0
+                         ? &Schedule::DiscardStep
+                         : &Schedule::End);
     } else if (event.kind == recorder::kRangeEnd &&
                ReplaceId(event.payload, 0)) {
       UpdateSchedule(&Schedule::End);
@@ -85,11 +92,15 @@ class Trigger final : public recorder::Watcher {
 
   // A prefix test, because range_ may be NAME@DOMAIN.
   bool NeedsName(absl::string_view name) noexcept override {
-    return joins_run_ ||
+    return joins_run_ || EndsStep(name) ||
            (range_ != 0 && absl::StartsWith(NameText(range_), name));
   }
 
  private:
+  [[nodiscard]] bool EndsStep(absl::string_view counter) const {
+    return counts_steps_ && counter == format::kStepCompletedCounter;
+  }
+
   // Whether `name` matches range_.
   [[nodiscard]] bool MatchesRange(uint32_t name) const {
     absl::string_view rest = NameText(range_);

@@ -78,8 +78,8 @@ SourcePtr StartTelemetry(const Options& options, recorder::SourceOutput& out);
 // Telemetry follows CUPTI because by default telemetry samples only if CUDA is
 // being recorded.
 inline constexpr recorder::SourceStarter kAllSources[] = {
-    StartNvtx,       StartMpi, StartOpenMp,        StartOpenCl,
-    StartCpuSamples, StartPython, StartOs,  cupti::StartSource, StartTelemetry};
+    StartNvtx,   StartMpi, StartOpenMp,        StartOpenCl,   StartCpuSamples,
+    StartPython, StartOs,  cupti::StartSource, StartTelemetry};
 
 }  // namespace gpuprof::sources
 

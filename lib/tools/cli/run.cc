@@ -31,6 +31,10 @@ struct RunArguments {
   bool no_summary = false;
   bool torch = false;
   std::string torch_level;
+
+  [[nodiscard]] bool records_torch() const {
+    return torch || !torch_level.empty();
+  }
 };
 
 // Explains an empty trace. `has_window` means that options limited the
@@ -89,10 +93,8 @@ void FinishRun(const run::Run& run, const run::ChildExit& child_exit,
   }
   if (is_empty && traces.size() == 1) {
     PrintMessage(WhyNothingWasRecorded(run.options()));
-    if (is_python) {
-      PrintMessage(
-          "for PyTorch's modules and operators, call gpuprof.torch.start() "
-          "before the loop");
+    if (is_python && !arguments.records_torch()) {
+      PrintMessage("for PyTorch's steps, modules and operators, add --torch");
     }
   }
   if (own_rank_only) {
@@ -123,7 +125,7 @@ ExitStatus RunProgram(RunArguments arguments) {
   }
   auto warnings = run::SetInjectionVariables(run->options());
   if (!warnings.ok()) return Fail(warnings.status());
-  if (arguments.torch || !arguments.torch_level.empty()) {
+  if (arguments.records_torch()) {
     const absl::Status status = run::InjectIntoPyTorch(
         arguments.torch_level.empty() ? "operators" : arguments.torch_level);
     if (!status.ok()) return Fail(status);
@@ -174,7 +176,7 @@ void AddRun(CLI::App& app, ExitStatus& status) {
       "Placeholders: %h host, %p process id, %r rank, %q{VAR} a variable.\n\n"
       "Examples:\n"
       "  gpuprof run -- ./app --size 100\n"
-      "  gpuprof run --torch -o traces -- torchrun --nproc-per-node 8 train.py\n"
+      "  gpuprof run --torch -o traces -- torchrun train.py\n"
       "  mpirun -n 4 gpuprof run -o run.gpuprof --delay 30s --duration 10s -- "
       "./app\n"
       "  gpuprof run --capture range:step --steps 100:110 -- python train.py");
@@ -183,8 +185,9 @@ void AddRun(CLI::App& app, ExitStatus& status) {
                    "Record the steps, modules and operators of an unchanged "
                    "PyTorch script");
   command
-      .add_option("--torch-level", arguments->torch_level,
-                  "Like --torch, down to: phases, modules or operators (default)")
+      .add_option(
+          "--torch-level", arguments->torch_level,
+          "Like --torch, down to: phases, modules or operators (default)")
       ->check(OneOf({"phases", "modules", "operators"}))
       ->type_name("LEVEL");
   command.add_flag("--no-summary", arguments->no_summary,

@@ -29,8 +29,8 @@ constexpr RecordingFlag kRecordingFlags[] = {
     {"overwrite", "",
      "Delete an earlier run of that name instead of renaming it", "-f,"},
     {"trace", "A,B",
-     "APIs to record: cuda, nvtx, mpi, openmp, openacc, opencl, kokkos, python, "
-     "itt, os (default: all but itt and os)",
+     "APIs to record: cuda, nvtx, mpi, openmp, openacc, opencl, kokkos, "
+     "python, itt, os (default: all but itt and os)",
      "-t,", "default cuda nvtx mpi openmp openacc opencl kokkos python itt os"},
     {"domains", "RULES",
      "The level of each library's scopes, as in solver=3,io=off (default: 1)"},

@@ -80,12 +80,24 @@ void RankProgress::OnStep(const ThreadEvent& step, uint32_t serial,
       threads_.contains(step_thread_.value_or(0))) {
     return;
   }
-  if (std::exchange(step_thread_, serial) == serial && last_step_ns_) {
-    step_pace_.Add({step.time_ns + chunk.to_unix_ns, 1,
-                    step.time_ns - *last_step_ns_,
-                    chunk.is_summary ? step.integer : comm_ns});
+  const StepEnd end = step_end_.value_or(StepEnd{step.time_ns, comm_ns});
+  if (std::exchange(step_thread_, serial) == serial && last_step_ns_ &&
+      !end.is_discarded) {
+    const int64_t duration_ns = end.time_ns - *last_step_ns_;
+    step_pace_.Add(
+        {end.time_ns + chunk.to_unix_ns, 1, duration_ns,
+         chunk.is_summary ? std::min(step.integer, duration_ns) : end.comm_ns});
   }
   last_step_ns_ = step.time_ns;
+  step_end_ = {};
+}
+
+// A step is added at the next mark, because only that has a summary's time in
+// communication calls.
+void RankProgress::OnStepCompleted(const ThreadEvent& counter, uint32_t serial,
+                                   const Thread& thread) {
+  if (step_thread_ != serial || step_end_) return;
+  step_end_ = {counter.time_ns, thread.step_comm_ns, counter.real == 0};
 }
 
 void RankProgress::OnCommEvent(const ThreadEvent& event, Thread& thread) {
@@ -127,6 +139,9 @@ void RankProgress::Follow(const reader::native::ThreadSegment& segment,
       segment.open_before.size(), [&](const ThreadEvent& event) {
         if (event.kind == ThreadEvent::Kind::kStep) {
           OnStep(event, segment.serial, chunk, thread);
+        } else if (event.kind == ThreadEvent::Kind::kCounter &&
+                   names.table.EndsStep(event.name)) {
+          OnStepCompleted(event, segment.serial, thread);
         } else if (event.kind == ThreadEvent::Kind::kCommEvent) {
           OnCommEvent(event, thread);
         } else if (chunk.is_summary) {

@@ -90,6 +90,12 @@ class RankProgress {
     format::NameId poll_call = format::kNoId;
     int64_t polled_ns = 0;  // When it last polled without success.
   };
+  // Where the program ended or discarded a step before the next mark.
+  struct StepEnd {
+    int64_t time_ns;
+    int64_t comm_ns;
+    bool is_discarded = false;
+  };
   // The self times of the scopes that ended during a stretch of chunks.
   struct Stretch {
     int64_t end_unix_ns = 0;
@@ -106,6 +112,8 @@ class RankProgress {
   void EndRoundBefore(int64_t begin_ns, const ChunkInfo& chunk);
   void OnStep(const reader::ThreadEvent& step, uint32_t serial,
               const ChunkInfo& chunk, Thread& thread);
+  void OnStepCompleted(const reader::ThreadEvent& counter, uint32_t serial,
+                       const Thread& thread);
   void AddTotals(absl::Span<const format::Total> totals, int64_t last_ns,
                  Names& names);
   void UpdatePosition(Names& names);
@@ -119,6 +127,7 @@ class RankProgress {
 
   std::optional<uint32_t> step_thread_;
   std::optional<int64_t> last_step_ns_;
+  std::optional<StepEnd> step_end_;
   Pace step_pace_;
   // The calls of the current round or, in a summary, of the current chunk.
   Pace::Batch calls_;

@@ -28,7 +28,10 @@ _PHASES = [
     ("transformers.modeling_utils", "PreTrainedModel", "save_pretrained", CHECKPOINT),
     ("transformers.trainer", "Trainer", "_save_checkpoint", CHECKPOINT),
     ("transformers.trainer", "Trainer", "evaluate", EVALUATION),
-    *((f"{p}.trainer.trainer", "Trainer", "save_checkpoint", CHECKPOINT) for p in _LIGHTNING),
+    *(
+        (f"{p}.trainer.trainer", "Trainer", "save_checkpoint", CHECKPOINT)
+        for p in _LIGHTNING
+    ),
     *(
         (f"{p}.loops.evaluation_loop", "_EvaluationLoop", "run", EVALUATION)
         for p in _LIGHTNING

@@ -31,7 +31,12 @@ _CALLBACK_MEMBERS = re.compile(
     r"\s*std::array<bool, [^;]*NUM_SCOPES\)> scopes_[^;]*;\s*bool needs_inputs_"
 )
 _START_CALLBACK = "std::unique_ptr<ObserverContext> (*)(const RecordFunction&)"
-_SCOPES = {0: "FUNCTION", 1: "BACKWARD_FUNCTION", 2: "TORCHSCRIPT_FUNCTION", 7: "USER_SCOPE"}
+_SCOPES = {
+    0: "FUNCTION",
+    1: "BACKWARD_FUNCTION",
+    2: "TORCHSCRIPT_FUNCTION",
+    7: "USER_SCOPE",
+}
 _MAX_SCOPES = 32
 # The versions that need no header to show that they have those members, and 10 scopes.
 _KNOWN_VERSIONS = ((2, 6), (2, 16))

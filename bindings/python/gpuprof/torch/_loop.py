@@ -72,6 +72,9 @@ class Loop:
         self._optimizers: dict[int, _core.scope | None] = {}
         # An evaluation that was inferred from the models' modes.
         self._evaluation: _core.scope | None = None
+        # Whether an evaluation has ended since the last training pass. The models may
+        # then stay in eval mode until after the next training batch.
+        self._has_evaluated = False
         # The evaluation or checkpoint of a function that is known to be one.
         self._phase: str | None = None
 
@@ -91,7 +94,10 @@ class Loop:
         self._sees_step_starts = True
         if not self._is_between_calls() or _core.is_in_model():
             return
-        if self._has_trained and (not torch.is_grad_enabled() or self._is_in_eval_mode()):
+        trusts_mode = self._evaluation is not None or not self._has_evaluated
+        if self._has_trained and (
+            not torch.is_grad_enabled() or (trusts_mode and self._is_in_eval_mode())
+        ):
             self._begin_evaluation()
         else:
             self._continue_training(self._updates.has_any)
@@ -105,8 +111,9 @@ class Loop:
         # A checkpointed part of a model runs again during the backward pass.
         if torch._C._current_graph_task_id() >= 0:
             return False
-        self._sees_step_starts = True
         model = self._models.get(id(module)) or self._add_model(module)
+        # A loss, or a graph of torch.compile, has no parameters and begins no step.
+        self._sees_step_starts |= model.has_parameters
         has_gradients = torch.is_grad_enabled()
         is_training = has_gradients and module.training and model.has_parameters
         model.is_trained |= is_training
@@ -116,6 +123,7 @@ class Loop:
             elif is_training or (self._evaluation is None and model.has_parameters):
                 self._continue_training(self._updates.is_complete())
                 self._step_has_work = True
+                self._has_evaluated = False
                 self._updates.add_model(model.module, id(module))
         return self.is_timing and model.has_parameters
 
@@ -129,6 +137,7 @@ class Loop:
         if self._is_between_calls():
             self._continue_training(False)
             self._step_has_work = True
+            self._has_evaluated = False
 
     def before_optimizer(
         self, optimizer: Optimizer, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -180,11 +189,13 @@ class Loop:
         scope.__exit__(None, None, None)
         if self._phase == name and self._steps.detects_steps():
             self._phase = None
+            self._has_evaluated |= name == EVALUATION
 
     def end_evaluation(self) -> None:
         if self._evaluation is not None:
             self._evaluation.__exit__(None, None, None)
             self._evaluation = None
+            self._has_evaluated = True
 
     def _time_closure(
         self, closure: Callable[..., Any], optimizer: int, name: str

@@ -211,7 +211,10 @@ class Profile(_recording.Profile):
         self.step_number += 1
         if self._phase is Phase.ACTIVE:
             self._loop.record_memory()
-            if not stays_open or self._schedule.phase_at(self.step_number) is not self._phase:
+            if (
+                not stays_open
+                or self._schedule.phase_at(self.step_number) is not self._phase
+            ):
                 _core.counter("step completed", 1)
 
     def _set_timing(self, is_timing: bool) -> None:

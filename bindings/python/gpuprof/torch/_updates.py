@@ -48,6 +48,9 @@ class Updates:
     def is_complete(self) -> bool:
         if not self._optimizers:
             return False
+        # The loop makes a new optimizer for each step.
+        if any(ref() is None for ref in self._optimizers.values()):
+            return True
         key = frozenset((*self._models, *self._optimizers))
         # If an optimizer runs twice before the others, they do not run in every step.
         if self._repeats:

@@ -1,5 +1,5 @@
-// Reads CPython's code objects: their names, and the tables that map bytecode to
-// source lines. Objects/lnotab_notes.txt and InternalDocs/code_objects.md in
+// Reads CPython's code objects: their names, and the tables that map bytecode
+// to source lines. Objects/lnotab_notes.txt and InternalDocs/code_objects.md in
 // CPython's source describe the two formats of those tables.
 #include "record/sources/python/code_table.h"
 
@@ -33,10 +33,11 @@ Value FieldAt(absl::string_view object, size_t offset) {
 
 std::string ReadBytesObject(uint64_t address) {
   constexpr uint64_t kMaxBytes = uint64_t{1} << 22;
-  const auto size =
-      FieldAt<uint64_t>(stacks::ReadOwnMemory(address, kContentsOffset), kSizeOffset);
-  return size > kMaxBytes ? ""
-                          : stacks::ReadOwnMemory(address + kContentsOffset, size);
+  const auto size = FieldAt<uint64_t>(
+      stacks::ReadOwnMemory(address, kContentsOffset), kSizeOffset);
+  return size > kMaxBytes
+             ? ""
+             : stacks::ReadOwnMemory(address + kContentsOffset, size);
 }
 
 // Python 3.10 has pairs of a length and a change of line. Instructions without
@@ -196,10 +197,11 @@ Stack CodeTable::Resolve(const RawStack& raw) {
   for (const RawFrame& frame : raw.innermost_first()) {
     Code* const code = CodeAt(frame.code);
     if (code == nullptr || code->function.empty()) return {};
-    const auto run = std::ranges::upper_bound(code->lines, frame.instruction, {},
-                                              &LineTable::value_type::first);
+    const auto run = std::ranges::upper_bound(
+        code->lines, frame.instruction, {}, &LineTable::value_type::first);
     if (run == code->lines.end() || frame.instruction < kBeforeFirst) return {};
-    std::shared_ptr<const stacks::PythonLine>& line = code->by_line[run->second];
+    std::shared_ptr<const stacks::PythonLine>& line =
+        code->by_line[run->second];
     if (line == nullptr) {
       const std::string place = absl::StrCat(code->file, ":", run->second);
       line = std::make_shared<stacks::PythonLine>(stacks::PythonLine{

@@ -168,13 +168,13 @@ bool Interpreter::ReadStack(uint64_t thread_state, PageReader& memory,
   const int version = layout.minor_version;
   uint64_t c_frame =
       layout.c_frame == 0 ? 0 : memory.Read(thread_state + layout.c_frame);
-  uint64_t frame = memory.Read(
-      (version == 11 || version == 12 ? c_frame : thread_state) +
-      layout.current_frame);
+  uint64_t frame =
+      memory.Read((version == 11 || version == 12 ? c_frame : thread_state) +
+                  layout.current_frame);
   out.size = 0;
   size_t marked = 0;  // The frames before this have their native_address.
-  for (size_t visited = 0; frame != 0 && memory.ok() &&
-                           visited < out.frames.size();
+  for (size_t visited = 0;
+       frame != 0 && memory.ok() && visited < out.frames.size();
        ++visited, frame = memory.Read(frame + layout.caller)) {
     const uint64_t flags = memory.Read(frame + layout.entry_flag);
     const auto flag = static_cast<uint8_t>(flags);

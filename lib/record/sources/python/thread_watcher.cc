@@ -62,8 +62,8 @@ void ThreadWatcher::ObserveThread(const Interpreter::Thread& next,
     }
     const bool is_same =
         now.tid == latest.tid && now.gil_holder == latest.gil_holder &&
-        std::ranges::equal(now.stack, latest.stack, {}, &stacks::Address::python,
-                           &stacks::Address::python);
+        std::ranges::equal(now.stack, latest.stack, {},
+                           &stacks::Address::python, &stacks::Address::python);
     if (!is_same || thread.unchanged_ns < kStayNs) {
       thread.unchanged_ns = is_same ? thread.unchanged_ns + wall_ns : 0;
       PassOn(latest, out);

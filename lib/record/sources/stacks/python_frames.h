@@ -15,8 +15,8 @@ class PythonFrames {
 
   void BeginBatch() { codes_.BeginBatch(); }
   // Replaces the interpreter's own frames in `sample` with those of `raw`, so
-  // that the interpreter's work counts for the Python line that it runs. Returns
-  // whether the thread is in the interpreter.
+  // that the interpreter's work counts for the Python line that it runs.
+  // Returns whether the thread is in the interpreter.
   bool Merge(const python::RawStack& raw, UnwindResult& sample);
 
  private:

@@ -41,7 +41,8 @@ struct Snapshot {
   uint64_t stack_address;
   size_t stack_bytes;  // How much of `stack` is valid.
   std::array<uint64_t, size_t{16} << 10> stack;
-  // The thread's Python frames, if it has any, and the memory to read them with.
+  // The thread's Python frames, if it has any, and the memory to read them
+  // with.
   python::RawStack python_stack;
   python::PageReader python_memory;
 };
