@@ -57,7 +57,8 @@ def test_hang_names_the_python_line_of_the_absent_rank():
     with subprocess.Popen(command, env={**os.environ, **ON_LOOPBACK}) as job:
         try:
             wait_until(Path("ready.1").exists)
-            wait_until(lambda: "hang" in findings("job"))
+            # A line is named once the thread has stayed there for a second.
+            wait_until(lambda: findings("job").get("hang", {}).get("python_line"))
         finally:
             job.terminate()
     expected = f"{python_line_of(PROGRAM, 'hang')} in <module>"

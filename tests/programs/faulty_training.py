@@ -12,12 +12,16 @@ import sys
 import threading
 import time
 
-import torch
+# PyTorch would import its compiler later, while it is recorded. Three ranks that do so on
+# two cores have a second fault, which is a shared core.
+import torch._dynamo.backends.debugging
+import torch._inductor.compile_fx
 import torch.distributed as dist
 
 STEPS = 24
-BAD_STEPS = (5, 11, 17, 21)
+BAD_STEPS = (3, 5, 11, 14, 17, 21)
 
+gc.freeze()
 dist.init_process_group("gloo")
 fault = sys.argv[1] if dist.get_rank() == 1 else None
 layers = [torch.nn.Linear(32, 32) for _ in range(3)]
@@ -25,7 +29,7 @@ model = torch.nn.parallel.DistributedDataParallel(torch.nn.Sequential(*layers))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 # Building the list must not be a second fault.
 gc.disable()
-junk = [[n] for n in range(1_000_000)] if fault == "collection" else None
+junk = [[n] for n in range(3_000_000)] if fault == "collection" else None
 gc.enable()
 requests = queue.Queue()
 
@@ -61,7 +65,6 @@ if sys.argv[1] == "recompile":
     scale = torch.compile(scale, backend="aot_eager", dynamic=False)
     scale(torch.ones(1))
 threading.Thread(target=hold_the_gil, daemon=True).start()
-gc.collect()
 dist.barrier()
 for step, batch in enumerate(torch.utils.data.DataLoader(Samples())):
     is_bad = step in BAD_STEPS

@@ -237,10 +237,11 @@ class Profile(_recording.Profile):
             if not self.status:
                 phase = Phase.OVER
         else:
-            # The recorder infers the end of the step that the last mark begins. An empty
+            # The recorder infers the end of the step that the last mark begins. A discarded
             # step keeps it from doing so for a step that has already ended.
             if self._phase is Phase.ACTIVE and self.step_number and not self._is_in_step:
                 _core.step()
+                _core.counter("step completed", 0)
             self._close_window()
         was_warming_up = self._phase is Phase.WARM_UP
         self._phase = phase

@@ -95,10 +95,12 @@ void AppendUtf8(uint32_t character, std::string& out) {
   }
 }
 
-bool IsLibraryFile(absl::string_view path) {
+bool IsLibraryCode(absl::string_view path, absl::string_view function) {
+  // Libraries generate functions with exec(). `python -c` has this path too.
+  if (path == "<string>") return function != "<module>";
   constexpr absl::string_view kParts[] = {
       "/site-packages/", "/dist-packages/", "/lib/python3",    "/lib64/python3",
-      "<frozen ",        "/gpuprof/_",      "/gpuprof/torch/_"};
+      "<frozen ",        "/gpuprof/_",      "/gpuprof/torch/_", "<eval_with_key>"};
   return absl::c_any_of(kParts, [path](absl::string_view part) {
     return absl::StrContains(path, part);
   });
@@ -176,12 +178,13 @@ CodeTable::Code* CodeTable::CodeAt(uint64_t address) {
   Code& code = codes_[address];
   if (code.identity != identity) {
     const std::string path = ReadText(file);
+    const std::string name = ReadText(function);
     const auto parse =
         layout.minor_version == 10 ? ParseLinePairs : ParseLocations;
     code = {.identity = identity,
-            .function = ReadText(function),
+            .function = name,
             .file = ShortFileName(path),
-            .is_library = IsLibraryFile(path),
+            .is_library = IsLibraryCode(path, name),
             .lines = parse(ReadBytesObject(line_table),
                            static_cast<int>(first_line & INT32_MAX / 2))};
   }
