@@ -2,23 +2,32 @@
 
 Usage: torch_bench.py [--device cuda] [--rounds N] [--json] [WORKLOAD...]
 
-All profilers take turns in one process. A turn starts a profiler, warms it up, times a few
+All profilers take turns in one process. A turn starts a profiler, warms it up, times some
 steps, and stops it. Its cost is the median step of that turn, divided by the mean of the
 turns without a profiler before and after it. The table gives the median over the rounds,
 and its standard error. The models are small, so that PyTorch's dispatch sets the pace.
+
+A shared machine's speed can change twofold within a turn. So between two steps, a second
+process runs a step without a profiler on the same core, and times are relative to those.
 """
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import ctypes
 import json
 import math
+import multiprocessing
+import os
+import platform
 import statistics
+import struct
 import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -26,28 +35,20 @@ import gpuprof.torch
 import torch
 from gpuprof.torch._operators import OperatorCallbacks
 
-WARM_UP_STEPS = 2
-TIMED_STEPS = 6
+WARM_UP_STEPS = 12
+TIMED_STEPS = 12
 
-# Runs that many steps, and returns the time of each in seconds.
-Workload = Callable[[int], list[float]]
+# Runs that many steps, and calls the function before the first and after each.
+Workload = Callable[[int, Callable[[], None]], None]
 Profiler = Callable[[Path], contextlib.AbstractContextManager[Any]]
 
 
-def now(device: str) -> float:
-    if device == "cuda":
-        torch.cuda.synchronize()
-    return time.perf_counter()
-
-
-def timed(step: Callable[[], object], device: str) -> Workload:
-    def run(count: int) -> list[float]:
-        times = []
+def repeated(step: Callable[[], object]) -> Workload:
+    def run(count: int, between_steps: Callable[[], None]) -> None:
+        between_steps()
         for _ in range(count):
-            began = now(device)
             step()
-            times.append(now(device) - began)
-        return times
+            between_steps()
 
     return run
 
@@ -63,7 +64,7 @@ def transformer(device: str, _folder: Path) -> Workload:
         model(inputs).square().mean().backward()
         optimizer.step()
 
-    return timed(step, device)
+    return repeated(step)
 
 
 def small_gpt2() -> Any:
@@ -76,12 +77,13 @@ def small_gpt2() -> Any:
 def trainer(device: str, folder: Path) -> Workload:
     from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-    ends: list[float] = []
-
     class Clock(TrainerCallback):  # type: ignore[misc]
-        def on_step_end(self, *_: object, **__: object) -> None:
-            ends.append(now(device))
+        between_steps: Callable[[], None]
 
+        def on_step_end(self, *_: object, **__: object) -> None:
+            self.between_steps()
+
+    clock = Clock()
     tokens = torch.randint(512, (64, 16))
     settings = TrainingArguments(
         str(folder / "trainer"),
@@ -93,14 +95,13 @@ def trainer(device: str, folder: Path) -> Workload:
         logging_strategy="no",
     )
     rows = [{"input_ids": row, "labels": row} for row in tokens]
-    loop = Trainer(small_gpt2(), settings, train_dataset=rows, callbacks=[Clock()])
+    loop = Trainer(small_gpt2(), settings, train_dataset=rows, callbacks=[clock])
     loop.remove_callback(PrinterCallback)
 
-    def run(count: int) -> list[float]:
-        ends.clear()
+    def run(count: int, between_steps: Callable[[], None]) -> None:
+        clock.between_steps = between_steps
         settings.max_steps = count + 1
         loop.train()
-        return [ends[i + 1] - ends[i] for i in range(count)]
 
     return run
 
@@ -111,7 +112,7 @@ def generate(device: str, _folder: Path) -> Workload:
     prompt = torch.randint(1, 512, (1, 8), device=device)
     options = {"min_new_tokens": 8, "max_new_tokens": 8, "pad_token_id": 0}
     mask = torch.ones_like(prompt)
-    return timed(lambda: model.generate(prompt, attention_mask=mask, **options), device)
+    return repeated(lambda: model.generate(prompt, attention_mask=mask, **options))
 
 
 def ours(**options: Any) -> Profiler:
@@ -133,6 +134,20 @@ def empty_callback(_trace: Path) -> Iterator[None]:
     callbacks.turn_off()
 
 
+@contextlib.contextmanager
+def bare_timer(_trace: Path) -> Iterator[None]:
+    """The floor of sampling: a perf event that interrupts at 1 kHz and records nothing."""
+    software, task_clock, period_ns, exclude_kernel = 1, 1, 1_000_000, 1 << 5
+    fields = software, 128, task_clock, period_ns, exclude_kernel
+    attributes = struct.pack("IIQQ16xQ80x", *fields)
+    perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    timer = ctypes.CDLL(None).syscall(perf_event_open, attributes, 0, -1, -1, 0)
+    if timer < 0:
+        raise OSError("perf_event_open failed")
+    yield
+    os.close(timer)
+
+
 WORKLOADS = {"transformer": transformer, "trainer": trainer, "generate": generate}
 PROFILERS: dict[str, Profiler] = {
     "none": lambda _: contextlib.nullcontext(),
@@ -143,30 +158,78 @@ PROFILERS: dict[str, Profiler] = {
     "empty callback": empty_callback,
     "operators": ours(),
     "torch.profiler": lambda _: torch.profiler.profile(record_shapes=True),
+    "bare timer": bare_timer,
+    "sample_cpu": lambda trace: gpuprof.profile(trace, quiet=True, sample_cpu=True),
 }
 
 
+def serve_reference(requests: Connection, core: int) -> None:
+    """Answers each request with the time of a step, until the other end is closed."""
+    torch.set_num_threads(1)
+    os.sched_setaffinity(0, {core})
+    workload = transformer("cpu", Path())
+    with contextlib.suppress(EOFError):
+        while requests.recv():
+            began = time.perf_counter()
+            workload(1, lambda: None)
+            requests.send(time.perf_counter() - began)
+
+
+class Timer:
+    """Times steps, relative to those of the reference process."""
+
+    def __init__(self, device: str) -> None:
+        self._device = device
+        self._cores = os.sched_getaffinity(0)
+        spawn = multiprocessing.get_context("spawn")
+        self._reference, requests = spawn.Pipe()
+        arguments = requests, max(self._cores)
+        spawn.Process(target=serve_reference, args=arguments, daemon=True).start()
+
+    def median_step(self, workload: Workload) -> tuple[float, float]:
+        """Returns the relative time, and the time in seconds."""
+        ends, references, begins = [], [], []
+
+        def between_steps() -> None:
+            if self._device == "cuda":
+                torch.cuda.synchronize()
+            ends.append(time.perf_counter())
+            if len(ends) > WARM_UP_STEPS:
+                self._reference.send(True)
+                references.append(self._reference.recv())
+                begins.append(time.perf_counter())
+
+        # The profiler's own threads have started already, and keep all cores.
+        os.sched_setaffinity(0, {max(self._cores)})
+        workload(WARM_UP_STEPS + TIMED_STEPS, between_steps)
+        os.sched_setaffinity(0, self._cores)
+        seconds = [ends[WARM_UP_STEPS + i + 1] - begins[i] for i in range(TIMED_STEPS)]
+        relative = [
+            s / statistics.mean(references[i : i + 2]) for i, s in enumerate(seconds)
+        ]
+        return statistics.median(relative), statistics.median(seconds)
+
+
 def measure(
-    workload: Workload, names: list[str], rounds: int, folder: Path
+    workload: Workload, timer: Timer, names: list[str], rounds: int, folder: Path
 ) -> dict[str, Any]:
     """Returns the step's time, and each profiler's added share and its standard error."""
 
     def turn(name: str) -> float:
         trace = folder / "bench.gpuprof"
         with PROFILERS[name](trace):
-            times = workload(WARM_UP_STEPS + TIMED_STEPS)[WARM_UP_STEPS:]
+            relative, _ = timer.median_step(workload)
         trace.unlink(missing_ok=True)
-        return statistics.median(times)
+        return relative
 
     added: dict[str, list[float]] = {name: [] for name in names}
-    workload(20)
+    results: dict[str, Any] = {"step_ms": timer.median_step(workload)[1] * 1e3}
     bare = [turn("none")]
     for _ in range(rounds):
         for name in names:
             profiled = turn(name)
             bare.append(turn("none"))
             added[name].append(profiled / statistics.mean(bare[-2:]) - 1)
-    results: dict[str, Any] = {"step_ms": statistics.median(bare) * 1e3}
     for name, shares in added.items():
         low, median, high = statistics.quantiles(shares)
         # The standard error of a median, from the interquartile range.
@@ -178,18 +241,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS))
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--profilers", nargs="+", default=list(PROFILERS))
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     results = {}
+    timer = Timer(arguments.device)
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.workloads:
             workload = WORKLOADS[name](arguments.device, Path(folder))
             results[name] = measure(
-                workload, arguments.profilers, arguments.rounds, Path(folder)
+                workload, timer, arguments.profilers, arguments.rounds, Path(folder)
             )
     if arguments.json:
         print(json.dumps(results))

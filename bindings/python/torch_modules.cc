@@ -136,7 +136,7 @@ PyObject* CallModel(PyObject* model, PyObject* args, PyObject* kwargs) {
   PyObject* result = CallInScope(model, args, kwargs);
   if (span == 0) return result;
   gpuprof_span_end(span);
-  if (result == nullptr) return nullptr;
+  if (result == nullptr || modules.after_model == Py_None) return result;
   PyObject* const done = CallWith(modules.after_model, model);
   if (done == nullptr) Py_CLEAR(result);
   Py_XDECREF(done);
@@ -220,7 +220,8 @@ void AddTorchModules(nb::module_& module) {
         modules.before_model = before_model.release().ptr();
         modules.after_model = after_model.release().ptr();
         modules.name_of = name_of.release().ptr();
-      });
+      },
+      nb::arg(), nb::arg().none(), nb::arg());
   module.def("hook_module_class", HookClass);
   module.def("record_each_module", [](bool on) { modules.per_module = on; });
   module.def("set_module_name", SetModuleName);

@@ -5,10 +5,10 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <new>
@@ -22,20 +22,33 @@ namespace {
 
 namespace nb = nanobind;
 
-// at::ObserverContext: what a start callback leaves for its end callback.
-// PyTorch deletes it through the virtual destructor.
-struct OpenSpans {
-  OpenSpans(gpuprof_span outer, gpuprof_scope inner)
-      : span(outer), scope(inner) {}
-  virtual ~OpenSpans() = default;
+// What a start callback leaves for its end callback. PyTorch deletes it through
+// the virtual destructor.
+struct ObserverContext {
+  virtual ~ObserverContext() = default;
+};
+using Context = std::unique_ptr<ObserverContext>;
 
-  gpuprof_span span;    // Of a module or an annotation.
-  gpuprof_scope scope;  // Of an operator, inside `span`.
-  pthread_t thread = pthread_self();
+// The span of a module or an annotation, which may end on another thread.
+struct OpenSpan : ObserverContext {
+  explicit OpenSpan(gpuprof_span begun) : span(begun) {}
+  gpuprof_span span;
 };
 
+// The scopes of a thread's running operators. An ObserverContext would cost an
+// allocation for each.
+struct OpenOperators {
+  struct Operator {
+    const void* call;
+    gpuprof_scope scope;
+  };
+  size_t count;
+  std::array<Operator, 256> stack;
+};
+thread_local OpenOperators open_operators;
+
 // `call` is an at::RecordFunction.
-using StartCallback = std::unique_ptr<OpenSpans> (*)(const void* call);
+using StartCallback = Context (*)(const void* call);
 
 // The values of at::RecordScope that gpuprof records.
 enum RecordScope : uint8_t {
@@ -48,7 +61,7 @@ enum RecordScope : uint8_t {
 // at::RecordFunctionCallback.
 struct Callback {
   StartCallback start;
-  void (*end)(const void* call, OpenSpans* spans);
+  void (*end)(const void* call, ObserverContext* context);
   double sampling_probability = 1;
   // A flag for each RecordScope, and then needs_inputs, needs_outputs and
   // needs_ids. PyTorch reads only as many as it has.
@@ -75,41 +88,54 @@ thread_local PyObject* probe = nullptr;
 
 bool IsWanted() { return GPUPROF_DETAIL_WANTED() && !ignores_pytorch; }
 
-std::unique_ptr<OpenSpans> Keep(gpuprof_span outer, gpuprof_scope inner) {
-  if (outer == 0 && inner == 0) return nullptr;
-  return std::unique_ptr<OpenSpans>(new (std::nothrow) OpenSpans(outer, inner));
+Context Keep(gpuprof_span span) {
+  return Context(span == 0 ? nullptr : new (std::nothrow) OpenSpan(span));
 }
 
-void EndSpans(const void* /*call*/, OpenSpans* spans) {
-  if (spans == nullptr) return;
-  // A scope cannot end on another thread. It then ends with the scope around
-  // it.
-  if (spans->scope != 0 && spans->thread == pthread_self()) {
-    gpuprof_scope_end(spans->scope);
+// An operator that ends on another thread is not found here. Its scope then
+// ends with the scope around it.
+void OnEnd(const void* call, ObserverContext* context) {
+  OpenOperators& open = open_operators;
+  for (size_t i = open.count; i-- > 0;) {
+    if (open.stack[i].call != call) continue;
+    open.count = i;
+    gpuprof_scope_end(open.stack[i].scope);
+    break;
   }
-  if (spans->span != 0) gpuprof_span_end(spans->span);
+  if (context != nullptr) {
+    gpuprof_span_end(static_cast<OpenSpan*>(context)->span);
+  }
 }
 
 template <bool kWithShapes>
-gpuprof_scope BeginOperator(const void* call) {
-  if (torch.is_async(call)) return 0;
-  if (!kWithShapes) return BeginOperatorScope(torch.name(call), nullptr, {});
-  return BeginOperatorScope(
-      torch.name(call), torch.tensors,
-      {ReadField<const TorchValue*>(call, torch.inputs),
-       ReadField<size_t>(call, torch.inputs + sizeof(void*))});
+void BeginOperator(const void* call) {
+  if (torch.is_async(call)) return;
+  const gpuprof_scope scope =
+      kWithShapes ? BeginOperatorScope(
+                        torch.name(call), torch.tensors,
+                        {ReadField<const TorchValue*>(call, torch.inputs),
+                         ReadField<size_t>(call, torch.inputs + sizeof(void*))})
+                  : BeginOperatorScope(torch.name(call), nullptr, {});
+  if (scope == 0) return;
+  OpenOperators& open = open_operators;
+  // Operators that have ended on other threads can fill the stack.
+  if (open.count == open.stack.size()) {
+    std::shift_left(open.stack.begin(), open.stack.end(), 1);
+    --open.count;
+  }
+  open.stack[open.count++] = {call, scope};
 }
 
 template <bool kWithShapes>
-std::unique_ptr<OpenSpans> OnOperator(const void* call) {
-  if (!IsWanted()) return nullptr;
-  return Keep(0, BeginOperator<kWithShapes>(call));
+Context OnOperator(const void* call) {
+  if (IsWanted()) BeginOperator<kWithShapes>(call);
+  return nullptr;
 }
 
 // Begins the scope of the module that created the node, and inside it that of
 // the node.
 template <bool kWithNode, bool kWithShapes>
-std::unique_ptr<OpenSpans> OnAutogradNode(const void* call) {
+Context OnAutogradNode(const void* call) {
   if (!IsWanted()) return nullptr;
   const uint32_t name =
       torch.sequence_number == 0
@@ -117,12 +143,13 @@ std::unique_ptr<OpenSpans> OnAutogradNode(const void* call) {
           : BackwardScopeOf(ReadField<uint64_t>(call, torch.forward_thread_id),
                             ReadField<uint64_t>(call, torch.sequence_number));
   const gpuprof_span outer = name == 0 ? 0 : gpuprof_detail_span(name, nullptr);
-  return Keep(outer, kWithNode ? BeginOperator<kWithShapes>(call) : 0);
+  if (kWithNode) BeginOperator<kWithShapes>(call);
+  return Keep(outer);
 }
 
 // gpuprof has scopes of its own for the optimizer, the data loader and the
 // asynchronous operations of torch.distributed.
-std::unique_ptr<OpenSpans> OnAnnotation(const void* call) {
+Context OnAnnotation(const void* call) {
   if (!IsWanted() || torch.is_async(call)) return nullptr;
   const std::string_view name = torch.name(call);
   if (name.starts_with("Optimizer.step#") ||
@@ -131,10 +158,10 @@ std::unique_ptr<OpenSpans> OnAnnotation(const void* call) {
   }
   const gpuprof_event event = {name.data(),       name.size(), nullptr, 0,
                                "user_annotation", nullptr,     0,       0};
-  return Keep(gpuprof_span_begin_event(&event), 0);
+  return Keep(gpuprof_span_begin_event(&event));
 }
 
-std::unique_ptr<OpenSpans> OnProbe(const void* call) {
+Context OnProbe(const void* call) {
   if (probe == nullptr) return nullptr;
   const PyGILState_STATE state = PyGILState_Ensure();
   PyObject* const result = PyObject_CallFunction(
@@ -149,7 +176,7 @@ std::unique_ptr<OpenSpans> OnProbe(const void* call) {
 uint64_t AddCallback(StartCallback start,
                      std::initializer_list<RecordScope> scopes,
                      bool needs_inputs) {
-  Callback callback = {start, EndSpans};
+  Callback callback = {start, OnEnd};
   for (const RecordScope scope : scopes) callback.flags.at(scope) = true;
   callback.flags.at(torch.scope_count) = needs_inputs;
   return torch.add_callback(callback);

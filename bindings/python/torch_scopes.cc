@@ -1,12 +1,12 @@
-// Each thread has a cache, by a hash of the operator's name and inputs, of a
-// call site and the name ids of the two texts that describe the inputs.
+// Each thread has a cache, by a hash of the operator's name and inputs, of the
+// ids of its name and of the two texts that describe the inputs. PyTorch evicts
+// most of it from the processor's cache between steps, so it is kept small.
 #include "torch_scopes.h"
 
 #include <pthread.h>
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <new>
 #include <string_view>
 
@@ -19,29 +19,34 @@ constexpr char kDomain[] = "cpu_op";
 
 struct Entry {
   uint64_t hash;
-  gpuprof_detail_site site;
-  uint32_t shapes;  // Zero if shapes are not recorded.
-  uint32_t dtypes;
+  uint32_t site_id;  // Zero if the entry is free.
+  uint16_t shapes;   // Zero if shapes are not recorded.
+  uint16_t dtypes;
 };
 
-// An entry is in one of the two places of its set, the newer one first.
-using Set = std::array<Entry, 2>;
-constexpr size_t kSets = 2048;
+struct Cache {
+  // An entry is in one of the places of its set, the newest one first. A set is
+  // one cache line.
+  using Set = std::array<Entry, 4>;
+  alignas(sizeof(Set)) std::array<Set, 1024> sets;
+  // The operators' call sites differ only in their ids, so one serves all.
+  gpuprof_detail_site site;
+};
 
 // Returns null if there is no memory. The cache is freed through a pthread key,
 // because the destructors of thread_local objects may still run operators.
-Set* ThreadCache() {
-  thread_local Set* cache = nullptr;
+Cache* ThreadCache() {
+  thread_local Cache* cache = nullptr;
   if (cache != nullptr) return cache;
   static const pthread_key_t kKey = [] {
     pthread_key_t key = 0;
-    pthread_key_create(&key, [](void* sets) {
+    pthread_key_create(&key, [](void* old) {
       cache = nullptr;
-      std::free(sets);
+      delete static_cast<Cache*>(old);
     });
     return key;
   }();
-  cache = static_cast<Set*>(std::calloc(kSets, sizeof(Set)));
+  cache = new (std::nothrow) Cache();
   pthread_setspecific(kKey, cache);
   return cache;
 }
@@ -49,33 +54,48 @@ Set* ThreadCache() {
 // Names stay in memory for the life of the process. So once this many have been
 // made, the texts of new shapes are copied with each operator instead. Returns
 // zero then.
-uint32_t InternText(const std::string& text) {
-  constexpr uint32_t kMaxNames = 50'000;
+uint16_t InternText(const std::string& text) {
+  constexpr uint16_t kMaxNames = 50'000;
   static std::atomic<bool> is_full = false;
   if (is_full) return 0;
   gpuprof_event event = {};
   event.name = text.data();
   event.length = text.size();
   const uint32_t id = gpuprof_detail_name(&event);
-  if (id <= kMaxNames) return id;
+  if (id <= kMaxNames) return static_cast<uint16_t>(id);
   is_full = true;
   return 0;
 }
 
-gpuprof_scope Begin(Entry& entry) {
-  if (__atomic_load_n(entry.site.domain_level, __ATOMIC_RELAXED) == 0) return 0;
-  if (entry.shapes == 0) return gpuprof_detail_scope(&entry.site);
-  std::array args = {arg("shapes", entry.shapes), arg("dtypes", entry.dtypes)};
-  args[0].type = args[1].type = GPUPROF_DETAIL_NAME;
-  return gpuprof_detail_scope_args(&entry.site, args.data(), args.size());
+InputHash HashOfName(std::string_view name) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (name.size() < kWord) return {std::hash<std::string_view>()(name)};
+  InputHash hash = {0};
+  hash.Add(name.size());
+  for (size_t i = 0; i + kWord < name.size(); i += kWord) {
+    hash.Add(ReadField<uint64_t>(name.data(), i));
+  }
+  hash.Add(ReadField<uint64_t>(name.data(), name.size() - kWord));
+  return hash;
 }
 
-gpuprof_scope BeginNew(const char* name, const TensorLayout* layout,
-                       std::span<const TorchValue> inputs, uint64_t hash,
-                       Set* set) {
+gpuprof_scope Begin(gpuprof_detail_site& site, const Entry& entry) {
+  if (__atomic_load_n(site.domain_level, __ATOMIC_RELAXED) == 0) return 0;
+  site.id = entry.site_id;
+  if (entry.shapes == 0) return gpuprof_detail_scope(&site);
+  std::array args = {arg("shapes", entry.shapes), arg("dtypes", entry.dtypes)};
+  args[0].type = args[1].type = GPUPROF_DETAIL_NAME;
+  return gpuprof_detail_scope_args(&site, args.data(), args.size());
+}
+
+[[gnu::noinline]] gpuprof_scope BeginNew(const char* name,
+                                         const TensorLayout* layout,
+                                         std::span<const TorchValue> inputs,
+                                         uint64_t hash, Cache* cache) {
   static constexpr uint32_t kLevel = 1;
-  Entry entry = {
-      hash, {0, kLevel, &kLevel, 0, name, nullptr, kDomain, nullptr, 0}, 0, 0};
+  gpuprof_detail_site site = {0,       kLevel,  &kLevel, 0, name,
+                              nullptr, kDomain, nullptr, 0};
+  Entry entry = {hash, 0, 0, 0};
   if (layout != nullptr) {
     InputText text = {layout->dtype_names};
     InputWalker(*layout, text).Walk(inputs);
@@ -90,12 +110,17 @@ gpuprof_scope BeginNew(const char* name, const TensorLayout* layout,
     if (entry.shapes == 0 || entry.dtypes == 0) {
       const std::array args = {arg("shapes", text.shapes),
                                arg("dtypes", text.dtypes)};
-      return gpuprof_detail_scope_args(&entry.site, args.data(), args.size());
+      return gpuprof_detail_scope_args(&site, args.data(), args.size());
     }
   }
-  const gpuprof_scope scope = Begin(entry);
+  const gpuprof_scope scope = Begin(site, entry);
   // Once the site has its id, it no longer needs `name`.
-  if (set != nullptr && entry.site.id != 0) *set = {entry, set->front()};
+  if (cache != nullptr && site.id != 0) {
+    cache->site = site;
+    entry.site_id = site.id;
+    Cache::Set& set = cache->sets[hash % cache->sets.size()];
+    set = {entry, set[0], set[1], set[2]};
+  }
   return scope;
 }
 
@@ -103,17 +128,18 @@ gpuprof_scope BeginNew(const char* name, const TensorLayout* layout,
 
 gpuprof_scope BeginOperatorScope(const char* name, const TensorLayout* layout,
                                  std::span<const TorchValue> inputs) {
-  InputHash hash = {std::hash<std::string_view>()(name)};
+  InputHash hash = HashOfName(name);
   if (layout != nullptr) InputWalker(*layout, hash).Walk(inputs);
-  Set* set = ThreadCache();
-  if (set != nullptr) {
-    set += hash.value % kSets;
-    for (Entry& entry : *set) {
-      if (entry.hash == hash.value && entry.site.id != 0) return Begin(entry);
+  Cache* const cache = ThreadCache();
+  if (cache != nullptr) {
+    for (const Entry& entry : cache->sets[hash.value % cache->sets.size()]) {
+      if (entry.hash == hash.value && entry.site_id != 0) {
+        return Begin(cache->site, entry);
+      }
     }
   }
   try {
-    return BeginNew(name, layout, inputs, hash.value, set);
+    return BeginNew(name, layout, inputs, hash.value, cache);
   } catch (const std::bad_alloc&) {
     return 0;
   }

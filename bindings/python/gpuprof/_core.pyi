@@ -59,7 +59,7 @@ def ignore_pytorch(ignore: bool, /) -> None: ...
 # torch_modules.cc
 def set_module_callbacks(
     before_model: Callable[[Any], bool],
-    after_model: Callable[[Any], None],
+    after_model: Callable[[Any], None] | None,
     name_of: Callable[[Any], None],
     /,
 ) -> None: ...

@@ -66,8 +66,11 @@ def install(loop: Loop, patches: Patches) -> None:
     """Installs all hooks. Closing `patches` removes them."""
     names = _modules.ModuleNames()
     patches.callback(names.clear)
+    after_model = _guarded(lambda _: loop.record_memory("forward"))
     _core.set_module_callbacks(
-        _guarded(loop.before_model), _guarded(loop.record_memory), _guarded(names.announce)
+        _guarded(loop.before_model),
+        after_model if loop.records_memory else None,
+        _guarded(names.announce),
     )
     _modules.install_hook(patches)
     _hook_data_loader(loop, patches)
@@ -102,7 +105,8 @@ def _hook_gradients(loop: Loop, patches: Patches) -> None:
     def backward(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
         before_backward()
         result = _in_scope("backward", original, *args, **kwargs)
-        after_backward()
+        if loop.records_memory:
+            after_backward("backward")
         return result
 
     def zero_grad(original: _Function, /, *args: Any, **kwargs: Any) -> Any:

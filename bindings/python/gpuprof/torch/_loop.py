@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import time
 import weakref
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -22,6 +23,7 @@ from ._updates import Updates
 
 EVALUATION = "evaluation"
 CHECKPOINT = "checkpoint"
+MEMORY_INTERVAL_S = 0.05
 
 
 class Steps(Protocol):
@@ -61,11 +63,12 @@ class Loop:
     def __init__(self, steps: Steps, memory: bool) -> None:
         self.is_timing = False  # Whether the schedule wants scopes.
         self._steps = steps
-        self._memory = memory
+        self.records_memory = memory
+        self._next_memory_sample: dict[str, float] = {}  # By place.
         self._models: dict[int, _Model] = {}  # By id().
         self._updates = Updates()
         # Whether a batch, or a module call outside compiled code, has been seen.
-        self._sees_step_starts = False
+        self.sees_step_starts = False
         self._has_trained = False  # Whether any optimizer has run.
         self._step_has_work = False  # Whether this step has run a model.
         # The running calls of optimizer.step(), by id(optimizer), and their scopes.
@@ -86,12 +89,16 @@ class Loop:
         self._updates.clear()
         self._step_has_work = False
 
-    def record_memory(self, *_: object) -> None:
-        if self._memory and _core.is_recording():
-            record_memory()
+    def record_memory(self, place: str) -> None:
+        """Samples at most every MEMORY_INTERVAL_S at each place, because that is slow."""
+        if self.records_memory and _core.is_recording():
+            now = time.monotonic()
+            if now >= self._next_memory_sample.get(place, now):
+                self._next_memory_sample[place] = now + MEMORY_INTERVAL_S
+                record_memory()
 
     def before_data(self) -> None:
-        self._sees_step_starts = True
+        self.sees_step_starts = True
         if not self._is_between_calls() or _core.is_in_model():
             return
         trusts_mode = self._evaluation is not None or not self._has_evaluated
@@ -113,7 +120,7 @@ class Loop:
             return False
         model = self._models.get(id(module)) or self._add_model(module)
         # A loss, or a graph of torch.compile, has no parameters and begins no step.
-        self._sees_step_starts |= model.has_parameters
+        self.sees_step_starts |= model.has_parameters
         has_gradients = torch.is_grad_enabled()
         is_training = has_gradients and module.training and model.has_parameters
         model.is_trained |= is_training
@@ -129,7 +136,7 @@ class Loop:
 
     def before_gradients(self) -> None:
         """Precedes both zero_grad() and a backward pass."""
-        if not self._sees_step_starts and self._is_between_calls():
+        if not self.sees_step_starts and self._is_between_calls():
             self._continue_training(self._updates.has_any)
 
     def before_backward(self) -> None:

@@ -28,7 +28,15 @@ LEVELS = ("phases", "modules", "operators")
 _running: list[Profile] = []
 # The latest profile that has recorded into each output.
 _by_output: dict[str | None, Profile] = {}
-os.register_at_fork(after_in_child=_by_output.clear)
+
+
+def _after_fork() -> None:
+    _by_output.clear()
+    for inherited in _running:
+        inherited._step_thread = None
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 class Profile(_recording.Profile):
@@ -77,6 +85,8 @@ class Profile(_recording.Profile):
         self.step_number = 0
         self._schedule = Schedule(wait, warmup, active, repeat)
         self._auto_step = auto_step
+        # The thread whose steps are detected, if any.
+        self._step_thread: int | None = None
         self._per_module = level != "phases" if modules is None else modules
         self._operators = OperatorCallbacks(
             operators=level == "operators" if operators is None else operators,
@@ -86,7 +96,7 @@ class Profile(_recording.Profile):
         self._loop = Loop(self, level != "phases" if memory is None else memory)
         self._patches = Patches()
         self._phase = Phase.OVER
-        self._owner = (0, 0)  # The pid and thread that started the profile.
+        self._owner_pid = 0
         self._was_active = False
         self._is_in_step = False
         # Whether the trace must be told the number of the next step. Otherwise the reports
@@ -104,7 +114,8 @@ class Profile(_recording.Profile):
             earlier.stop()
             earlier._remove_hooks()
         self._set_earlier_trace_aside()
-        self._owner = (os.getpid(), threading.get_ident())
+        self._owner_pid = os.getpid()
+        self._step_thread = threading.get_ident() if self._auto_step else None
         _running.append(self)
         self._patches.callback(_running.remove, self)
         self._patches.callback(self._set_timing, False)
@@ -158,20 +169,21 @@ class Profile(_recording.Profile):
     def stop(self) -> _recording.Status:
         """Stops a profile that gpuprof.torch.start() started, and returns its status."""
         atexit.unregister(self.stop)
-        if self._owner[0] == os.getpid():
+        if self._owner_pid == os.getpid():
             self.__exit__()
         return self.status
 
     def step(self) -> None:
         """Ends a step. The first call turns off the automatic detection of steps."""
         self._auto_step = False
+        self._step_thread = None
         self._loop.end_evaluation()
         self.next_step()
 
     # The next five methods are for the Loop.
 
     def detects_steps(self) -> bool:
-        return self._auto_step and self._owner == (os.getpid(), threading.get_ident())
+        return self._step_thread == threading.get_ident()
 
     def begin_step(self) -> None:
         if self._is_in_step:
@@ -210,7 +222,7 @@ class Profile(_recording.Profile):
         self._is_in_step = False
         self.step_number += 1
         if self._phase is Phase.ACTIVE:
-            self._loop.record_memory()
+            self._loop.record_memory("step")
             if (
                 not stays_open
                 or self._schedule.phase_at(self.step_number) is not self._phase

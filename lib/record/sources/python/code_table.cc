@@ -99,8 +99,9 @@ bool IsLibraryCode(absl::string_view path, absl::string_view function) {
   // Libraries generate functions with exec(). `python -c` has this path too.
   if (path == "<string>") return function != "<module>";
   constexpr absl::string_view kParts[] = {
-      "/site-packages/", "/dist-packages/", "/lib/python3",    "/lib64/python3",
-      "<frozen ",        "/gpuprof/_",      "/gpuprof/torch/_", "<eval_with_key>"};
+      "/site-packages/",  "/dist-packages/", "/lib/python3",
+      "/lib64/python3",   "<frozen ",        "/gpuprof/_",
+      "/gpuprof/torch/_", "<eval_with_key>"};
   return absl::c_any_of(kParts, [path](absl::string_view part) {
     return absl::StrContains(path, part);
   });

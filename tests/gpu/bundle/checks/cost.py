@@ -152,7 +152,7 @@ def dispatch_cost(runner: Runner) -> None:
             "operators",
         ]
         for names in [ours, ["torch.profiler"]]:
-            options = ["--device", "cuda", "--json", "--rounds", 6, "--profilers", *names]
+            options = ["--device", "cuda", "--json", "--rounds", 3, "--profilers", *names]
             costs = runner.job("torch_bench", *options, seconds=100)
             runner.figures.setdefault("dispatch", []).append(costs)
             for workload, added in costs.items():
