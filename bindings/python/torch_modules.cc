@@ -48,6 +48,7 @@ struct {
   PyObject* after_model = nullptr;
   PyObject* name_of = nullptr;
   std::atomic<bool> per_module = false;
+  std::atomic<bool> is_paused = false;
   nb::ft_mutex mutex;  // Guards `scopes` in free-threaded Python.
   std::unordered_map<const void*, ModuleScopes>& scopes =
       *new std::unordered_map<const void*, ModuleScopes>;
@@ -144,7 +145,9 @@ PyObject* CallModel(PyObject* model, PyObject* args, PyObject* kwargs) {
 }
 
 PyObject* CallModule(PyObject* module, PyObject* args, PyObject* kwargs) {
-  if (ignores_pytorch) return modules.original_call(module, args, kwargs);
+  if (modules.is_paused || ignores_pytorch) {
+    return modules.original_call(module, args, kwargs);
+  }
   if (thread_calls.is_in_model) return CallInScope(module, args, kwargs);
   thread_calls.is_in_model = true;
   PyObject* const result = CallModel(module, args, kwargs);
@@ -224,6 +227,7 @@ void AddTorchModules(nb::module_& module) {
       nb::arg(), nb::arg().none(), nb::arg());
   module.def("hook_module_class", HookClass);
   module.def("record_each_module", [](bool on) { modules.per_module = on; });
+  module.def("pause_module_hook", [](bool on) { modules.is_paused = on; });
   module.def("set_module_name", SetModuleName);
   module.def("forget_module", [](uintptr_t address) {
     const nb::ft_lock_guard lock(modules.mutex);

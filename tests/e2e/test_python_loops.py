@@ -160,6 +160,39 @@ def test_step_that_a_grad_scaler_skips_is_a_step():
     assert (steps(), scope_counts()["SGD.step"]) == ([0, 1, 2], 2)
 
 
+@pytest.mark.parametrize("style", ["plain", "closure", "scaler", "new optimizer", "gan"])
+def test_steps_outside_the_schedule_are_counted_exactly(style):
+    model, critic = network(), network()
+    optimizer, critic_optimizer = sgd(model), sgd(critic)
+    scaler = torch.amp.GradScaler("cpu", enabled=style == "scaler")
+
+    def backward(step):
+        loss = model(INPUT).sum()
+        gpuprof.mark(str(step))
+        overflows = style == "scaler" and step % 3 == 1
+        scaler.scale(loss * (float("inf") if overflows else 1e-6)).backward()
+
+    with gpuprof.torch.profile("run.gpuprof", wait=6, warmup=1, active=2):
+        for step in range(20):
+            if style == "new optimizer" and step == 12:
+                optimizer = sgd(model)
+            optimizer.zero_grad()
+            if style == "closure":
+                optimizer.step(lambda step=step: backward(step))
+                continue
+            if style == "gan":
+                critic(model(INPUT).detach()).sum().backward()
+                critic_optimizer.step()
+            backward(step)
+            scaler.step(optimizer)
+            scaler.update()
+            if step % 4 == 2:
+                with torch.no_grad():
+                    model.eval()(INPUT)
+                model.train()
+    assert steps() == sorted(map(int, by_name("marks", "run.gpuprof"))) == [7, 8, 16, 17]
+
+
 @pytest.mark.parametrize("output", ["run.gpuprof", "folder"])
 @pytest.mark.parametrize("stops", [False, True])
 def test_cell_that_is_run_again_gives_a_new_result(output, stops, capfd):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.compiler import is_dynamo_compiling
 from torch.optim import optimizer as optimizers
 from torch.utils.data import dataloader
 
@@ -49,14 +50,17 @@ def _guarded(callback: _Function) -> _Function:
     )
 
 
-def _hook(callback: _Function) -> _Function:
-    """Like _guarded(), for a caller that torch.compile may trace."""
+def _hook(loop: Loop, callback: _Function) -> _Function:
+    """Like _guarded(), for a caller that torch.compile may trace.
+
+    Traced code must not read `loop`, or it would be compiled again when that changes.
+    """
     guarded = _guarded(callback)
-    return lambda *args: None if torch.compiler.is_compiling() else guarded(*args)
+    return lambda *args: None if is_dynamo_compiling() or loop.is_asleep else guarded(*args)
 
 
 def _in_scope(name: str, function: _Function, /, *args: Any, **kwargs: Any) -> Any:
-    if torch.compiler.is_compiling():
+    if is_dynamo_compiling():
         return function(*args, **kwargs)
     with _core.scope(name):
         return function(*args, **kwargs)
@@ -80,7 +84,7 @@ def install(loop: Loop, patches: Patches) -> None:
 
 
 def _hook_data_loader(loop: Loop, patches: Patches) -> None:
-    before, after_last = _hook(loop.before_data), _hook(loop.after_last_batch)
+    before, after_last = _hook(loop, loop.before_data), _hook(loop, loop.after_last_batch)
 
     def start(original: _Function, loader: object) -> Any:
         before()
@@ -99,18 +103,24 @@ def _hook_data_loader(loop: Loop, patches: Patches) -> None:
 
 
 def _hook_gradients(loop: Loop, patches: Patches) -> None:
-    before_backward, after_backward = _hook(loop.before_backward), _hook(loop.record_memory)
-    before_zero_grad = _hook(loop.before_gradients)
+    before_backward = _guarded(loop.before_backward)
+    after_backward = _guarded(loop.record_memory)
+    before_zero_grad = _guarded(loop.before_zero_grad)
 
     def backward(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        # torch.compile runs backward passes to trace them.
+        if is_dynamo_compiling() or loop.is_asleep or torch.compiler.is_compiling():
+            return original(*args, **kwargs)
         before_backward()
-        result = _in_scope("backward", original, *args, **kwargs)
+        with _core.scope("backward"):
+            result = original(*args, **kwargs)
         if loop.records_memory:
             after_backward("backward")
         return result
 
     def zero_grad(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
-        before_zero_grad()
+        if not (is_dynamo_compiling() or loop.sees_step_starts or loop.is_asleep):
+            before_zero_grad()
         return original(*args, **kwargs)
 
     # Both backward() and grad() call _engine_run_backward.
@@ -119,28 +129,40 @@ def _hook_gradients(loop: Loop, patches: Patches) -> None:
 
 
 def _hook_optimizers(loop: Loop, patches: Patches) -> None:
+    after = _guarded(loop.after_optimizer)
+    updates = [0]
+
+    def after_step(*args: Any) -> None:
+        if not is_dynamo_compiling():
+            updates[0] += 1
+            after(*args)
+
     for handle in (
-        optimizers.register_optimizer_step_pre_hook(_hook(loop.before_optimizer)),
-        optimizers.register_optimizer_step_post_hook(_hook(loop.after_optimizer)),
+        optimizers.register_optimizer_step_pre_hook(_hook(loop, loop.before_optimizer)),
+        optimizers.register_optimizer_step_post_hook(after_step),
     ):
         patches.callback(handle.remove)
 
-    @_hook
+    @_guarded
     def count_skipped(optimizer: optimizers.Optimizer) -> None:
         if not loop.has_optimized:
             loop.count_update(optimizer)
 
     # A GradScaler skips the optimizer if the gradients overflow. The step still ends.
     def scaled_step(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling():
+            return original(*args, **kwargs)
+        before = updates[0]
         result = original(*args, **kwargs)
-        count_skipped(args[1] if len(args) > 1 else kwargs["optimizer"])
+        if updates[0] == before:
+            count_skipped(args[1] if len(args) > 1 else kwargs["optimizer"])
         return result
 
     patches.wrap(torch.amp.GradScaler, "step", scaled_step)
 
 
 def _hook_phases(loop: Loop, patches: Patches) -> None:
-    begin, end = _hook(loop.begin_phase), _hook(loop.end_phase)
+    begin, end = _hook(loop, loop.begin_phase), _guarded(loop.end_phase)
 
     def in_phase(phase: str, original: _Function, /, *args: Any, **kwargs: Any) -> Any:
         scope = begin(phase)

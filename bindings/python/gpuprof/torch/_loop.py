@@ -34,6 +34,9 @@ class Steps(Protocol):
         """Does nothing if a step is in progress."""
 
     def next_step(self) -> None: ...
+    def skip_step(self) -> bool:
+        """Counts a step, unless the schedule changes after it."""
+
     def end_step(self) -> None: ...
     def discard_step(self) -> None: ...
 
@@ -62,6 +65,9 @@ class Loop:
 
     def __init__(self, steps: Steps, memory: bool) -> None:
         self.is_timing = False  # Whether the schedule wants scopes.
+        # While the Loop sleeps, the hooks call only count_update().
+        self.is_asleep = False
+        self._counted_optimizer: weakref.ref[Optimizer] | None = None
         self._steps = steps
         self.records_memory = memory
         self._next_memory_sample: dict[str, float] = {}  # By place.
@@ -84,6 +90,19 @@ class Loop:
     @property
     def has_optimized(self) -> bool:
         return self._updates.has_any
+
+    def lone_optimizer(self) -> weakref.ref[Optimizer] | None:
+        return self._updates.lone_optimizer()
+
+    def sleep(self, optimizer: weakref.ref[Optimizer] | None) -> None:
+        """Makes steps outside the schedule cheap: each update by `optimizer` is a step."""
+        self._counted_optimizer = optimizer
+        self.is_asleep = True
+        _core.pause_module_hook(True)
+
+    def wake(self) -> None:
+        self.is_asleep = False
+        _core.pause_module_hook(False)
 
     def forget_step(self) -> None:
         self._updates.clear()
@@ -115,13 +134,17 @@ class Loop:
 
     def before_model(self, module: Module) -> bool:
         """Returns whether the call is a forward pass that is to have a scope."""
+        has_gradients = torch.is_grad_enabled()
         # A checkpointed part of a model runs again during the backward pass.
         if torch._C._current_graph_task_id() >= 0:
             return False
-        model = self._models.get(id(module)) or self._add_model(module)
+        address = id(module)
+        # Inference, as in generate(), calls the same model again and again.
+        if not (has_gradients or self._has_trained) and self._updates.has_model(address):
+            return self.is_timing
+        model = self._models.get(address) or self._add_model(module)
         # A loss, or a graph of torch.compile, has no parameters and begins no step.
         self.sees_step_starts |= model.has_parameters
-        has_gradients = torch.is_grad_enabled()
         is_training = has_gradients and module.training and model.has_parameters
         model.is_trained |= is_training
         if self._is_between_calls():
@@ -131,18 +154,17 @@ class Loop:
                 self._continue_training(self._updates.is_complete())
                 self._step_has_work = True
                 self._has_evaluated = False
-                self._updates.add_model(model.module, id(module))
+                self._updates.add_model(model.module, address)
         return self.is_timing and model.has_parameters
 
-    def before_gradients(self) -> None:
-        """Precedes both zero_grad() and a backward pass."""
-        if not self.sees_step_starts and self._is_between_calls():
+    def before_zero_grad(self) -> None:
+        """Is needed only without sees_step_starts."""
+        if self._is_between_calls():
             self._continue_training(self._updates.has_any)
 
     def before_backward(self) -> None:
-        self.before_gradients()
         if self._is_between_calls():
-            self._continue_training(False)
+            self._continue_training(not self.sees_step_starts and self._updates.has_any)
             self._step_has_work = True
             self._has_evaluated = False
 
@@ -172,12 +194,24 @@ class Loop:
         return args, {**kwargs, "closure": timed}
 
     def after_optimizer(self, optimizer: Optimizer, *_: object) -> None:
-        if id(optimizer) in self._optimizers:
+        if self.is_asleep:
+            # A step with a closure may have begun before the sleep.
+            self._optimizers.clear()
+            self.count_update(optimizer)
+        elif id(optimizer) in self._optimizers:
             if scope := self._optimizers.pop(id(optimizer)):
                 scope.__exit__(None, None, None)
             self.count_update(optimizer)
 
     def count_update(self, optimizer: Optimizer) -> None:
+        if self.is_asleep:
+            counted = self._counted_optimizer
+            if counted is None or not self._steps.detects_steps():
+                return
+            self._updates.clear()
+            if counted() is optimizer and self._steps.skip_step():
+                return
+            self.wake()
         self._has_trained = True
         self._updates.add_optimizer(optimizer)
 
@@ -239,7 +273,8 @@ class Loop:
         return bool(trained) and not any(m is not None and m.training for m in trained)
 
     def _continue_training(self, ends_step: bool) -> None:
-        self.end_evaluation()
+        if self._evaluation is not None:
+            self.end_evaluation()
         if ends_step:
             self._steps.next_step()
         else:

@@ -96,6 +96,7 @@ class Profile(_recording.Profile):
         self._loop = Loop(self, level != "phases" if memory is None else memory)
         self._patches = Patches()
         self._phase = Phase.OVER
+        self._next_change = 0.0  # The step at which the phase may change.
         self._owner_pid = 0
         self._was_active = False
         self._is_in_step = False
@@ -180,7 +181,7 @@ class Profile(_recording.Profile):
         self._loop.end_evaluation()
         self.next_step()
 
-    # The next five methods are for the Loop.
+    # The next six methods are for the Loop.
 
     def detects_steps(self) -> bool:
         return self._step_thread == threading.get_ident()
@@ -198,9 +199,21 @@ class Profile(_recording.Profile):
     def next_step(self) -> None:
         if self._phase is Phase.OVER:
             return
+        optimizer = self._loop.lone_optimizer() if self._phase is Phase.WAIT else None
         self._finish_step(stays_open=True)
-        self._enter_phase(self._schedule.phase_at(self.step_number))
+        if self.step_number >= self._next_change:
+            self._enter_phase(self._schedule.phase_at(self.step_number))
+        elif self._phase is Phase.WAIT and not self._auto_step:
+            self._loop.sleep(None)
+        elif optimizer is not None:
+            self._loop.sleep(optimizer)
         self.begin_step()
+
+    def skip_step(self) -> bool:
+        if self.step_number + 1 >= self._next_change:
+            return False
+        self.step_number += 1
+        return True
 
     def end_step(self) -> None:
         if self._phase is Phase.OVER:
@@ -222,10 +235,11 @@ class Profile(_recording.Profile):
         self._is_in_step = False
         self.step_number += 1
         if self._phase is Phase.ACTIVE:
-            self._loop.record_memory("step")
-            if (
-                not stays_open
-                or self._schedule.phase_at(self.step_number) is not self._phase
+            if self._loop.records_memory:
+                self._loop.record_memory("step")
+            if not stays_open or (
+                self.step_number >= self._next_change
+                and self._schedule.phase_at(self.step_number) is not self._phase
             ):
                 _core.counter("step completed", 1)
 
@@ -241,6 +255,8 @@ class Profile(_recording.Profile):
         costs fall outside the recording. OVER removes the hooks, and is also entered if
         recording fails to start.
         """
+        self._next_change = self._schedule.next_change(self.step_number)
+        self._loop.wake()
         if phase is self._phase and phase is not Phase.OVER:
             return
         if phase is Phase.ACTIVE:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import math
 
 
 class Phase(enum.Enum):
@@ -42,3 +43,10 @@ class Schedule:
         if step < self.wait:
             return Phase.WAIT
         return Phase.WARM_UP if step < self.wait + self.warmup else Phase.ACTIVE
+
+    def next_change(self, step: int) -> float:
+        """Returns the first later step that may have another phase, or infinity."""
+        cycle = self.wait + self.warmup + (self.active or math.inf)
+        within = step % cycle
+        ends = self.wait, self.wait + self.warmup, cycle
+        return step - within + min(end for end in ends if end > within)

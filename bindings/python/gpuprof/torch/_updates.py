@@ -29,6 +29,14 @@ class Updates:
     def has_any(self) -> bool:
         return bool(self._optimizers)
 
+    def lone_optimizer(self) -> weakref.ref[Optimizer] | None:
+        """Returns the optimizer, if only one has run, and only once."""
+        is_lone = len(self._optimizers) == 1 and not self._repeats
+        return next(iter(self._optimizers.values())) if is_lone else None
+
+    def has_model(self, address: int) -> bool:
+        return address in self._models
+
     def add_model(self, model: weakref.ref[Module], address: int) -> None:
         self._models[address] = model
 
@@ -49,8 +57,9 @@ class Updates:
         if not self._optimizers:
             return False
         # The loop makes a new optimizer for each step.
-        if any(ref() is None for ref in self._optimizers.values()):
-            return True
+        for optimizer in self._optimizers.values():
+            if optimizer() is None:
+                return True
         key = frozenset((*self._models, *self._optimizers))
         # If an optimizer runs twice before the others, they do not run in every step.
         if self._repeats:
