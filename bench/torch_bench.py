@@ -7,7 +7,7 @@ steps, and stops it. Its cost is the median step of that turn, divided by the me
 turns without a profiler before and after it. The table gives the median over the rounds,
 and its standard error. The models are small, so that PyTorch's dispatch sets the pace.
 
-A shared machine's speed can change twofold within a turn. So between two steps, a second
+A shared machine's speed can change twofold within a turn. So after every two steps, a second
 process runs a step without a profiler on the same core, and times are relative to those.
 """
 
@@ -35,8 +35,8 @@ import gpuprof.torch
 import torch
 from gpuprof.torch._operators import OperatorCallbacks
 
-WARM_UP_STEPS = 12
-TIMED_STEPS = 12
+WARM_UP_STEPS = 10
+TIMED_STEPS = 8
 
 # Runs that many steps, and calls the function before the first and after each.
 Workload = Callable[[int, Callable[[], None]], None]
@@ -188,24 +188,26 @@ class Timer:
 
     def median_step(self, workload: Workload) -> tuple[float, float]:
         """Returns the relative time, and the time in seconds."""
-        ends, references, begins = [], [], []
+        times: list[float] = []
+        references: list[float] = []
 
         def between_steps() -> None:
             if self._device == "cuda":
                 torch.cuda.synchronize()
-            ends.append(time.perf_counter())
-            if len(ends) > WARM_UP_STEPS:
+            times.append(time.perf_counter())
+            if len(times) > WARM_UP_STEPS and (len(times) - WARM_UP_STEPS) % 2 == 1:
                 self._reference.send(True)
                 references.append(self._reference.recv())
-                begins.append(time.perf_counter())
 
         # The profiler's own threads have started already, and keep all cores.
         os.sched_setaffinity(0, {max(self._cores)})
-        workload(WARM_UP_STEPS + TIMED_STEPS, between_steps)
+        workload(WARM_UP_STEPS + 2 * TIMED_STEPS, between_steps)
         os.sched_setaffinity(0, self._cores)
-        seconds = [ends[WARM_UP_STEPS + i + 1] - begins[i] for i in range(TIMED_STEPS)]
+        # The first step of each pair refills the caches, and the second is timed.
+        begins, ends = times[WARM_UP_STEPS + 1 :: 2], times[WARM_UP_STEPS + 2 :: 2]
+        seconds = [ends[i] - begins[i] for i in range(TIMED_STEPS)]
         relative = [
-            s / statistics.mean(references[i : i + 2]) for i, s in enumerate(seconds)
+            seconds[i] / statistics.mean(references[i : i + 2]) for i in range(TIMED_STEPS)
         ]
         return statistics.median(relative), statistics.median(seconds)
 
