@@ -22,7 +22,8 @@ Recording::Recording(benchmark::State& state) : state_(state) {
 
 Recording::~Recording() {
   stop();
-  fs::remove(options.output);
+  // Once MPI is initialized, the file's name has the rank in it.
+  fs::remove(output_path());
 }
 
 void Recording::Start() {

@@ -67,6 +67,20 @@ def transformer(device: str, _folder: Path) -> Workload:
     return repeated(step)
 
 
+def tiny(device: str, _folder: Path) -> Workload:
+    """A step that is short enough to show a fixed cost of a few microseconds."""
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4)).to(device)
+    optimizer = torch.optim.SGD(model.parameters())
+    inputs = torch.randn(2, 4, device=device)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        model(inputs).sum().backward()
+        optimizer.step()
+
+    return repeated(step)
+
+
 def small_gpt2() -> Any:
     from transformers import GPT2Config, GPT2LMHeadModel
 
@@ -148,7 +162,12 @@ def bare_timer(_trace: Path) -> Iterator[None]:
     os.close(timer)
 
 
-WORKLOADS = {"transformer": transformer, "trainer": trainer, "generate": generate}
+WORKLOADS = {
+    "transformer": transformer,
+    "trainer": trainer,
+    "generate": generate,
+    "tiny": tiny,
+}
 PROFILERS: dict[str, Profiler] = {
     "none": lambda _: contextlib.nullcontext(),
     "outside the schedule": ours(wait=10**9, active=1),
@@ -261,7 +280,7 @@ def main() -> None:
         print(json.dumps(results))
         return
     for name, result in results.items():
-        print(f"{name}: {result.pop('step_ms'):.2f} ms per step")
+        print(f"{name}: {result.pop('step_ms'):.3f} ms per step")
         for profiler, (share, error) in result.items():
             print(f"  {profiler:22}{share:+8.2%} ± {error:.2%}")
 
