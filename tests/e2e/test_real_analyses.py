@@ -59,6 +59,16 @@ def test_answers_match_the_reference(questions):
     assert "2 of 2" in result.stdout
 
 
+@pytest.mark.slow
+def test_kernel_classes_match_the_model_labelled_examples():
+    script = TRACES / "check_answers.py"
+    result = run(sys.executable, "-B", script, BIN / "gpuprof", "classes", status=1)
+    *differences, total = result.stdout.splitlines()
+    # gpuprof cannot read the three files of rocprofv3.
+    assert [line.split("/")[0] for line in differences] == ["rocprofv3"] * 3
+    assert total.startswith("30 of 33")
+
+
 @pytest.mark.parametrize("name", FROM_HTA)
 def test_idle_causes_match_holistic_trace_analysis(name):
     our_rows = {str(row["stream"]): row for row in report("idle", TRACES / name)}

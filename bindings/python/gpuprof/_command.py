@@ -64,8 +64,9 @@ def format_flags(values: Mapping[str, object]) -> list[str]:
         # The gpuprof command would treat an empty value, as from rank=[], as "all".
         if not format_value(value):
             raise Error(f"{name} is empty; omit it to select everything")
-        # A condition may contain a comma, so each needs a flag of its own.
-        items = value if name == "where" and isinstance(value, (list, tuple)) else [value]
+        # A condition or a pattern may contain a comma, so each needs a flag of its own.
+        is_repeated = name.replace("_", "-") in ("where", "kernel-class")
+        items = value if is_repeated and isinstance(value, (list, tuple)) else [value]
         arguments += [f"--{name}={format_value(item)}" for item in items]
     return arguments
 

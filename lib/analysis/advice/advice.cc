@@ -13,6 +13,7 @@
 #include "analysis/communication/pop.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
+#include "analysis/trackers/kernel_classes.h"
 #include "analysis/trackers/rank_loads.h"
 #include "analysis/trackers/shared_gpus.h"
 #include "analysis/util/format_units.h"
@@ -39,6 +40,18 @@ std::string BusyTimesSentence(const JobBusyTimes& times, uint64_t gpus) {
                 Percent(times.compute_ns, times.span_ns), ".");
 }
 
+// Names the classes with at least 5% of the kernels' time, or returns "".
+std::string ClassesSentence(const ClassTimes& times) {
+  if (!times.is_informative()) return "";
+  std::string list;
+  for (const auto& [kernel_class, ns] : times.Ranked()) {
+    if (20 * ns < times.total_ns()) break;
+    absl::StrAppend(&list, list.empty() ? "" : ", ", NameOf(kernel_class), " ",
+                    Percent(ns, times.total_ns()));
+  }
+  return StrCat(" Kernel time by class: ", list, ".");
+}
+
 // Computes the job's total time, which is the denominator of each finding's
 // share, and the summary that heads the findings.
 class JobOverview final : public Analyzer {
@@ -49,10 +62,12 @@ class JobOverview final : public Analyzer {
         gpu_use_(context.Use<PhysicalGpuUse>()),
         rank_times_(context.Use<JobTimes>()),
         telemetry_(context.Use<PhysicalGpus>()),
-        host_(context.Use<HostTracker>()) {}
+        host_(context.Use<HostTracker>()),
+        classes_(context.Use<KernelClasses>()) {}
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     parent_scopes_ = host_.enclosing();
+    class_times_ = classes_.times();
     // One RankLoad per GPU, each with the process's total time in steps
     // (iterations of the main loop). There is none for a rank that stores only
     // totals instead of individual events.
@@ -77,6 +92,7 @@ class JobOverview final : public Analyzer {
     parent_scopes_.merge(later.parent_scopes_);
     gpu_count_ += later.gpu_count_;
     times_ += later.times_;
+    class_times_ += later.class_times_;
     summed_gpu_count_ += later.summed_gpu_count_;
     summed_times_ += later.summed_times_;
     steps_ns_ += later.steps_ns_;
@@ -136,6 +152,7 @@ class JobOverview final : public Analyzer {
   [[nodiscard]] std::string GpuSummary() const {
     if (gpu_count_ == 0 && summed_gpu_count_ > 0) {
       return BusyTimesSentence(summed_times_, summed_gpu_count_) +
+             ClassesSentence(class_times_) +
              " A summary does not show why a GPU was idle, but a snapshot or a "
              "full trace does.";
     }
@@ -154,7 +171,8 @@ class JobOverview final : public Analyzer {
                                          " in total, with no GPU work recorded",
                     "; gpuprof stats shows the CPU time.");
     }
-    return BusyTimesSentence(times_, gpu_count_);
+    return BusyTimesSentence(times_, gpu_count_) +
+           ClassesSentence(class_times_);
   }
 
   const RankLoads& rank_loads_;
@@ -162,6 +180,8 @@ class JobOverview final : public Analyzer {
   const JobTimes& rank_times_;
   const PhysicalGpus& telemetry_;
   const HostTracker& host_;
+  const KernelClasses& classes_;
+  ClassTimes class_times_;
   HostTracker::Enclosing parent_scopes_;
   bool has_counters_ = false;
   uint64_t gpu_count_ = 0;

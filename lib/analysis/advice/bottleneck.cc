@@ -14,6 +14,7 @@
 #include "analysis/advice/telemetry_summary.h"
 #include "analysis/communication/pop.h"
 #include "analysis/trackers/idle_gaps.h"
+#include "analysis/trackers/kernel_classes.h"
 #include "analysis/trackers/shared_gpus.h"
 #include "analysis/util/format_units.h"
 
@@ -38,7 +39,8 @@ struct JobTotals final : Analyzer {
       : Analyzer(context),
         gpu_use(context.Use<PhysicalGpuUse>()),
         rank_times(context.Use<JobTimes>()),
-        telemetry(context.Use<PhysicalGpus>()) {
+        telemetry(context.Use<PhysicalGpus>()),
+        classes(context.Use<KernelClasses>()) {
     // `gap.sites` says where the launching thread was while a GPU was idle. An
     // MPI call is recorded as a scope with the name of its function.
     context.Use<IdleGaps>().Subscribe([this](const Gap& gap) {
@@ -63,6 +65,7 @@ struct JobTotals final : Analyzer {
       longest_span_ns = std::max(longest_span_ns, gpu.times.span_ns);
       ++gpus;
     }
+    class_times = classes.times();
     longest_recording_ns = summary.recorded_ns;
     is_gpu_work_missing = summary.losses.launches_without_work > 0 ||
                           summary.losses.wrong_clock_records > 0;
@@ -70,6 +73,7 @@ struct JobTotals final : Analyzer {
 
   void Merge(JobTotals& later) {
     times += later.times;
+    class_times += later.class_times;
     gpus += later.gpus;
     idle_in_mpi_ns += later.idle_in_mpi_ns;
     longest_span_ns = std::max(longest_span_ns, later.longest_span_ns);
@@ -81,7 +85,9 @@ struct JobTotals final : Analyzer {
   const PhysicalGpuUse& gpu_use;
   const JobTimes& rank_times;
   const PhysicalGpus& telemetry;
+  const KernelClasses& classes;
   JobBusyTimes times;
+  ClassTimes class_times;
   size_t gpus = 0;
   WideInt idle_in_mpi_ns = 0;  // GPU idle time while the host was in MPI.
   // The longest time of any GPU from its first work to its last.
@@ -115,6 +121,22 @@ void SetHeadline(absl::string_view subject,
                 [](const Bottleneck::Part& part) { return part.ns <= 0; });
 }
 
+// The page has colors for five classes, and joins the rest.
+std::vector<Bottleneck::Part> ClassParts(const ClassTimes& times) {
+  constexpr size_t kMaxClasses = 5;
+  std::vector<Bottleneck::Part> parts;
+  if (!times.is_informative()) return parts;
+  for (const auto& [kernel_class, ns] : times.Ranked()) {
+    if (parts.size() < kMaxClasses) {
+      parts.push_back({"scope", NameOf(kernel_class)});
+    } else if (parts.size() == kMaxClasses) {
+      parts.push_back({"host", "remaining classes"});
+    }
+    parts.back().ns += ns;
+  }
+  return parts;
+}
+
 // Splits the GPUs' time, from each one's first work to its last. "Exposed"
 // communication and copies are those that no compute kernel overlaps. Idle time
 // is attributed to the host, unless the host was in MPI.
@@ -137,6 +159,7 @@ Bottleneck FromGpuTimes(const JobTotals& job) {
           {"communication", "Idle, host in MPI", job.idle_in_mpi_ns},
           {"copy", "Exposed copies", times.exposed_transfer_ns},
           {"host", "Idle", times.idle_ns() - job.idle_in_mpi_ns}}};
+  result.classes = ClassParts(job.class_times);
   SetHeadline(gpus == 1 ? "the GPU" : StrCat("the ", gpus, " GPUs"),
               {{"compute", "computed"},
                {"communication", "only communicated"},

@@ -31,6 +31,9 @@ struct Bottleneck {
   std::string sentence;  // The headline, such as "Host-bound: ...".
   std::string whole;     // Describes the total time that the parts add up to.
   std::vector<Part> parts;
+  // The kernels' summed time by class, in parts of the kind "scope". It is
+  // empty if the classes say nothing.
+  std::vector<Part> classes;
 };
 
 }  // namespace gpuprof::analysis

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "analysis/names/kernel_class.h"
 #include "reader/model/model.h"
 
 namespace gpuprof::analysis {
@@ -52,6 +53,7 @@ struct Filter {
   // --by and --where; see trackers/argument_groups.h.
   std::vector<std::string> by;
   std::vector<ArgumentCondition> where;
+  std::vector<KernelClassPattern> kernel_classes;  // The first match counts.
   // The number of the step whose critical path is computed.
   std::optional<int64_t> step;
   // The bin width of plots over time. If unset, it is chosen to suit the trace.

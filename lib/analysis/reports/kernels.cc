@@ -9,6 +9,7 @@
 #include "analysis/reports/all.h"
 #include "analysis/totals/occupancy.h"
 #include "analysis/trackers/argument_groups.h"
+#include "analysis/trackers/kernel_classes.h"
 #include "analysis/util/name_pair.h"
 
 namespace gpuprof::analysis {
@@ -17,13 +18,16 @@ namespace {
 class Kernels final : public Report {
  public:
   explicit Kernels(ProcessContext& context)
-      : Report(context), groups_(context.Use<ArgumentGroups>()) {}
+      : Report(context),
+        groups_(context.Use<ArgumentGroups>()),
+        classes_(context.Use<KernelClasses>()) {}
 
   void OnGpuWork(const reader::GpuWork& work) override {
     const Group group = groups_.OfLaunch();
     if (work.kernel == nullptr || !Wants(work) || !group.is_wanted()) return;
     Totals& totals = by_name_[{work.kernel->name, group.id}];
     totals.durations.Add(work.span.duration_ns);
+    totals.by_class.Add(classes_.Of(work), work.span.duration_ns);
     const std::optional<Occupancy> occupancy =
         Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device));
     if (!occupancy) return;
@@ -65,7 +69,8 @@ class Kernels final : public Report {
     TimedRows rows("Kernels",
                    Join<Column>({{{"name", Unit::kKernelName, "Name"}},
                                  groups_.Columns()}),
-                   {{"occupancy", Unit::kShare, "Occupancy"},
+                   {{"class", Unit::kText, "Class"},
+                    {"occupancy", Unit::kShare, "Occupancy"},
                     {"occupancy_limiter", Unit::kText, "Limiter"},
                     {"grid_occupancy", Unit::kShare},
                     {"open", Unit::kCount, "Open", true}});
@@ -76,27 +81,39 @@ class Kernels final : public Report {
       const double weight = absl::c_accumulate(totals.by_limiter, 0.0);
       const size_t limiter =
           absl::c_max_element(totals.by_limiter) - totals.by_limiter.begin();
-      rows.Add(Join<Cell>({{names()[key.first]}, groups_.Cells(key.second)}),
-               totals.durations,
-               {Ratio(totals.theoretical, weight),
-                TextIfAny(weight > 0 ? Occupancy::kLimiterNames[limiter] : ""),
-                Ratio(totals.grid_limited, weight), Number(totals.open)});
+      // One kernel can serve operators of several classes.
+      const ClassTimes::Ranking ranked = totals.by_class.Ranked();
+      const KernelClass main_class =
+          ranked.empty() ? classes_.OfName(key.first) : ranked.front().first;
+      rows.Add(
+          Join<Cell>({{names()[key.first]}, groups_.Cells(key.second)}),
+          totals.durations,
+          {std::string(NameOf(main_class)), Ratio(totals.theoretical, weight),
+           TextIfAny(weight > 0 ? Occupancy::kLimiterNames[limiter] : ""),
+           Ratio(totals.grid_limited, weight), Number(totals.open)});
     }
     Table table = std::move(rows).Finish();
     groups_.Complete(table);
     // Hide these in the terminal, to leave room for long kernel names.
     table.SetHeading("min_ns", "");
     table.SetHeading("median_ns", "");
+    // The kernels of a typical simulation have no class.
+    if (absl::c_all_of(table.rows, [&](const Row& row) {
+          return table.TextIn(row, "class") == NameOf(KernelClass::kOther);
+        })) {
+      table.SetHeading("class", "");
+    }
     return table;
   }
 
  private:
   struct Totals {
     void Serialize(auto& archive) {
-      archive(durations, by_limiter, theoretical, grid_limited, open);
+      archive(durations, by_class, by_limiter, theoretical, grid_limited, open);
     }
     Totals& operator+=(const Totals& other) {
       durations += other.durations;
+      by_class += other.by_class;
       for (size_t i = 0; i < by_limiter.size(); ++i) {
         by_limiter[i] += other.by_limiter[i];
       }
@@ -107,6 +124,7 @@ class Kernels final : public Report {
     }
 
     DurationHistogram durations;
+    ClassTimes by_class;
     // The summed weights of the launches, by the resource that limited them.
     std::array<double, Occupancy::kLimiters> by_limiter = {};
     double theoretical = 0;  // The sum of weight x occupancy.
@@ -117,6 +135,7 @@ class Kernels final : public Report {
   };
 
   const ArgumentGroups& groups_;
+  KernelClasses& classes_;
   absl::flat_hash_map<NamePair, Totals> by_name_;  // By name and group.
 };
 

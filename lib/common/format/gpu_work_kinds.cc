@@ -13,7 +13,7 @@
 namespace gpuprof::format {
 namespace {
 
-// Substrings of ToSnakeCase(name) that indicate communication. The first ones
+// Substrings of WordsOf(name) that indicate communication. The first ones
 // identify NVSHMEM, rocSHMEM, Transformer Engine, DeepEP, oneCCL, HCCL, and the
 // all-reduce kernels of vLLM and SGLang. The rest are names of collectives.
 constexpr absl::string_view kCommunicationWords[] = {
@@ -33,10 +33,16 @@ constexpr absl::string_view kCommunicationWords[] = {
 constexpr absl::string_view kComputeWords[] = {"gemm", "matmul", "_triton_poi_",
                                                "_triton_red_", "_triton_per_"};
 
-// Turns "void ns::AllReduce<T>(Args)" into "_void_ns_all_reduce_". Template and
-// function arguments are dropped, because they do not say what the function
-// does.
-std::string ToSnakeCase(absl::string_view name) {
+bool ContainsAny(absl::string_view text,
+                 absl::Span<const absl::string_view> parts) {
+  return absl::c_any_of(parts, [text](absl::string_view part) {
+    return absl::StrContains(text, part);
+  });
+}
+
+}  // namespace
+
+std::string WordsOf(absl::string_view name) {
   std::string words = "_";
   int depth = 0;
   char previous = ' ';
@@ -53,14 +59,10 @@ std::string ToSnakeCase(absl::string_view name) {
   return words + "_";
 }
 
-bool ContainsAny(absl::string_view text,
-                 absl::Span<const absl::string_view> parts) {
-  return absl::c_any_of(parts, [text](absl::string_view part) {
-    return absl::StrContains(text, part);
-  });
+bool MatchesPattern(absl::string_view name, absl::string_view pattern) {
+  return fnmatch(absl::StrCat("*", pattern, "*").c_str(),
+                 std::string(name).c_str(), 0) == 0;
 }
-
-}  // namespace
 
 WorkKind WorkKindOf(CopyKind kind) {
   switch (kind) {
@@ -86,11 +88,10 @@ bool IsNcclKernelName(absl::string_view name) {
 bool IsCommunicationName(absl::string_view name,
                          absl::Span<const std::string> patterns) {
   const auto matches = [name](const std::string& pattern) {
-    return fnmatch(absl::StrCat("*", pattern, "*").c_str(),
-                   std::string(name).c_str(), 0) == 0;
+    return MatchesPattern(name, pattern);
   };
   if (IsNcclKernelName(name) || absl::c_any_of(patterns, matches)) return true;
-  const std::string words = ToSnakeCase(name);
+  const std::string words = WordsOf(name);
   return ContainsAny(words, kCommunicationWords) &&
          !ContainsAny(words, kComputeWords);
 }

@@ -25,11 +25,20 @@ enum WorkKind : uint8_t {
 
 WorkKind WorkKindOf(CopyKind kind);
 
+// Turns "void ns::AllReduce<T>(Args)" into "_void_ns_all_reduce_". Template and
+// function arguments are dropped, because they do not say what the function
+// does.
+std::string WordsOf(absl::string_view name);
+
+// Whether a part of `name` matches a user's pattern, in which * and ? are
+// wildcards.
+bool MatchesPattern(absl::string_view name, absl::string_view pattern);
+
 // Whether `name` is a kernel of NCCL, or of its ports RCCL and MSCCL.
 bool IsNcclKernelName(absl::string_view name);
 
 // Whether the kernel or PyTorch operator `name` communicates. `patterns` are
-// extra substrings from the user, in which * and ? are wildcards.
+// from the user; see MatchesPattern().
 bool IsCommunicationName(absl::string_view name,
                          absl::Span<const std::string> patterns);
 

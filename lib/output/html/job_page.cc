@@ -120,6 +120,7 @@ json::Encoded EncodeBreakdown(const analysis::Bottleneck& bottleneck) {
   return json::Object()
       .Add("totalLabel", PageText(bottleneck.whole))
       .Add("parts", json::Array(bottleneck.parts, encode_part))
+      .Add("classes", json::Array(bottleneck.classes, encode_part))
       .Finish();
 }
 

@@ -72,16 +72,17 @@ std::optional<LaunchTable::Work> LaunchTable::Take(
   std::optional<Work> work;
   if (!is_inner) {
     work = std::exchange(entry.work, {});
-    entry.communicates = IsInCommunicationOperator(call.tid);
+    entry.op = OperatorOf(call.tid);
   }
   EraseIfDone(found);
   return work;
 }
 
-bool LaunchTable::IsInCommunicationOperator(uint32_t tid) const {
-  return names_.has_communication_operators() &&
-         visitors_.operators() != nullptr &&
-         visitors_.operators()->InnermostCommunicates(tid);
+NameId LaunchTable::OperatorOf(uint32_t tid) const {
+  if (!names_.has_operators() || visitors_.operators() == nullptr) {
+    return format::kNoId;
+  }
+  return visitors_.operators()->Innermost(tid);
 }
 
 void LaunchTable::DispatchWork(GpuWork work) {
@@ -97,12 +98,11 @@ void LaunchTable::DispatchWork(GpuWork work) {
     if (outermost != entry.calls.end()) {
       launch = outermost->call;
       work.launch = &launch;
-      // A kernel is communication if it was launched inside a PyTorch operator
-      // that communicates. Clock error can put work before its launch. The call
-      // has then not been dispatched, so look at the operator that is open now.
-      if (work.kernel != nullptr &&
-          (entry.communicates ? *entry.communicates
-                              : IsInCommunicationOperator(launch.tid))) {
+      // Clock error can put work before its launch. The call has then not been
+      // dispatched, so look at the operator that is open now.
+      work.op = entry.op ? *entry.op : OperatorOf(launch.tid);
+      if (work.kernel != nullptr && work.op != format::kNoId &&
+          names_.IsCommunication(work.op)) {
         work.kind = format::kCommunication;
       }
     }

@@ -57,16 +57,16 @@ class LaunchTable {
     absl::InlinedVector<CallRecord, 1> calls;
     Work work;
     size_t pending_work = 0;  // Work that was added and not yet dispatched.
-    // Whether the call was made inside a PyTorch operator that communicates. It
-    // is set when the call is dispatched.
-    std::optional<bool> communicates;
+    // The innermost PyTorch operator around the call, or kNoId. It is set when
+    // the call is dispatched.
+    std::optional<NameId> op;
   };
   using Entries = absl::flat_hash_map<int64_t, Entry>;
 
   // Loads the records with this id, and returns their entry or entries_.end().
   Entries::iterator Find(int64_t correlation);
   void EraseIfDone(Entries::iterator entry);
-  [[nodiscard]] bool IsInCommunicationOperator(uint32_t tid) const;
+  [[nodiscard]] NameId OperatorOf(uint32_t tid) const;
   void DispatchWork(GpuWork work);
 
   const NameTable& names_;

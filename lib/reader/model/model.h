@@ -133,6 +133,8 @@ struct GpuWork {
   const format::Kernel* kernel = nullptr;
   const format::Copy* copy = nullptr;
   const format::GraphLaunch* graph = nullptr;
+  // The innermost PyTorch operator around `launch`, if any.
+  format::NameId op = format::kNoId;
 };
 
 // What is known about a process once its whole trace has been read, above all

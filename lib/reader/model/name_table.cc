@@ -55,9 +55,7 @@ NameId NameTable::Append(absl::string_view name, std::optional<NameId> domain) {
       absl::StartsWith(name, "CompiledFunction")) {
     has_compiled_regions_ = true;
   }
-  if (entry.is_operator && entry.communication) {
-    has_communication_operators_ = true;
-  }
+  if (entry.is_operator) has_operators_ = true;
   return size_++;
 }
 

@@ -95,9 +95,9 @@ class NameTable {
   [[nodiscard]] std::string DomainOf(NameId id) const;
   // Whether the name is that of a PyTorch operator.
   [[nodiscard]] bool IsOperator(NameId id) const { return At(id).is_operator; }
-  // Whether any name so far is that of a PyTorch operator that communicates.
-  [[nodiscard]] bool has_communication_operators() const {
-    return has_communication_operators_.load(std::memory_order_relaxed);
+  // Whether any name so far is that of a PyTorch operator.
+  [[nodiscard]] bool has_operators() const {
+    return has_operators_.load(std::memory_order_relaxed);
   }
   // Whether any name so far is that of a scope that torch.compile creates.
   [[nodiscard]] bool has_compiled_regions() const {
@@ -148,7 +148,7 @@ class NameTable {
   NameId InternLocked(absl::string_view name);
 
   std::vector<std::string> communication_patterns_;
-  std::atomic<bool> has_communication_operators_ = false;
+  std::atomic<bool> has_operators_ = false;
   std::atomic<bool> has_compiled_regions_ = false;
   mutable std::mutex mutex_;
   std::array<std::vector<Entry>, 33> blocks_;

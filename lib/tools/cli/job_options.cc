@@ -83,6 +83,23 @@ void AddFilters(CLI::App& command, JobOptions& options) {
       ->check([](const std::string& part) {
         return part.empty() ? "give a part of a name" : "";
       });
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--kernel-class",
+          [&filter](const std::vector<std::string>& texts) {
+            for (const std::string& text : texts) {
+              const auto parsed = analysis::KernelClassPattern::Parse(text);
+              if (!parsed.ok()) {
+                throw CLI::ValidationError(
+                    "--kernel-class", std::string(parsed.status().message()));
+              }
+              filter.kernel_classes.push_back(*parsed);
+            }
+          },
+          "Give this class to kernels whose name or operator contains the "
+          "pattern, as in gemm=my_product; may be repeated")
+      ->type_name("CLASS=PATTERN")
+      ->allow_extra_args(false);
   AddOption(command, "--columns", "A,B", options.job.hints.columns,
             "The --query-gpu fields of an nvidia-smi log without a header");
   AddTime(command, "--interval", options.job.hints.interval_ns,

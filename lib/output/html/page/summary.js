@@ -109,6 +109,10 @@ export function summarySection(data) {
                                              data.headline),
       data.breakdown && data.breakdown.parts.length > 0 &&
           drawBreakdown(data.breakdown),
+      data.breakdown && data.breakdown.classes.length > 0 && drawBreakdown({
+        parts: data.breakdown.classes,
+        totalLabel: 'the summed time of all kernels'
+      }),
       data.filter &&
           note(`This page covers only part of the trace: ${data.filter}.`),
       alertBox('The check failed', data.failures, 'failed'),
