@@ -7,8 +7,8 @@ steps, and stops it. Its cost is the median step of that turn, divided by the me
 turns without a profiler before and after it. The table gives the median over the rounds,
 and its standard error. The models are small, so that PyTorch's dispatch sets the pace.
 
-A shared machine's speed can change twofold within a turn. So after every two steps, a second
-process runs a step without a profiler on the same core, and times are relative to those.
+A shared machine's speed can change twofold within a turn. So after every two steps, a
+second process runs a step without a profiler on the same core. Times are relative to those.
 """
 
 from __future__ import annotations

@@ -42,7 +42,7 @@ _MAX_SCOPES = 32
 _KNOWN_VERSIONS = ((2, 6), (2, 16))
 _DTYPES = """bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 bfloat16 float32
     float64 complex64 complex128 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
-    float8_e8m0fnu float4_e2m1fn_x2""".split()  # noqa: SIM905
+    float8_e8m0fnu float4_e2m1fn_x2""".split()
 
 
 @dataclasses.dataclass

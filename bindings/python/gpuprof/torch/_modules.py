@@ -103,7 +103,7 @@ def install_hook(patches: Patches) -> None:
     is_installed = [True]
 
     def init_subclass(kind: type, /, **arguments: object) -> None:
-        super(Module, kind).__init_subclass__(**arguments)  # type: ignore[arg-type]
+        super(Module, kind).__init_subclass__(**arguments)  # type: ignore[misc]
         _core.hook_module_class(kind, True)
 
     def trace(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

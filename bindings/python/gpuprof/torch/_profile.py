@@ -133,7 +133,7 @@ class Profile(_recording.Profile):
         self._patches.close()
 
     def _set_earlier_trace_aside(self) -> None:
-        """Renames the trace of an earlier profile, which this one would otherwise continue."""
+        """Renames an earlier profile's trace, which this one would otherwise continue."""
         earlier = _by_output.get(self._output)
         _by_output[self._output] = self
         if earlier in (None, self) or _core.wants_events():
