@@ -157,7 +157,7 @@ PyObject* CallModule(PyObject* module, PyObject* args, PyObject* kwargs) {
 
 // Returns the slot tp_call, or null if it is not where it has been since Python
 // 2. The stable ABI can read a slot, but not set it.
-ternaryfunc* CallSlotOf(nb::handle type) {
+ternaryfunc* CallSlotOf(const nb::handle& type) {
   // From tp_name to tp_hash.
   constexpr size_t kEarlierFields = 13;
   auto* const slot = reinterpret_cast<ternaryfunc*>(
@@ -170,7 +170,7 @@ ternaryfunc* CallSlotOf(nb::handle type) {
 
 // Returns whether the class has changed. The first call must be for
 // torch.nn.Module.
-bool HookClass(nb::type_object type, bool hooked) {
+bool HookClass(const nb::type_object& type, bool hooked) {
   ternaryfunc* const slot = CallSlotOf(type);
   if (slot == nullptr) throw std::runtime_error("tp_call has moved");
   if (modules.original_call == nullptr) modules.original_call = *slot;
@@ -191,7 +191,8 @@ PyObject* CallGuarded(PyObject* guard, PyObject* args) {
   PyObject* error = nullptr;
   PyObject* traceback = nullptr;
   PyErr_Fetch(&type, &error, &traceback);
-  if (type != nullptr && PyErr_GivenExceptionMatches(type, PyExc_Exception)) {
+  if (type != nullptr &&
+      PyErr_GivenExceptionMatches(type, PyExc_Exception) != 0) {
     PyErr_NormalizeException(&type, &error, &traceback);
     result = CallWith(PyTuple_GetItem(guard, 2), error);
     Py_CLEAR(type);

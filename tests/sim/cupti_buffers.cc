@@ -170,7 +170,9 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
     const bool is_hidden = held == HeldContents::kRecordsAndTimes &&
                            slot.record.kind == Kind::kKernel && !has_times &&
                            !delivering;
-    if (std::exchange(slot.is_hidden, is_hidden) && !is_hidden) {
+    const bool is_revealed =
+        std::exchange(slot.is_hidden, is_hidden) && !is_hidden;
+    if (is_revealed) {
       WriteKind(static_cast<uint32_t>(Kind::kKernel),
                 buffer.data + slot.offset);
     }
@@ -181,15 +183,16 @@ void Buffers::WriteSlots(Buffer& buffer, bool delivering) {
     }
     Record visible = slot.record;
     const uint64_t error = changes && !delivering ? 1000 : 0;
-    visible.start = has_times ? ToolTime(visible.start) + error : 0;
-    visible.end = has_times ? ToolTime(visible.end) + error : 0;
+    visible.start = ToolTime(visible.start) + error;
+    visible.end = ToolTime(visible.end) + error;
+    if (!has_times) visible.start = visible.end = 0;
     if (i < buffer.written) {
       WriteTimes(visible, buffer.data + slot.offset);
     } else {
       WriteRecord(visible, slot.thread, buffer.data + slot.offset);
-      if (is_hidden) {
-        WriteKind(CUPTI_ACTIVITY_KIND_INVALID, buffer.data + slot.offset);
-      }
+    }
+    if (is_hidden) {
+      WriteKind(CUPTI_ACTIVITY_KIND_INVALID, buffer.data + slot.offset);
     }
     slot.has_times = has_times;
   }

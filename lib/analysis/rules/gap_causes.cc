@@ -61,6 +61,15 @@ int64_t SumNs(const GapCauses::Sites& sites) {
   return sum_ns;
 }
 
+GapCauses::Sites& GapCauses::CauseAt(const Gap& gap, const Site& site,
+                                     CallKind kind) {
+  if (site.is_paused) return paused;
+  if (site.loads_data) return data_loading;
+  if (kind == CallKind::kLoadCode || IsLazyLoad(gap, site)) return code_loading;
+  const bool allocates = kind == CallKind::kAllocate || kind == CallKind::kFree;
+  return allocates && !is_long ? allocating : host_work;
+}
+
 GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
     : is_long(gap.ns() - gap.profiler_ns >= kLongGapNs) {
   const auto kind_at = [&](const Site& site) {
@@ -71,17 +80,7 @@ GapCauses::GapCauses(const Gap& gap, NameCache<CallKind>& kinds)
   // applies. In a long gap, allocation time goes to `host_work`, because the
   // finding gpu-gaps (starvation.cc) reports such a gap from that member.
   for (const auto& entry : gap.sites) {
-    const CallKind kind = kind_at(entry.first);
-    const bool allocates =
-        !is_long && (kind == CallKind::kAllocate || kind == CallKind::kFree);
-    const bool loads_code =
-        kind == CallKind::kLoadCode || IsLazyLoad(gap, entry.first);
-    (entry.first.is_paused    ? paused
-     : entry.first.loads_data ? data_loading
-     : loads_code             ? code_loading
-     : allocates              ? allocating
-                              : host_work)
-        .push_back(entry);
+    CauseAt(gap, entry.first, kind_at(entry.first)).push_back(entry);
   }
   unexplained_ns = gap.ns() - gap.host_ns;
   // A launch is late if its call returned after the GPU had gone idle. If the

@@ -45,6 +45,9 @@ struct GapCauses {
   int64_t paging_ns = 0;
   // The next work was already launched, or its launch was not recorded.
   int64_t unexplained_ns = 0;
+
+ private:
+  Sites& CauseAt(const Gap& gap, const Site& site, CallKind kind);
 };
 
 // Returns the total time of `sites`.

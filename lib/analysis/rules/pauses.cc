@@ -155,8 +155,9 @@ class PausesRule final : public Rule {
     on_host_[pause].Add({}, ns, is_new ? 1 : 0);
     if (pause != kGarbageCollection || first_step_ns_ != INT64_MIN) return;
     constexpr size_t kMaxRecent = 1 << 16;
-    if (recent_collections_.size() == kMaxRecent)
+    if (recent_collections_.size() == kMaxRecent) {
       recent_collections_.pop_front();
+    }
     recent_collections_.push_back({interval.from_ns, ns, is_new});
   }
 

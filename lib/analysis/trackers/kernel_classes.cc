@@ -41,8 +41,9 @@ KernelClasses::KernelClasses(const ProcessContext& context)
       by_pattern_([this](format::NameId name) -> std::optional<KernelClass> {
         for (const auto& [kernel_class, pattern] :
              selection_.filter.kernel_classes) {
-          if (format::MatchesPattern(names_[name], pattern))
+          if (format::MatchesPattern(names_[name], pattern)) {
             return kernel_class;
+          }
         }
         return std::nullopt;
       }),

@@ -71,17 +71,21 @@ void StepTracker::OnMark(uint32_t tid, const reader::ThreadEvent& event) {
     if (sets_number_[event.name] && std::abs(event.real) < kMaxStepNumber) {
       next_number_ = static_cast<int64_t>(event.real);
     } else if (owns_step && ends_step_[event.name]) {
-      if (event.real != 0) {
-        End(event.time_ns);
-      } else {
-        next_number_ = open_->number;
-      }
-      open_.reset();
+      EndOrDiscard(event);
     }
   } else if (event.kind == reader::ThreadEvent::Kind::kGap && owns_step) {
     // The missing events may include marks, so the step's end is unknown.
     open_.reset();
   }
+}
+
+void StepTracker::EndOrDiscard(const reader::ThreadEvent& counter) {
+  if (counter.real != 0) {
+    End(counter.time_ns);
+  } else if (open_) {
+    next_number_ = open_->number;
+  }
+  open_.reset();
 }
 
 void StepTracker::EndOverlapping(Step step, int64_t time_ns) {

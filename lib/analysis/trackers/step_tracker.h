@@ -85,6 +85,8 @@ class StepTracker final : public reader::Visitor {
   // `number`, the step gets the next number in sequence.
   bool Begin(uint32_t tid, int64_t time_ns, std::optional<int64_t> number);
   void End(int64_t time_ns);
+  // Handles the counter "step completed".
+  void EndOrDiscard(const reader::ThreadEvent& counter);
   // Returns true if the thread is inside an overlapping instance, which then
   // consumes the event.
   bool TrackOverlapping(uint32_t tid, const reader::ThreadEvent& event);

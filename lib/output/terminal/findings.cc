@@ -82,19 +82,16 @@ void WriteFindings(const analysis::Table& findings, const TerminalStyle& style,
       out << "   Kernel: " << ShortenSignature(text("kernel"), name_width)
           << '\n';
     }
+    const auto share = [&](absl::string_view key) {
+      return cell(key) == Cell() ? "" : " (" + text(key) + ")";
+    };
     if (cell("scope") != Cell()) {
-      out << "   Where:  " << TruncateMiddle(text("scope"), name_width);
-      if (cell("scope_share") != Cell()) {
-        out << " (" << text("scope_share") << ')';
-      }
-      out << '\n';
+      out << "   Where:  " << TruncateMiddle(text("scope"), name_width)
+          << share("scope_share") << '\n';
     }
     if (cell("python_line") != Cell()) {
-      const bool has_share = cell("python_line_share") != Cell();
       WriteWrapped(
-          "   Python: ",
-          text("python_line") +
-              (has_share ? " (" + text("python_line_share") + ")" : ""),
+          "   Python: ", text("python_line") + share("python_line_share"),
           width, out);
     }
     WriteWrapped("   Remedy: ", text("remedy"), width, out);

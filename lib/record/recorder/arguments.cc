@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "record/encoder/arguments.h"
 #include "record/recorder/names.h"
@@ -17,7 +18,7 @@ namespace {
 
 bool IsName(const gpuprof_arg& arg) {
   return arg.type == GPUPROF_DETAIL_NAME && arg.value.integer > 0 &&
-         arg.value.integer <= LastNameId();
+         std::cmp_less_equal(arg.value.integer, LastNameId());
 }
 
 bool FitsOneSlot(const gpuprof_arg& arg) {

@@ -155,6 +155,18 @@ std::vector<Interpreter::Thread> Interpreter::Threads() const {
   return threads;
 }
 
+namespace {
+
+// Returns an offset in bytes. Python 3.10 stores an index, and later versions
+// an address.
+int64_t InstructionOffset(int version, uint64_t stored,
+                          uint64_t first_address) {
+  return version == 10 ? int64_t{2} * static_cast<int32_t>(stored)
+                       : static_cast<int64_t>(stored - first_address);
+}
+
+}  // namespace
+
 // Each call of the interpreter loop leaves a mark on the native stack. Until
 // 3.11 it is a CFrame: in 3.10 one for each frame, and in 3.11 one for each
 // frame with `is_entry` and its callees. From 3.12 on it is an extra frame
@@ -189,9 +201,7 @@ bool Interpreter::ReadStack(uint64_t thread_state, PageReader& memory,
     const uint64_t code = memory.Read(frame + layout.code) & ~uint64_t{3};
     const uint64_t at = memory.Read(frame + layout.instruction);
     out.frames[out.size++] = {
-        code,
-        version == 10 ? int64_t{2} * static_cast<int32_t>(at)
-                      : static_cast<int64_t>(at - code - layout.instructions),
+        code, InstructionOffset(version, at, code + layout.instructions),
         version >= 12 ? UINT64_MAX : c_frame};
     if (c_frame != 0 && (version == 10 || (version == 11 && flag != 0))) {
       c_frame = memory.Read(c_frame + (version == 10 ? 8 : 16));

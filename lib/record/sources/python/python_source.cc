@@ -135,10 +135,10 @@ void DescribePythonThreads(format::LiveStatus& status) {
     format::LivePythonThread& thread = status.python_threads.emplace_back();
     thread.tid = sample.tid;
     thread.waits_for_gil = sample.gil_holder.has_value();
-    for (auto frame = sample.stack.rbegin(); frame != sample.stack.rend();
-         ++frame) {
-      thread.frames.emplace_back(frame->python->function, frame->python->line);
+    for (const stacks::Address& frame : sample.stack) {
+      thread.frames.emplace_back(frame.python->function, frame.python->line);
     }
+    std::ranges::reverse(thread.frames);
   }
 }
 
