@@ -124,8 +124,8 @@ def test_waits_for_the_gil_are_told_from_sleep_and_blamed_on_the_holder(python):
     rows = by_name("python-lines", "run.gpuprof")
     alone, contended = (rows[f"{line(name)} in gil"] for name in ["alone", "contended"])
     assert (alone["wall_ns"], alone["gil_wait_ns"]) == (pytest.approx(0.5e9, rel=0.1), 0)
-    # Each of the ten sleeps ends in a wait of 100 ms.
-    assert contended["gil_wait_ns"] == pytest.approx(1e9, rel=0.15)
+    # The holder keeps the GIL for 100 ms, and so for 80 ms after each of the ten sleeps.
+    assert contended["gil_wait_ns"] == pytest.approx(0.8e9, rel=0.15)
     found = findings("run.gpuprof")["gil-contention"]
     assert found["python_line"] == f"{line('hold')} in hold"
 

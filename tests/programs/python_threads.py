@@ -63,7 +63,7 @@ def gil():
     time.sleep(0.5)  # alone
     threading.Thread(target=hold, daemon=True).start()
     for _ in range(10):
-        time.sleep(0.001)  # contended
+        time.sleep(0.02)  # contended
 
 
 globals()[sys.argv[1]]()
