@@ -130,11 +130,12 @@ def _hook_gradients(loop: Loop, patches: Patches) -> None:
 
 def _hook_optimizers(loop: Loop, patches: Patches) -> None:
     after = _guarded(loop.after_optimizer)
-    updates = [0]
+    update_count = 0
 
     def after_step(*args: Any) -> None:
+        nonlocal update_count
         if not is_dynamo_compiling():
-            updates[0] += 1
+            update_count += 1
             after(*args)
 
     for handle in (
@@ -152,9 +153,9 @@ def _hook_optimizers(loop: Loop, patches: Patches) -> None:
     def scaled_step(original: _Function, /, *args: Any, **kwargs: Any) -> Any:
         if is_dynamo_compiling():
             return original(*args, **kwargs)
-        before = updates[0]
+        count_before = update_count
         result = original(*args, **kwargs)
-        if updates[0] == before:
+        if update_count == count_before:
             count_skipped(args[1] if len(args) > 1 else kwargs["optimizer"])
         return result
 

@@ -109,7 +109,7 @@ class Loop:
         self._step_has_work = False
 
     def record_memory(self, place: str) -> None:
-        """Samples at most every MEMORY_INTERVAL_S at each place, because that is slow."""
+        """Reading memory use is slow, so a place samples once per MEMORY_INTERVAL_S."""
         if self.records_memory and _core.is_recording():
             now = time.monotonic()
             if now >= self._next_memory_sample.get(place, now):
@@ -158,7 +158,7 @@ class Loop:
         return self.is_timing and model.has_parameters
 
     def before_zero_grad(self) -> None:
-        """Is needed only without sees_step_starts."""
+        """Ends a step in a loop whose batches and forward passes no hook sees."""
         if self._is_between_calls():
             self._continue_training(self._updates.has_any)
 
