@@ -10,7 +10,7 @@ import threading
 import gpuprof.torch
 import pytest
 import torch
-from conftest import by_name, report, scope_counts
+from conftest import SOURCE, by_name, report, scope_counts
 from gpuprof.torch import _layout
 from torch import nn
 
@@ -144,3 +144,9 @@ def test_compiled_module_with_hooks_is_not_compiled_again():
     model(torch.ones(2))
     assert len(graphs) <= 1
     assert scope_counts()["forward"] == 3
+
+
+def test_kernel_classes_can_be_given_in_python():
+    trace = gpuprof.read(SOURCE / "tests/gpu/h100/long.gpuprof")
+    rows = trace.stats("kernels", kernel_class=["gemm=work", "reduction=stuck"]).to_pylist()
+    assert {r["name"]: r["class"] for r in rows} == {"work": "gemm", "stuck": "reduction"}
