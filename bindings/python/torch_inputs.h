@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gpuprof::python {
@@ -28,12 +29,21 @@ struct TorchValue {
 struct TensorLayout {
   uint32_t tensor_tag = 0;
   uint32_t list_tag = 0;
+  uint32_t int_tag = 0;
+  uint32_t bool_tag = 0;
   size_t list_items = 0;  // The std::vector<IValue> in c10::detail::ListImpl.
   size_t sizes = 0;       // The c10::impl::SizesAndStrides in c10::TensorImpl.
   size_t dtype = 0;       // The caffe2::TypeMeta in c10::TensorImpl.
   const void* undefined_tensor = nullptr;
   std::vector<std::string> dtype_names;  // By the TypeMeta's index.
 };
+
+// Whether an operator's FLOPs depend on inputs that are not tensors, such as a
+// stride. lib/common/format/pytorch_operators.h has the same test.
+inline bool HasScalars(std::string_view name) {
+  return name.starts_with("aten::convolution") ||
+         name.starts_with("aten::_scaled_dot_product");
+}
 
 // Walks over an operator's inputs, and describes them to a `Writer`, which has
 // the methods Open, Close, Size and Type.
@@ -58,7 +68,37 @@ class InputWalker {
     writer_.Close();
   }
 
+  // Describes the integers and booleans of each input as if they were its
+  // shape.
+  void WalkScalars(std::span<const TorchValue> inputs) {
+    writer_.Open();
+    for (const TorchValue& input : inputs) {
+      writer_.Open();
+      if (input.tag == layout_.list_tag) {
+        for (const TorchValue& item : ItemsOf(input.payload)) WriteScalar(item);
+      } else {
+        WriteScalar(input);
+      }
+      writer_.Close();
+    }
+    writer_.Close();
+  }
+
  private:
+  [[nodiscard]] std::span<const TorchValue> ItemsOf(const void* list) const {
+    return {
+        ReadField<const TorchValue*>(list, layout_.list_items),
+        ReadField<const TorchValue*>(list, layout_.list_items + sizeof(void*))};
+  }
+
+  void WriteScalar(const TorchValue& value) {
+    if (value.tag == layout_.int_tag) {
+      writer_.Size(ReadField<int64_t>(&value, 0));
+    } else if (value.tag == layout_.bool_tag) {
+      writer_.Size(ReadField<uint8_t>(&value, 0));
+    }
+  }
+
   [[nodiscard]] bool IsTensor(const TorchValue& value) const {
     return value.tag == layout_.tensor_tag &&
            value.payload != layout_.undefined_tensor;
@@ -86,9 +126,7 @@ class InputWalker {
   // A long list, such as all parameters of a model, gets no shapes.
   void WalkList(const void* list) {
     constexpr size_t kMaxTensors = 16;
-    const std::span<const TorchValue> items(
-        ReadField<const TorchValue*>(list, layout_.list_items),
-        ReadField<const TorchValue*>(list, layout_.list_items + sizeof(void*)));
+    const std::span<const TorchValue> items = ItemsOf(list);
     if (items.empty() || !IsTensor(items.front())) return;
     WriteType(items.front().payload);
     if (items.size() > kMaxTensors) return;

@@ -250,22 +250,20 @@ void AddTorchOperators(nb::module_& module) {
     torch.sequence_number = sequence_number;
     torch.forward_thread_id = thread_id;
   });
-  module.def(
-      "set_input_layout",
-      [](size_t inputs, uint32_t tensor_tag, uint32_t list_tag,
-         size_t list_items, size_t sizes, size_t dtype,
-         uintptr_t undefined_tensor, std::vector<std::string> dtype_names) {
-        torch.inputs = inputs;
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        const auto* undefined = reinterpret_cast<const void*>(undefined_tensor);
-        torch.tensors = new TensorLayout{tensor_tag,
-                                         list_tag,
-                                         list_items,
-                                         sizes,
-                                         dtype,
-                                         undefined,
-                                         std::move(dtype_names)};
-      });
+  module.def("set_input_layout",
+             [](size_t inputs, uint32_t tensor_tag, uint32_t list_tag,
+                uint32_t int_tag, uint32_t bool_tag, size_t list_items,
+                size_t sizes, size_t dtype, uintptr_t undefined_tensor,
+                std::vector<std::string> dtype_names) {
+               torch.inputs = inputs;
+               // NOLINTNEXTLINE(performance-no-int-to-ptr)
+               const auto* undefined =
+                   reinterpret_cast<const void*>(undefined_tensor);
+               torch.tensors = new TensorLayout{
+                   tensor_tag, list_tag,   int_tag,
+                   bool_tag,   list_items, sizes,
+                   dtype,      undefined,  std::move(dtype_names)};
+             });
   module.def("add_operator_callbacks", AddCallbacks);
   module.def("remove_operator_callback",
              [](uint64_t handle) { torch.remove_callback(handle); });

@@ -1,5 +1,5 @@
 // Each thread has a cache, by a hash of the operator's name and inputs, of the
-// ids of its name and of the two texts that describe the inputs. PyTorch evicts
+// ids of its name and of the texts that describe the inputs. PyTorch evicts
 // most of it from the processor's cache between steps, so it is kept small.
 #include "torch_scopes.h"
 
@@ -18,11 +18,15 @@ namespace {
 constexpr char kDomain[] = "cpu_op";
 
 struct Entry {
-  uint64_t hash;
-  uint32_t site_id;  // Zero if the entry is free.
-  uint16_t shapes;   // Zero if shapes are not recorded.
+  // The hash without its low bits, most of which choose the entry's set.
+  uint64_t tag : 48;
+  uint64_t scalars : 16;  // Zero unless HasScalars().
+  uint32_t site_id;       // Zero if the entry is free.
+  uint16_t shapes;        // Zero if shapes are not recorded.
   uint16_t dtypes;
 };
+
+constexpr uint64_t TagOf(uint64_t hash) { return hash >> 16; }
 
 struct Cache {
   // An entry is in one of the places of its set, the newest one first. A set is
@@ -83,9 +87,11 @@ gpuprof_scope Begin(gpuprof_detail_site& site, const Entry& entry) {
   if (__atomic_load_n(site.domain_level, __ATOMIC_RELAXED) == 0) return 0;
   site.id = entry.site_id;
   if (entry.shapes == 0) return gpuprof_detail_scope(&site);
-  std::array args = {arg("shapes", entry.shapes), arg("dtypes", entry.dtypes)};
-  args[0].type = args[1].type = GPUPROF_DETAIL_NAME;
-  return gpuprof_detail_scope_args(&site, args.data(), args.size());
+  std::array args = {arg("shapes", entry.shapes), arg("dtypes", entry.dtypes),
+                     arg("scalars", static_cast<uint16_t>(entry.scalars))};
+  args[0].type = args[1].type = args[2].type = GPUPROF_DETAIL_NAME;
+  return gpuprof_detail_scope_args(&site, args.data(),
+                                   entry.scalars == 0 ? 2 : 3);
 }
 
 [[gnu::noinline]] gpuprof_scope BeginNew(const char* name,
@@ -95,7 +101,7 @@ gpuprof_scope Begin(gpuprof_detail_site& site, const Entry& entry) {
   static constexpr uint32_t kLevel = 1;
   gpuprof_detail_site site = {0,       kLevel,  &kLevel, 0, name,
                               nullptr, kDomain, nullptr, 0};
-  Entry entry = {hash, 0, 0, 0};
+  Entry entry = {TagOf(hash), 0, 0, 0, 0};
   if (layout != nullptr) {
     InputText text = {layout->dtype_names};
     InputWalker(*layout, text).Walk(inputs);
@@ -107,10 +113,18 @@ gpuprof_scope Begin(gpuprof_detail_site& site, const Entry& entry) {
     if (text.dtypes.size() > kMaxArgumentBytes) text.dtypes = "too long";
     entry.shapes = InternText(text.shapes);
     entry.dtypes = InternText(text.dtypes);
-    if (entry.shapes == 0 || entry.dtypes == 0) {
+    InputText scalars = {layout->dtype_names};
+    const bool has_scalars = HasScalars(name);
+    if (has_scalars) {
+      InputWalker(*layout, scalars).WalkScalars(inputs);
+      entry.scalars = InternText(scalars.shapes);
+    }
+    if (entry.shapes == 0 || entry.dtypes == 0 ||
+        (has_scalars && entry.scalars == 0)) {
       const std::array args = {arg("shapes", text.shapes),
-                               arg("dtypes", text.dtypes)};
-      return gpuprof_detail_scope_args(&site, args.data(), args.size());
+                               arg("dtypes", text.dtypes),
+                               arg("scalars", scalars.shapes)};
+      return gpuprof_detail_scope_args(&site, args.data(), has_scalars ? 3 : 2);
     }
   }
   const gpuprof_scope scope = Begin(site, entry);
@@ -128,12 +142,16 @@ gpuprof_scope Begin(gpuprof_detail_site& site, const Entry& entry) {
 
 gpuprof_scope BeginOperatorScope(const char* name, const TensorLayout* layout,
                                  std::span<const TorchValue> inputs) {
-  InputHash hash = HashOfName(name);
-  if (layout != nullptr) InputWalker(*layout, hash).Walk(inputs);
+  const std::string_view name_text = name;
+  InputHash hash = HashOfName(name_text);
+  if (layout != nullptr) {
+    InputWalker(*layout, hash).Walk(inputs);
+    if (HasScalars(name_text)) InputWalker(*layout, hash).WalkScalars(inputs);
+  }
   Cache* const cache = ThreadCache();
   if (cache != nullptr) {
     for (const Entry& entry : cache->sets[hash.value % cache->sets.size()]) {
-      if (entry.hash == hash.value && entry.site_id != 0) {
+      if (entry.tag == TagOf(hash.value) && entry.site_id != 0) {
         return Begin(cache->site, entry);
       }
     }

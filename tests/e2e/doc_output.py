@@ -34,16 +34,21 @@ BLOCK = re.compile(
 PUBLIC = {
     "alexnet.json.gz": "kineto/a100_cupti_counters_no_kernels.json.gz",
     "bfs.txt": "nvprof_text/v100_bfs_unified_memory_gpu_trace.txt",
+    "bert.json.gz": "kineto/h100_bert_small_mostly_idle.json.gz",
+    "capture.json.gz": "kineto/rocm_vllm_decode_graph.capture.json.gz",
     "cloverleaf.sqlite.gz": "nsys/a100_cloverleaf_2024.sqlite.gz",
     "copies.nvvp.gz": "nvprof/titanv_copies_only.nvvp.gz",
     "ddp.json.gz": "kineto/a100_ddp_nccl_metadata.json.gz",
     "dlrm": "kineto/dlrm_8rank_v100",
     "graph.sqlite.gz": "nsys/rtx3060_cuda_graph_2025.sqlite.gz",
+    "memory.pickle.gz": "memory_snapshot/transformer_training.pickle.gz",
     "ncu.csv": "ncu/t4_copy_kernel.csv",
+    "qwen.json.gz": "kineto/h100_qwen_missing_launches.json.gz",
     "resnet.json.gz": "kineto/v100_resnet50_2021_loader_bound.json.gz",
     "saxpy.sqlite.gz": "nsys/a100_mpi_saxpy_rank0_2022.sqlite.gz",
     "smi.csv": "nvidia_smi/p100_2gpu_query.csv",
     "streams.sqlite.gz": "nsys/gtx1060_windows_streams_2022.sqlite.gz",
+    "vllm.json.gz": "kineto/rocm_vllm_decode_graph.json.gz",
 }
 
 # gpuprof's own traces. Those in doc_traces have rows that no released trace has:

@@ -15,12 +15,16 @@ from pathlib import Path
 
 import pytest
 import test_flight_recorder
+import test_flops
 import test_gpu_logs
+import test_graph_capture
 import test_json
+import test_memory_snapshot
 import test_mlperf
 import test_ncu
 import test_nsys
 import test_nvprof
+import test_rocprof
 import test_xplane
 from conftest import BIN, BUILD, SANITIZE, gpuprof, report, run, simulator
 from launchers import launch
@@ -49,6 +53,7 @@ def native_format():
         run(BIN / "annotated", case, env=out)
     run(BIN / "annotated", "multigrid", env=out | {"GPUPROF_DETAIL": "summary"})
     run(BIN / "annotated_gpu", env=simulator(**out))
+    run(BIN / "captured_graph", env=simulator(**out))
     run(BIN / "gpu_mix", env=simulator(**out))
     run(BIN / "phases", "gpu=0", "step", "a=500", "step", env=machine(XID=31) | out)
     gpuprof("run", BIN / "nvtx_from_c", env=out)
@@ -131,6 +136,30 @@ def flight_recorder():
     Path("seeds/json_0").write_text(json.dumps(dump))
 
 
+def operators():
+    test_flops.every_formula().save("seeds/formulas.json")
+    trace = test_graph_capture.capture({8: [test_graph_capture.LAYER]})
+    test_graph_capture.replay(trace, 8, [["gemm_a", "relu"]], start=1000)
+    trace.save("seeds/graph.json")
+
+
+def memory_snapshot():
+    for protocol in [2, 5]:
+        content = pickle.dumps(test_memory_snapshot.snapshot(), protocol)
+        Path(f"seeds/snapshot_{protocol}").write_bytes(content)
+
+
+def rocprof_text():
+    test_rocprof.write_json("seeds/run.json")
+    for name, text in test_rocprof.CSV.items():
+        if name != "agent_info":
+            Path("seeds", name).write_text(text)
+
+
+def rocpd():
+    test_rocprof.write_rocpd("seeds/run.db")
+
+
 @pytest.fixture(
     params=[
         native_format,
@@ -142,6 +171,10 @@ def flight_recorder():
         logs,
         xplane,
         flight_recorder,
+        operators,
+        memory_snapshot,
+        rocprof_text,
+        rocpd,
     ]
 )
 def seed(request, empty_folder):

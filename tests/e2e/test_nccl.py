@@ -125,6 +125,20 @@ def test_calls_are_correlated_with_their_kernels():
 
 
 @needs("nccl_program")
+def test_collective_in_a_cuda_graph_has_the_size_and_scope_of_its_capture():
+    for rank in range(4):
+        env = simulator(RANK=str(rank), WORLD_SIZE="4", USE_GRAPH="1")
+        gpuprof("run", "-q", "-o", "job", BIN / "nccl_program", env=env)
+    (row,) = (row for row in report("nccl", "job") if row["size_bytes"] == 2 * MIB)
+    assert table([row], "name", "ranks", "count", "calls", "total_ns") == [
+        ("AllReduce", 4, 12, 12, 3 * (4000 + 3 * 10000))
+    ]
+    waits = [row for row in report("waits", "job") if row["call_scope"] == "captured"]
+    assert {row["rank"] for row in waits} == {3}
+    assert sum(row["wait_ns"] for row in waits) == 3 * 3 * (10000 - 4000)
+
+
+@needs("nccl_program")
 def test_split_communicator_has_unknown_size_if_a_parent_rank_is_missing():
     for rank in range(3):
         record_rank(rank)

@@ -51,22 +51,18 @@ def test_check_script_of_the_recordings_passes():
     assert f"{len(TRACE_FILES)} of {len(TRACE_FILES)} real traces" in result.stdout
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("questions", ["names,communication", "hangs"])
-def test_answers_match_the_reference(questions):
+@pytest.mark.parametrize(
+    ("questions", "checks"),
+    [
+        ("names,communication", 2),
+        ("hangs", 2),
+        ("classes,flops,steps,graphs,rocprof,memory", 46),
+    ],
+)
+def test_answers_match_the_reference(questions, checks):
     script = TRACES / "check_answers.py"
     result = run(sys.executable, "-B", script, BIN / "gpuprof", questions)
-    assert "2 of 2" in result.stdout
-
-
-@pytest.mark.slow
-def test_kernel_classes_match_the_model_labelled_examples():
-    script = TRACES / "check_answers.py"
-    result = run(sys.executable, "-B", script, BIN / "gpuprof", "classes", status=1)
-    *differences, total = result.stdout.splitlines()
-    # gpuprof cannot read the three files of rocprofv3.
-    assert [line.split("/")[0] for line in differences] == ["rocprofv3"] * 3
-    assert total.startswith("30 of 33")
+    assert f"{checks} of {checks}" in result.stdout
 
 
 @pytest.mark.parametrize("name", FROM_HTA)

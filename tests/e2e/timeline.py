@@ -4,6 +4,7 @@ All times in this module's arguments are in microseconds. Reports are in nanosec
 tests multiply by US.
 """
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -16,12 +17,18 @@ A100 = {
     "numSms": 108,
     "warpSize": 32,
 }
+# Its data sheet gives 989.4 TFLOP/s in bfloat16, 494.7 in TF32, 66.9 in float32, and
+# 3,352 GB/s.
+H100 = A100 | {"name": "NVIDIA H100 80GB HBM3", "computeMajor": 9, "numSms": 132}
+MI300X = A100 | {"name": "AMD Instinct MI300X", "numSms": 304, "warpSize": 64}
+BF16 = "c10::BFloat16"
 
 
 class Timeline:
     """The trace of one process. Events may be added in any order."""
 
-    def __init__(self, rank=None, world_size=None):
+    def __init__(self, rank=None, world_size=None, device=A100):
+        self.device = device
         self.events = []
         self.rank = rank
         self.world_size = world_size
@@ -35,6 +42,17 @@ class Timeline:
     def scope(self, name, start, end, tid=1):
         """Adds a scope, a named block of host code, as record_function() would."""
         self.add("user_annotation", name, start, end, tid)
+
+    def operator(self, name, start, end, shapes=None, dtypes="float", values=None):
+        """Adds a PyTorch operator. `dtypes` is one C++ type for all tensors, or a list."""
+        args = {}
+        if shapes is not None:
+            same = [dtypes if shape else "Scalar" for shape in shapes]
+            args["Input Dims"] = shapes
+            args["Input type"] = same if isinstance(dtypes, str) else dtypes
+        if values is not None:
+            args["Concrete Inputs"] = values
+        self.add("cpu_op", name, start, end, **args)
 
     def call(self, name, start, end, tid=1):
         """Adds a CUDA runtime call, with a new correlation id."""
@@ -64,8 +82,8 @@ class Timeline:
         self.events[-1]["args"].update({"Device Type": 1, "Device Id": 0})
 
     def save(self, path="trace.json"):
-        """Writes the trace, as one recorded on an A100, and returns `path`."""
-        trace = {"traceEvents": self.events, "deviceProperties": [A100]}
+        """Writes the trace, and returns `path`."""
+        trace = {"traceEvents": self.events, "deviceProperties": [self.device]}
         if self.rank is not None:
             trace["distributedInfo"] = {"rank": self.rank}
         if self.world_size is not None:
@@ -73,6 +91,36 @@ class Timeline:
         Path(path).parent.mkdir(exist_ok=True)
         Path(path).write_text(json.dumps(trace))
         return path
+
+
+class BusyGpu(Timeline):
+    """A host that is far ahead of its GPU, whose kernels thus run back to back."""
+
+    def __init__(self, device=H100):
+        super().__init__(device=device)
+        self.host = 0
+        self.gpu = 20
+
+    def run(self, operators, us, kernel, inputs=(), **args):
+        """Launches a kernel inside `operators`, such as "aten::to > aten::copy_".
+
+        `inputs` are the arguments of operator() for the innermost one.
+        """
+        *outer, innermost = operators.split(" > ")
+        for depth, name in enumerate(outer):
+            self.operator(name, self.host + depth / 10, self.host + 5 - depth / 10)
+        self.operator(innermost, self.host + 1, self.host + 4, *inputs)
+        self.kernel(self.host + 1.5, self.gpu, self.gpu + us, kernel, **args)
+        self.host += 5
+        self.gpu += us
+
+    @contextlib.contextmanager
+    def inside(self, scope):
+        begin = self.host
+        self.host += 0.5
+        yield
+        self.host += 0.5
+        self.scope(scope, begin, self.host)
 
 
 def training_loop(loading=(300, 300, 300, 900, 300)):

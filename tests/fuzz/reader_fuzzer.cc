@@ -28,8 +28,8 @@
 #include "output/table/machine_readable.h"
 #include "output/terminal/findings.h"
 #include "output/terminal/table.h"
-#include "reader/import/flight_recorder/pickle.h"
 #include "reader/import/formats.h"
+#include "reader/import/pickle/pickle.h"
 #include "trace.pb.h"
 
 namespace gpuprof {
@@ -137,7 +137,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const absl::string_view bytes(reinterpret_cast<const char*>(data), size);
   // Call the pickle parser directly. Format detection passes it only files that
   // contain the keys of a PyTorch flight-recorder dump, which few inputs do.
-  gpuprof::reader::flight_recorder::ReadPickle(bytes).IgnoreError();
+  gpuprof::reader::pickle::ReadPickle(bytes).IgnoreError();
   const std::string& path = gpuprof::Save(bytes);
   if (!absl::StrContains(bytes, gpuprof::format::kSignature) &&
       gpuprof::reader::DetectForeignFormat(path) == nullptr) {

@@ -195,10 +195,10 @@ TEST_F(Gpu, FullDetailRecordsSynchronizationEventsAndAllocations) {
   }
   for (const bool is_free : {false, true}) {
     EXPECT_THAT(got.allocations,
-                Contains(testing::FieldsAre(testing::_, testing::_, is_free,
-                                            MemoryKind::kDevice,
-                                            reinterpret_cast<uintptr_t>(memory),
-                                            kBytes, testing::_, testing::_)));
+                Contains(testing::FieldsAre(
+                    testing::_, testing::_, is_free, MemoryKind::kDevice,
+                    reinterpret_cast<uintptr_t>(memory), kBytes, testing::_,
+                    testing::_, testing::_, testing::_)));
   }
 }
 

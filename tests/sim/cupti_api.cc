@@ -112,6 +112,11 @@ CUptiResult cuptiEnableCallback(uint32_t enable,
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  *id = reinterpret_cast<uintptr_t>(node);
+  return CheckCall(__func__);
+}
+
 CUptiResult cuptiGetStreamIdEx(CUcontext /*context*/, CUstream stream,
                                uint8_t /*per_thread*/, uint32_t* id) {
   *id = reinterpret_cast<uintptr_t>(stream);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <thread>
 
@@ -293,6 +294,18 @@ void Cupti::OnApiCall(const Record& call, bool entering, const char* kernel) {
 
 bool Cupti::OnKernel(const Record& kernel, bool captured) {
   return !Forked() && CountKernel(kernel, captured);
+}
+
+void Cupti::OnGraphNode(uint64_t node, uint64_t original) {
+  // A node's handle is its id.
+  CUpti_GraphData graph = {
+      .node = std::bit_cast<CUgraphNode>(node),
+      .originalNode = std::bit_cast<CUgraphNode>(original)};
+  const CUpti_ResourceData data = {.resourceDescriptor = &graph};
+  Notify(CUPTI_CB_DOMAIN_RESOURCE,
+         original == 0 ? CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED
+                       : CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+         &data);
 }
 
 void Cupti::OnModuleLoaded(std::string_view cubin) {

@@ -71,6 +71,7 @@ class Cupti final : public Tracer {
   void OnApiCall(const Record& call, bool entering,
                  const char* kernel) override;
   bool OnKernel(const Record& kernel, bool captured) override;
+  void OnGraphNode(uint64_t node, uint64_t original) override;
   void OnModuleLoaded(std::string_view cubin) override;
   void OnContextEnding(uint32_t context) override;
   void OnInitialised() override;

@@ -168,7 +168,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 CUresult cuGraphInstantiateWithFlags(
     CUgraphExec* executable, CUgraph graph,
     unsigned long long /*flags*/) {  // NOLINT(google-runtime-int)
-  const ApiCall call("cuGraphInstantiateWithFlags");
+  nvsim::InstantiateGraph(ApiCall("cuGraphInstantiateWithFlags"), Id(graph));
   return ReturnHandle(executable, Id(graph));
 }
 

@@ -69,6 +69,7 @@ struct State {
   std::map<uint32_t, uint64_t> events;  // When each event completes.
   std::map<uintptr_t, Allocation> blocks;
   std::vector<Graph> graphs;
+  uint64_t last_captured_node = 0;
 };
 
 State& state = *new State;
@@ -141,6 +142,8 @@ Record Schedule(Record work, uint32_t id) {
 // adds it to the graph and returns zero.
 uint64_t Submit(const ApiCall& call, Record work, uint32_t id) {
   if (auto& captured = state.streams.at(id).captured) {
+    work.graph_node = ++state.last_captured_node;
+    if (Tracer* tracer = GetTracer()) tracer->OnGraphNode(work.graph_node, 0);
     captured->push_back(std::move(work));
     return 0;
   }
@@ -457,6 +460,17 @@ uint32_t EndCapture(const ApiCall& call, uint32_t stream) {
   state.graphs.push_back(
       {std::exchange(state.streams.at(stream).captured, {}).value(), Quirks()});
   return state.graphs.size();
+}
+
+void InstantiateGraph(const ApiCall& /*call*/, uint32_t id) {
+  const std::scoped_lock lock(state.mutex);
+  Tracer* tracer = GetTracer();
+  if (tracer == nullptr) return;
+  uint64_t node_id = uint64_t{id} << 32;
+  for (const Record& node : state.graphs.at(id - 1).nodes) {
+    tracer->OnGraphNode(node_id, 0);
+    tracer->OnGraphNode(node_id++, node.graph_node);
+  }
 }
 
 void LaunchGraph(const ApiCall& call, uint32_t id, uint32_t stream) {

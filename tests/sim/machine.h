@@ -116,6 +116,8 @@ void Fill(const ApiCall& call, void* to, int value, size_t bytes,
 void BeginCapture(const ApiCall& call, uint32_t stream);
 // Returns the id of the captured graph.
 uint32_t EndCapture(const ApiCall& call, uint32_t stream);
+// Clones the nodes. The records of a launch have the ids of the clones.
+void InstantiateGraph(const ApiCall& call, uint32_t id);
 void LaunchGraph(const ApiCall& call, uint32_t id, uint32_t stream);
 
 }  // namespace nvsim

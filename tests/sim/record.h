@@ -104,6 +104,8 @@ class Tracer {
   // capture.
   // Returns whether the range profiler measures the kernel.
   virtual bool OnKernel(const Record& kernel, bool captured) = 0;
+  // A node was created or, unless `original` is zero, cloned.
+  virtual void OnGraphNode(uint64_t node, uint64_t original) = 0;
   virtual void OnModuleLoaded(std::string_view cubin) = 0;
   virtual void OnContextEnding(uint32_t context) = 0;
   virtual void OnInitialised() = 0;

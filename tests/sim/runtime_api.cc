@@ -258,7 +258,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
                                  unsigned long long /*flags*/) {
-  const ApiCall call("cudaGraphInstantiate_v12000");
+  nvsim::InstantiateGraph(ApiCall("cudaGraphInstantiate_v12000"), Id(graph));
   return ReturnHandle(executable, Id(graph));
 }
 

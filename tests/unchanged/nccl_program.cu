@@ -1,7 +1,8 @@
 // Imitates one of four ranks that use NCCL: it emits NCCL's NVTX ranges and
 // payloads, and launches empty kernels with NCCL's names. The environment
 // variable RANK selects the rank. An optional argument adds that many
-// all-reduces. Schema ids and payload layouts are NCCL's.
+// all-reduces, and USE_GRAPH adds those of a CUDA graph. Schema ids and payload
+// layouts are NCCL's.
 #define NVTX_EXT_PAYLOAD_COMPATID 0x0103  // As in NCCL's copy of the header.
 #include <nvtx3/nvToolsExtPayload.h>
 
@@ -60,6 +61,24 @@ Range Begin(const char* name, uint64_t schema, size_t bytes, int peer = 0,
   const nvtxPayloadData_t payload = {
       (1 << 24) + schema, schema == 4 ? 16 : sizeof(operation), &operation};
   return Range(name, &payload);
+}
+
+// Captures one all-reduce of 2 MiB into a CUDA graph, and launches that 3
+// times.
+void ReplayAllReduce(int member) {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+  nvtxRangePushA("captured");
+  Range range = Begin("ncclAllReduce", 5, 2 << 20);
+  ncclDevKernel_AllReduce<<<member == 0 ? 500 : 2000, 32, 0, stream>>>();
+  range.Pop();
+  nvtxRangePop();
+  cudaGraph_t graph = nullptr;
+  cudaStreamEndCapture(stream, &graph);
+  cudaGraphExec_t executable = nullptr;
+  cudaGraphInstantiate(&executable, graph, 0);
+  for (int i = 0; i < 3; ++i) cudaGraphLaunch(executable, stream);
 }
 
 }  // namespace
@@ -121,5 +140,6 @@ int main(int argc, char** argv) {
   Range end("ncclGroupEnd");
   ncclDevKernel_SendRecv<<<500, 32>>>();
   end.Pop();
+  if (std::getenv("USE_GRAPH") != nullptr) ReplayAllReduce(member);
   return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
 }

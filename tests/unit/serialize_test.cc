@@ -57,13 +57,15 @@ class TwoRanks final : public reader::Transport {
   std::array<std::deque<std::string>, 2> inboxes_;
 };
 
-// Writes what the checked-in traces lack: a PyTorch operator, and a CPU sample
-// while the GPU is idle between two kernels. Returns the paths of the two
-// files.
+// Writes what the checked-in traces lack: a PyTorch operator in a serving step,
+// and a CPU sample while the GPU is idle between two kernels. Returns the paths
+// of the two files.
 std::vector<std::filesystem::path> WriteMissingCases(
     const std::filesystem::path& folder) {
-  std::ofstream(folder / "operator.json")
-      << R"([{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 10, "dur": 5}])";
+  std::ofstream(folder / "operator.json") << R"json([
+{"ph": "X", "name": "step[DECODE bs=2]", "tid": 1, "ts": 0, "dur": 20},
+{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "tid": 1, "ts": 10, "dur": 5,
+ "args": {"Input Dims": [[2, 3], [3, 4]], "Input type": ["float", "float"]}}])json";
 
   format::RecordChunk chunk;
   for (const int64_t id : {1, 2}) {

@@ -65,7 +65,7 @@ def format_flags(values: Mapping[str, object]) -> list[str]:
         if not format_value(value):
             raise Error(f"{name} is empty; omit it to select everything")
         # A condition or a pattern may contain a comma, so each needs a flag of its own.
-        is_repeated = name in ("where", "kernel_class")
+        is_repeated = name in ("where", "kernel_class", "graph_capture")
         items = value if is_repeated and isinstance(value, (list, tuple)) else [value]
         flag = name.replace("_", "-")
         arguments += [f"--{flag}={format_value(item)}" for item in items]

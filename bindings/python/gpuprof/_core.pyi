@@ -45,6 +45,8 @@ def set_input_layout(
     inputs: int,
     tensor_tag: int,
     list_tag: int,
+    int_tag: int,
+    bool_tag: int,
     list_items: int,
     sizes: int,
     dtype: int,

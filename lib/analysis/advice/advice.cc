@@ -13,6 +13,7 @@
 #include "analysis/communication/pop.h"
 #include "analysis/rules/all.h"
 #include "analysis/telemetry/physical_gpus.h"
+#include "analysis/totals/flop_totals.h"
 #include "analysis/trackers/kernel_classes.h"
 #include "analysis/trackers/rank_loads.h"
 #include "analysis/trackers/shared_gpus.h"
@@ -52,6 +53,21 @@ std::string ClassesSentence(const ClassTimes& times) {
   return StrCat(" Kernel time by class: ", list, ".");
 }
 
+// Says how fast the products ran, if they have at least 5% of the kernels'
+// time.
+std::string ProductsSentence(const FlopTotals& products,
+                             const ClassTimes& times) {
+  if (products.gpu_ns == 0 || 20 * products.gpu_ns < times.total_ns())
+    return "";
+  const Cell share = products.Utilization(products.gpu_ns);
+  return StrCat(
+      " Operators with known FLOPs took ", Time(products.gpu_ns), " at ",
+      Readable(products.Rate(products.gpu_ns), Unit::kFlopsPerSecond),
+      share == Cell() ? ""
+                      : ", " + Readable(share, Unit::kShare) + " of the peak",
+      ".");
+}
+
 // Computes the job's total time, which is the denominator of each finding's
 // share, and the summary that heads the findings.
 class JobOverview final : public Analyzer {
@@ -63,7 +79,10 @@ class JobOverview final : public Analyzer {
         rank_times_(context.Use<JobTimes>()),
         telemetry_(context.Use<PhysicalGpus>()),
         host_(context.Use<HostTracker>()),
-        classes_(context.Use<KernelClasses>()) {}
+        classes_(context.Use<KernelClasses>()) {
+    context.Use<Products>().Subscribe(
+        [this](const ProductCall& call) { products_.Add(call); });
+  }
 
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     parent_scopes_ = host_.enclosing();
@@ -87,12 +106,18 @@ class JobOverview final : public Analyzer {
     has_counters_ = true;
   }
 
+  void OnAllocation(const format::Allocation& /*allocation*/) override {
+    has_allocations_ = true;
+  }
+
   void Merge(JobOverview& later) {
+    has_allocations_ |= later.has_allocations_;
     has_counters_ |= later.has_counters_;
     parent_scopes_.merge(later.parent_scopes_);
     gpu_count_ += later.gpu_count_;
     times_ += later.times_;
     class_times_ += later.class_times_;
+    products_ += later.products_;
     summed_gpu_count_ += later.summed_gpu_count_;
     summed_times_ += later.summed_times_;
     steps_ns_ += later.steps_ns_;
@@ -166,13 +191,18 @@ class JobOverview final : public Analyzer {
         return "There is no GPU timeline to advise on; gpuprof stats shows the "
                "hardware counters.";
       }
+      if (has_allocations_ && steps_ns_ == 0) {
+        return "There is no GPU timeline to advise on; gpuprof stats --report "
+               "memory shows what holds the memory.";
+      }
       return StrCat(steps_ns_ == 0 ? "No GPU work was recorded"
                                    : "The steps took " + Time(steps_ns_) +
                                          " in total, with no GPU work recorded",
                     "; gpuprof stats shows the CPU time.");
     }
     return BusyTimesSentence(times_, gpu_count_) +
-           ClassesSentence(class_times_);
+           ClassesSentence(class_times_) +
+           ProductsSentence(products_, class_times_);
   }
 
   const RankLoads& rank_loads_;
@@ -182,8 +212,10 @@ class JobOverview final : public Analyzer {
   const HostTracker& host_;
   const KernelClasses& classes_;
   ClassTimes class_times_;
+  FlopTotals products_;
   HostTracker::Enclosing parent_scopes_;
   bool has_counters_ = false;
+  bool has_allocations_ = false;
   uint64_t gpu_count_ = 0;
   JobBusyTimes times_;
   // The same for the processes that recorded a summary. No rule on GPU time
@@ -307,7 +339,7 @@ Advice CollectFindings(const AnalysisPass& pass, const Rules& rules,
       }
       table.rows.push_back(Join<Cell>(
           {{std::string(finding.rule), Number(tally.count), tally.cost_ns,
-            share, finding.evidence, std::string(remedies.For(finding)),
+            share, remedies.Translate(finding.evidence), remedies.For(finding),
             TextIfAny(finding.kernel)},
            LocateFinding(finding, overview.enclosing(), pass.names()),
            {Number(finding.rank)},

@@ -90,6 +90,7 @@ Row LocateFinding(const Finding& finding,
   Candidates scopes;
   double total_ns = 0;
   for (const auto& [site, site_ns] : finding.tally.by_site) {
+    if (site.is_unknown) continue;
     const std::string text = site.Describe(names);
     const auto ns = static_cast<double>(site_ns);
     Add(text, text, ns, sites);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "analysis/names/call_kind.h"
 
 namespace gpuprof::analysis {
@@ -41,6 +42,8 @@ bool IsInductorKernel(absl::string_view kernel) {
   return absl::StartsWith(kernel, "triton_");
 }
 
+bool IsHipCall(absl::string_view call) { return absl::StartsWith(call, "hip"); }
+
 bool IsGraphLaunch(absl::string_view call) {
   return KindOfCall(call) == CallKind::kGraphLaunch;
 }
@@ -49,10 +52,12 @@ bool IsGraphLaunch(absl::string_view call) {
 
 Remedies::Remedies(ProcessContext& context)
     : Analyzer(context),
+      is_hip_call_(context.names(), IsHipCall),
       is_inductor_kernel_(context.names(), IsInductorKernel),
       is_graph_launch_(context.names(), IsGraphLaunch) {}
 
 void Remedies::OnGpuWork(const reader::GpuWork& work) {
+  uses_amd_ |= work.launch != nullptr && is_hip_call_[work.launch->name];
   if (work.copy != nullptr && work.copy->kind == format::CopyKind::kHtoD) {
     const bool pinned = work.copy->source_memory == format::MemoryKind::kPinned;
     (pinned ? pinned_bytes_ : unpinned_bytes_) += work.copy->bytes;
@@ -69,10 +74,14 @@ void Remedies::EndProcess(const reader::ProcessSummary& summary) {
   uses_opencl_ = absl::c_any_of(summary.sources, [](const auto& source) {
     return source.name == format::kOpenClSource;
   });
+  for (const auto& [id, device] : context().devices()) {
+    uses_amd_ |= device.vendor == format::Vendor::kAmd;
+  }
 }
 
 void Remedies::Merge(Remedies& later) {
   uses_opencl_ |= later.uses_opencl_;
+  uses_amd_ |= later.uses_amd_;
   has_inductor_kernels_ |= later.has_inductor_kernels_;
   kernels_ += later.kernels_;
   kernels_in_graphs_ += later.kernels_in_graphs_;
@@ -80,8 +89,30 @@ void Remedies::Merge(Remedies& later) {
   unpinned_bytes_ += later.unpinned_bytes_;
 }
 
-absl::string_view Remedies::For(const Finding& finding) const {
-  if (uses_opencl_) return RemedyForOpenCl(finding);
+std::string Remedies::Translate(absl::string_view text) const {
+  if (!uses_amd_) return std::string(text);
+  return absl::StrReplaceAll(
+      text, {{"CUDA graph", "HIP graph"},
+             {"NCCL ran", "RCCL ran"},
+             {" warps ", " wavefronts "},
+             {"without tensor cores", "where 16-bit types are much faster"}});
+}
+
+std::string Remedies::For(const Finding& finding) const {
+  if (uses_opencl_) return std::string(RemedyForOpenCl(finding));
+  if (!uses_amd_) return std::string(ForNvidia(finding));
+  return absl::StrReplaceAll(
+      Translate(ForNvidia(finding)),
+      {{"cudaMallocHost", "hipHostMalloc"},
+       {"cuda", "hip"},
+       {"CUDA_MODULE_LOADING=EAGER", "HIP_ENABLE_DEFERRED_LOADING=0"},
+       {"raise --maxrregcount, or ", ""},
+       {"nvcc -Xptxas -v", "hipcc -Rpass-analysis=kernel-resource-usage"},
+       {"nvidia-smi -pl", "amd-smi set --power-cap"},
+       {"nvidia-smi", "amd-smi"}});
+}
+
+absl::string_view Remedies::ForNvidia(const Finding& finding) const {
   // Whether most kernels ran in CUDA graphs, and whether torch.compile was
   // used.
   const bool uses_graphs = 2 * kernels_in_graphs_ > kernels_;
@@ -97,6 +128,12 @@ absl::string_view Remedies::For(const Finding& finding) const {
     return "The model is already compiled. Remove its graph breaks "
            "(TORCH_LOGS=graph_breaks lists them), replay it as CUDA graphs "
            "with mode=\"reduce-overhead\", or use a larger batch size.";
+  }
+  if (finding.rule == "unfused-kernels" && compiled) {
+    return "The model is already compiled, but these kernels are not. Remove "
+           "its "
+           "graph breaks (TORCH_LOGS=graph_breaks lists them), and check that "
+           "the backend is \"inductor\".";
   }
   if (finding.rule == "data-loader" && pinned) {
     return "Prefetch batches while the GPU computes. In PyTorch, increase the "

@@ -221,15 +221,18 @@ void MessageMatcher::OnNccl(const NcclOperation& operation) {
   // A SendRecv kernel of which only the name is known is matched as a
   // collective, because it may belong to an all-to-all.
   const CommEvent& event = operation.event;
+  // All replays of a captured call have one sequence number, so they are
+  // matched by their order, like kernels without a call.
+  const bool has_sequence = operation.has_details && !operation.is_replay;
   if (!operation.on_gpu || operation.is_mixed ||
-      (operation.has_details &&
+      (has_sequence &&
        (event.kind != Kind::kCollective || event.communicator == 0))) {
     return;
   }
   Endpoint endpoint = MakeKernelEndpoint(operation);
-  endpoint.communicator = operation.has_details ? event.communicator : 0;
-  endpoint.sequence = event.sequence;
-  endpoint.members = event.members;
+  endpoint.communicator = has_sequence ? event.communicator : 0;
+  endpoint.sequence = has_sequence ? event.sequence : 0;
+  endpoint.members = has_sequence ? event.members : format::kNoId;
   endpoint.collective = event.collective;
   InferSequence(endpoint);
   endpoints_.Add(endpoint);

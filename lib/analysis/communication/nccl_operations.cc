@@ -143,6 +143,16 @@ void NcclOperations::OnApiCall(
   }
 }
 
+void NcclOperations::OnGraphNode(const format::GraphNode& node) {
+  if (const auto found = captured_.find(node.original);
+      found != captured_.end()) {
+    const NcclOperation operation = found->second;
+    captured_[node.node] = operation;
+  } else if (node.original == 0 && IsInNcclLaunch(node.tid)) {
+    groups_[node.tid].graph_nodes.push_back(node.node);
+  }
+}
+
 void NcclOperations::OnNcclKernel(const reader::NcclKernel& kernel) {
   kernel_events_[{kernel.span.start_ns, kernel.span.correlation}] =
       kernel.comm_event;
@@ -171,6 +181,16 @@ void NcclOperations::OnGpuWork(const reader::GpuWork& work) {
       IsInNcclLaunch(work.launch->tid)) {
     return;
   }
+  if (const auto found = captured_.find(work.kernel->graph_node);
+      found != captured_.end()) {
+    const NcclOperation& captured = found->second;
+    operation.event = captured.event;
+    operation.is_mixed = captured.is_mixed;
+    operation.calls = captured.calls;
+    operation.is_replay = true;
+    if (captured.scope != kNoId) operation.scope = captured.scope;
+    return Dispatch(operation);
+  }
   const auto details = kernel_events_.extract(
       std::pair(work.span.start_ns, work.span.correlation));
   operation.has_details = !details.empty();
@@ -190,9 +210,15 @@ void NcclOperations::FlushGroup(Group& group) {
     const auto [first, is_new] = by_device.try_emplace(kernel.device, kernel);
     if (!is_new) first->second.duration_ns += kernel.duration_ns;
   }
+  const std::vector<uint64_t> nodes = std::exchange(group.graph_nodes, {});
   if (events.empty()) return;
   NcclOperation operation = Combine(events);
   operation.scope = group.scope;
+  // Captured calls run nothing until their graph is launched.
+  if (!nodes.empty() && by_device.empty()) {
+    for (const uint64_t node : nodes) captured_[node] = operation;
+    return;
+  }
   operation.time_ns = group.time_ns;
   if (by_device.size() <= 1) operation.call_events = events;
   if (by_device.empty()) return Dispatch(operation);

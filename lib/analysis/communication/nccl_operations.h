@@ -33,6 +33,8 @@ struct NcclOperation {
   // If false, only the kind of operation is known, and not its size.
   bool has_details = true;
   bool is_mixed = false;  // A group of different operations.
+  // A CUDA graph ran it. The sequence number in `event` is that of the capture.
+  bool is_replay = false;
   uint64_t calls = 1;
   format::NameId scope = format::kNoId;
   int64_t time_ns = 0;  // Start of the first call, or else of the kernel.
@@ -55,6 +57,7 @@ class NcclOperations final : public reader::Visitor {
 
   void OnApiCall(const format::ApiCall& call,
                  absl::Span<const reader::LaunchedWork> launched) override;
+  void OnGraphNode(const format::GraphNode& node) override;
   void OnNcclKernel(const reader::NcclKernel& kernel) override;
   void OnGpuWork(const reader::GpuWork& work) override;
   // Recording was stopped or part of the trace is missing: flushes open groups.
@@ -70,6 +73,7 @@ class NcclOperations final : public reader::Visitor {
     size_t depth = 0;
     std::vector<format::CommEvent> events;
     std::vector<reader::LaunchedWork> kernels;
+    std::vector<uint64_t> graph_nodes;  // That a stream capture made of it.
     format::NameId scope = format::kNoId;
     int64_t time_ns = 0;
   };
@@ -95,6 +99,8 @@ class NcclOperations final : public reader::Visitor {
   // correlation id).
   absl::flat_hash_map<std::pair<int64_t, int64_t>, format::CommEvent>
       kernel_events_;
+  // The operations that CUDA graphs replay, by node.
+  absl::flat_hash_map<uint64_t, NcclOperation> captured_;
   std::vector<std::function<void(const NcclOperation&)>> subscribers_;
 };
 

@@ -59,6 +59,10 @@ class ProcessContext final : public reader::Visitor {
     return found == devices_.end() ? nullptr : &found->second;
   }
 
+  [[nodiscard]] const std::map<uint32_t, format::Device>& devices() const {
+    return devices_;
+  }
+
   // Returns this process's tracker of the given type, and creates it on first
   // use. Call it from the constructor of an analyzer or of another tracker,
   // before any event is dispatched. A tracker receives each record before its

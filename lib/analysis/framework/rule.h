@@ -26,6 +26,12 @@ struct Tally {
     cost_ns += ns;
     by_site[site] += ns;
   }
+  // Adds that fraction of the cost of `other`, and leaves the count unchanged.
+  void AddFraction(const Tally& other, double fraction) {
+    for (const auto& [site, ns] : other.by_site) {
+      Add(site, NearestInt(fraction * static_cast<double>(ns)), 0);
+    }
+  }
   Tally& operator+=(const Tally& other) {
     count += other.count;
     cost_ns += other.cost_ns;

@@ -12,6 +12,7 @@
 
 #include "absl/algorithm/container.h"
 #include "analysis/names/kernel_class.h"
+#include "analysis/totals/peak_rates.h"
 #include "reader/model/model.h"
 
 namespace gpuprof::analysis {
@@ -54,6 +55,7 @@ struct Filter {
   std::vector<std::string> by;
   std::vector<ArgumentCondition> where;
   std::vector<KernelClassPattern> kernel_classes;  // The first match counts.
+  PeakRates peaks;  // --peak, which replaces the rates of gpuprof's table.
   // The number of the step whose critical path is computed.
   std::optional<int64_t> step;
   // The bin width of plots over time. If unset, it is chosen to suit the trace.

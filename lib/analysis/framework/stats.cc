@@ -55,6 +55,25 @@ absl::StatusOr<std::vector<const ReportKind*>> SelectReports(
   return Join({kinds, request.unlisted});
 }
 
+// Sorts numbers from the largest, and text from the first in the alphabet.
+absl::Status SortTables(const std::string& key, std::vector<Table>& tables) {
+  bool is_known = false;
+  for (Table& table : tables) {
+    const std::optional<size_t> column = table.Find(key);
+    if (!column || table.is_tree) continue;
+    is_known = true;
+    table.SortBy(key);
+    if (table.columns[*column].unit <= Unit::kKernelName) {
+      absl::c_reverse(table.rows);
+    }
+    table.top_rows_by.clear();
+  }
+  if (is_known) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("--sort: no table, other than a tree, has the column \"",
+                   key, "\"; --format csv shows the columns' names"));
+}
+
 }  // namespace
 
 std::function<Stats()> AddReports(AnalysisPass& pass,
@@ -108,6 +127,10 @@ absl::StatusOr<Stats> ComputeStats(const StatsRequest& request) {
     return table.report == "metadata" && table.rows.empty() &&
            !absl::c_linear_search(request.reports, table.report);
   });
+  if (!request.sort_by.empty()) {
+    absl::Status status = SortTables(request.sort_by, stats.tables);
+    if (!status.ok()) return status;
+  }
   return stats;
 }
 

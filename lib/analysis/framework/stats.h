@@ -25,6 +25,8 @@ struct StatsRequest {
   bool with_companions = false;
   // Internal reports that are not in AllReports(). Their tables come last.
   std::vector<const ReportKind*> unlisted;
+  // The key of the column by which to sort the tables that have it.
+  std::string sort_by = {};
 };
 
 // The tables of the reports, and the warnings about the job.

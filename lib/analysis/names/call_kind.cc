@@ -67,4 +67,19 @@ CallKind KindOfCall(absl::string_view name) {
                                                  : CallKind::kOther;
 }
 
+bool IsFailure(absl::string_view call, uint32_t result) {
+  // Success, the runtime's unloading at exit, "not ready", "peer access is
+  // already enabled" and "host memory is already registered".
+  constexpr uint32_t kHarmless[] = {0, 4, 600, 704, 712};
+  constexpr absl::string_view kQuestions[] = {"Get", "Query", "Peek",
+                                              "Occupancy"};
+  if (absl::StartsWith(call, "cl") ? result == 0
+                                   : absl::c_linear_search(kHarmless, result)) {
+    return false;
+  }
+  return absl::c_none_of(kQuestions, [call](absl::string_view part) {
+    return absl::StrContains(call, part);
+  });
+}
+
 }  // namespace gpuprof::analysis

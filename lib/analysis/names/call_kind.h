@@ -27,6 +27,10 @@ enum class CallKind : uint8_t {
 // Classifies a function by its name, such as "cudaMemcpyAsync".
 CallKind KindOfCall(absl::string_view name);
 
+// Whether a call's result is a failure. Some calls answer a question with an
+// error code, and libraries make others only to see whether they succeed.
+bool IsFailure(absl::string_view call, uint32_t result);
+
 }  // namespace gpuprof::analysis
 
 #endif  // GPUPROF_LIB_ANALYSIS_NAMES_CALL_KIND_H_

@@ -20,6 +20,12 @@ inline bool IsProfilerStep(absl::string_view name) {
   return absl::StartsWith(name, "ProfilerStep#");
 }
 
+// Whether a name in kPythonDomain stands for a module's forward pass, as in
+// "nn.Module: Linear_3".
+inline bool IsModuleCall(absl::string_view name) {
+  return absl::StartsWith(name, "nn.Module: ");
+}
+
 // Turns "ProfilerStep#7" into "ProfilerStep", so that all steps share a name.
 // Other names are returned unchanged.
 inline absl::string_view WithoutStepNumber(absl::string_view name) {

@@ -17,10 +17,11 @@ namespace gpuprof::analysis {
       kMpi, kMpiScopes, kMpiSizes, kNccl, kGpus, kDevices, kUtilization,       \
       kActivity, kTelemetry, kTelemetryHost, kTelemetryMetrics, kEnergy,       \
       kEnergyScopes, kEnergySteps, kLinks, kRanks, kScopesRanks, kSteps,       \
-      kDrift, kIdle, kIdleScopes, kSamplesIdle, kCriticalPath, kScopes, kTree, \
-      kWork, kRequests, kRequestsTail, kRequestsSlowest, kOperators, kKernels, \
-      kLimits, kRoofline, kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, \
-      kCopies, kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes, \
+      kServing, kDrift, kIdle, kIdleScopes, kSamplesIdle, kCriticalPath,       \
+      kScopes, kTree, kWork, kRequests, kRequestsTail, kRequestsSlowest,       \
+      kOperators, kFlops, kFlopsScopes, kFlopsSteps, kKernels, kLimits,        \
+      kRoofline, kMetrics, kStalls, kStallsLines, kLaunches, kGraphs, kCopies, \
+      kMatrix, kMatrixNodes, kMemory, kMemoryTimeline, kMemoryScopes,          \
       kUnifiedMemory, kPageFaults, kApi, kOpenMp, kOpenMpLines, kSamples,      \
       kSamplesTree, kSamplesCallers, kSamplesLines, kSamplesThreads,           \
       kSamplesScopes, kPythonLines, kPythonStacks, kOs, kOsScopes, kCounters,  \

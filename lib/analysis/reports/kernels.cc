@@ -28,6 +28,8 @@ class Kernels final : public Report {
     Totals& totals = by_name_[{work.kernel->name, group.id}];
     totals.durations.Add(work.span.duration_ns);
     totals.by_class.Add(classes_.Of(work), work.span.duration_ns);
+    totals.local_bytes =
+        std::max(totals.local_bytes, work.kernel->local_bytes_per_thread);
     const std::optional<Occupancy> occupancy =
         Occupancy::Of(*work.kernel, context().DeviceOf(work.stream_id.device));
     if (!occupancy) return;
@@ -73,7 +75,8 @@ class Kernels final : public Report {
                     {"occupancy", Unit::kShare, "Occupancy"},
                     {"occupancy_limiter", Unit::kText, "Limiter"},
                     {"grid_occupancy", Unit::kShare},
-                    {"open", Unit::kCount, "Open", true}});
+                    {"open", Unit::kCount, "Open", true},
+                    {"local_bytes", Unit::kBytes, "Local", true}});
     for (const auto& [key, totals] : by_name_) {
       // Each launch's weight went to exactly one limiter, the resource (such as
       // registers) that limited its occupancy, so their sum is the total
@@ -90,7 +93,8 @@ class Kernels final : public Report {
           totals.durations,
           {std::string(NameOf(main_class)), Ratio(totals.theoretical, weight),
            TextIfAny(weight > 0 ? Occupancy::kLimiterNames[limiter] : ""),
-           Ratio(totals.grid_limited, weight), Number(totals.open)});
+           Ratio(totals.grid_limited, weight), Number(totals.open),
+           NumberIf(totals.local_bytes > 0, totals.local_bytes)});
     }
     Table table = std::move(rows).Finish();
     groups_.Complete(table);
@@ -109,7 +113,8 @@ class Kernels final : public Report {
  private:
   struct Totals {
     void Serialize(auto& archive) {
-      archive(durations, by_class, by_limiter, theoretical, grid_limited, open);
+      archive(durations, by_class, by_limiter, theoretical, grid_limited, open,
+              local_bytes);
     }
     Totals& operator+=(const Totals& other) {
       durations += other.durations;
@@ -120,6 +125,7 @@ class Kernels final : public Report {
       theoretical += other.theoretical;
       grid_limited += other.grid_limited;
       open += other.open;
+      local_bytes = std::max(local_bytes, other.local_bytes);
       return *this;
     }
 
@@ -131,7 +137,8 @@ class Kernels final : public Report {
     // The sum of weight x Occupancy::grid_limited, the occupancy capped by the
     // number of warps in the grid.
     double grid_limited = 0;
-    uint64_t open = 0;  // Launches whose end was not recorded.
+    uint64_t open = 0;         // Launches whose end was not recorded.
+    uint32_t local_bytes = 0;  // Per thread, the most of any launch.
   };
 
   const ArgumentGroups& groups_;

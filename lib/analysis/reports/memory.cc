@@ -54,7 +54,9 @@ class Memory final : public PoolReport {
                    {"allocated_bytes", Unit::kBytes, "Allocated"},
                    {"frees", Unit::kCount, "Frees"},
                    {"unfreed_blocks", Unit::kCount, "Unfreed"},
-                   {"unfreed_bytes", Unit::kBytes, "Unfreed size"}});
+                   {"unfreed_bytes", Unit::kBytes, "Unfreed size"},
+                   {"reserved_bytes", Unit::kBytes, "Reserved", true},
+                   {"fragmentation", Unit::kShare, "Fragmentation", true}});
     if (table.rows.empty()) {
       table.notes.emplace_back(
           "PyTorch records allocations with profile_memory=True, and Nsight "
@@ -73,10 +75,14 @@ class Memory final : public PoolReport {
       total.live_blocks += holder.live_blocks;
       total.live_bytes += holder.live_bytes;
     }
+    const uint64_t reserved = pool.peak_reserved_bytes.value_or(0);
     AddRow({IdIfAny(device), kind, Number(pool.peak_bytes), pool.peak_ns,
             Number(total.allocations), Number(total.allocated_bytes),
             Number(pool.frees), Number(total.live_blocks),
-            Number(total.live_bytes)});
+            Number(total.live_bytes), Number(pool.peak_reserved_bytes),
+            reserved >= pool.peak_bytes
+                ? Ratio(reserved - pool.peak_bytes, reserved)
+                : Cell()});
     if (pool.unmatched_frees > 0) {
       AddNote("Memory from before the recording was freed; it is not counted.");
     }

@@ -28,10 +28,21 @@ class Operators final : public Report {
           !WantsTime(event.time_ns)) {
         continue;
       }
-      const format::Argument& first = event.arguments().front();
-      const auto* text = std::get_if<format::ArgumentText>(&first.value);
-      if (text != nullptr && names()[first.key] == "shapes") {
-        shapes_[event.name].insert(std::hash<std::string>()(**text));
+      const absl::string_view shapes =
+          format::TextOf(event.arguments(), format::kShapesKey, names());
+      if (!shapes.empty()) {
+        shapes_[event.name].insert(
+            std::hash<std::string_view>()({shapes.data(), shapes.size()}));
+      }
+    }
+  }
+
+  void OnApiCall(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched) override {
+    if (!WantsTime(call.span.start_ns)) return;
+    for (const reader::LaunchedWork& work : launched) {
+      if (work.op != format::kNoId && WantsDevice(work.device)) {
+        self_gpu_ns_[work.op] += work.duration_ns;
       }
     }
   }
@@ -49,11 +60,13 @@ class Operators final : public Report {
 
   void Merge(Operators& later) {
     AddByKey(by_name_, later.by_name_);
+    AddByKey(self_gpu_ns_, later.self_gpu_ns_);
+    has_summary_ |= later.has_summary_;
     for (auto& [id, hashes] : later.shapes_) shapes_[id].merge(hashes);
   }
 
   void Serialize(reader::Archive& archive) override {
-    archive(by_name_, shapes_);
+    archive(by_name_, shapes_, self_gpu_ns_, has_summary_);
   }
 
   Table Finish() override {
@@ -61,6 +74,8 @@ class Operators final : public Report {
     for (const auto& [id, totals] : by_name_) {
       const absl::string_view name = format::WithoutShapes(names()[id]);
       operators[name].totals += totals;
+      // An operator that began before --from is left out, with its launches.
+      operators[name].self_gpu_ns += std::min(self_gpu_ns_[id], totals.gpu_ns);
       // Each name that has shapes is one distinct set of input shapes.
       operators[name].shapes += name == names()[id] ? shapes_[id].size() : 1;
     }
@@ -68,28 +83,37 @@ class Operators final : public Report {
         .title = "PyTorch operators",
         .columns = Join<Column>({{{"name", Unit::kName, "Name"}},
                                  ScopeTotals::Columns(),
-                                 {{"shapes", Unit::kCount, "Shapes"}}})};
+                                 {{"self_gpu_ns", Unit::kNs, "Self GPU"},
+                                  {"shapes", Unit::kCount, "Shapes"}}})};
     for (const auto& [name, sums] : operators) {
-      table.rows.push_back(
-          Join<Cell>({{std::string(name)},
-                      sums.totals.Cells(),
-                      {NumberIf(sums.shapes > 0, sums.shapes)}}));
+      table.rows.push_back(Join<Cell>(
+          {{std::string(name)},
+           sums.totals.Cells(),
+           {NumberIf(sums.totals.gpu_known && !has_summary_, sums.self_gpu_ns),
+            NumberIf(sums.shapes > 0, sums.shapes)}}));
     }
-    // Without shapes, the report `scopes` has the same rows.
-    table.is_redundant = table.SumOf("shapes") == 0;
-    table.SortBy("self_ns");
+    const bool has_gpu = table.SumOf("self_gpu_ns") > 0;
+    // Otherwise the report `scopes` has the same rows.
+    table.is_redundant = table.SumOf("shapes") == 0 && !has_gpu;
+    table.SortBy(has_gpu ? "self_gpu_ns" : "self_ns");
+    // Leave room for the names in the terminal.
+    if (has_gpu) table.SetHeading("gpu_span_ns", "");
     return table;
   }
 
  private:
   struct Operator {
     ScopeTotals totals;
+    WideInt self_gpu_ns =
+        0;                // Of the work for which it is the innermost operator.
     uint64_t shapes = 0;  // The number of distinct input shapes.
   };
 
   ScopeWalker& walker_;
   absl::flat_hash_map<format::NameId, ScopeTotals> by_name_;
   absl::flat_hash_map<format::NameId, std::set<uint64_t>> shapes_;  // Hashes.
+  absl::flat_hash_map<format::NameId, WideInt> self_gpu_ns_;
+  bool has_summary_ = process().totals_only;  // It has no single launches.
 };
 
 }  // namespace

@@ -1,12 +1,16 @@
 // The report `roofline`: each kernel's FLOP/s against the roofline model, in
 // which attainable FLOP/s = min(peak FLOP/s, arithmetic intensity x peak DRAM
 // bandwidth). A row is one kernel and precision, from its hardware counters, or
-// one scope and precision, from the work that it declares and its GPU time.
+// one scope and precision, from the work that it declares and its GPU time, or
+// one PyTorch operator and set of shapes.
 
+#include "absl/strings/str_cat.h"
 #include "analysis/framework/kernel_report.h"
 #include "analysis/reports/all.h"
 #include "analysis/totals/peak_rates.h"
 #include "analysis/trackers/annotated_scopes.h"
+#include "analysis/trackers/products.h"
+#include "common/format/pytorch_operators.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -75,6 +79,8 @@ class Roofline final : public KernelReport<RooflineSums> {
   explicit Roofline(ProcessContext& context) : KernelReport(context) {
     context.Use<AnnotatedScopes>().Subscribe(
         [this](const AnnotatedScope& scope) { AddDeclared(scope); });
+    context.Use<Products>().Subscribe(
+        [this](const ProductCall& call) { AddProduct(call); });
   }
 
   Table Finish() override {
@@ -93,10 +99,14 @@ class Roofline final : public KernelReport<RooflineSums> {
                                {"declared", Unit::kFlag}}};
     bool has_declared = false;
     bool has_measured = false;
+    bool has_operators = false;
     for (const auto& [key, stats] : sums()) {
       if (stats.flops.sum <= 0) continue;
       const bool is_declared = names().DomainOf(key.second) == kDeclaredDomain;
-      (is_declared ? has_declared : has_measured) = true;
+      const bool is_operator = names().IsOperator(key.second);
+      has_declared |= is_declared;
+      has_operators |= is_operator;
+      has_measured |= !is_declared && !is_operator;
       table.rows.push_back(Join<Cell>(
           {RoofCells(stats),
            {names()[key.second], Rounded(stats.flops.weight),
@@ -107,7 +117,13 @@ class Roofline final : public KernelReport<RooflineSums> {
             Real(stats.peak_bandwidth.value()), names()[key.first],
             is_declared}}));
     }
-    if (has_measured || !has_declared) {
+    if (has_operators) {
+      table.notes.emplace_back(
+          "An operator's FLOPs and bytes follow from its shapes. Its roofs are "
+          "those of DRAM and of the tensor cores.");
+      table.is_redundant = !has_measured && !has_declared;  // See `flops`.
+    }
+    if (has_measured || (!has_declared && !has_operators)) {
       table.notes.emplace_back(
           "Tensor core operations are not counted. Bytes are DRAM traffic.");
     }
@@ -147,6 +163,25 @@ class Roofline final : public KernelReport<RooflineSums> {
     }
   }
 
+  // The precision's name is in the domain of operators.
+  void AddProduct(const ProductCall& call) {
+    if (call.gpu_ns == 0) return;
+    const ShapedProduct& product = *call.product;
+    const auto [row, added] =
+        product_rows_.try_emplace({&product, call.precision});
+    if (added) {
+      reader::NameTable& table = context().names();
+      row->second = &sums()[{table.Intern(absl::StrCat(table[product.op], " ",
+                                                       table[product.shapes])),
+                             table.InternInDomain(format::kOperatorDomain,
+                                                  NameOf(call.precision))}];
+    }
+    row->second->Add(product.needed_flops(), product.bytes,
+                     static_cast<double>(call.gpu_ns) / 1e9,
+                     call.peaks->flops_per_s(call.precision),
+                     call.peaks->bytes_per_s());
+  }
+
   void OnLaunch(const format::HwCounterSample& launch) override {
     const LaunchCounters counters(launch, names());
     const MetricValue seconds = counters.Seconds();
@@ -159,6 +194,9 @@ class Roofline final : public KernelReport<RooflineSums> {
           counters.PeakBytesPerSecond());
     }
   }
+
+  std::map<std::pair<const ShapedProduct*, Precision>, RooflineSums*>
+      product_rows_;
 };
 
 }  // namespace

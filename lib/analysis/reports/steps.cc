@@ -99,7 +99,9 @@ class Steps final : public ProcessReport {
               has_gpu_times ? Cell(step.duration_ns - times.busy_ns / gpus)
                             : Cell(),
               steps_.size() >= 3 && deviation_ns > outlier_ns,
-              Number(step.host_comm_ns)});
+              Number(step.host_comm_ns),
+              step.tokens ? Number(step.tokens->prefill) : Cell(),
+              step.tokens ? Number(step.tokens->decode) : Cell()});
     }
   }
 
@@ -115,7 +117,9 @@ class Steps final : public ProcessReport {
                   {"other_busy_ns", Unit::kNs, "Copies, graphs", true},
                   {"idle_ns", Unit::kNs, "GPU idle"},
                   {"outlier", Unit::kFlag, "Outlier"},
-                  {"host_comm_ns", Unit::kNs, "In comm. calls", true}});
+                  {"host_comm_ns", Unit::kNs, "In comm. calls", true},
+                  {"prefill_tokens", Unit::kCount, "Prefill", true},
+                  {"decode_tokens", Unit::kCount, "Decode", true}});
     table.top_rows_by = "of_median";
     if (table.rows.empty()) {
       table.notes.emplace_back(
@@ -135,6 +139,7 @@ class Steps final : public ProcessReport {
     BusyTimes times;   // Summed over the process's GPUs.
     bool is_complete;  // Whether `times` includes all GPU work of the step.
     std::optional<int64_t> host_comm_ns;  // See Step::comm_ns.
+    std::optional<reader::ServingBatch::Tokens> tokens;
   };
 
   void AddStep(const TimedStep& step) {
@@ -159,7 +164,13 @@ class Steps final : public ProcessReport {
       times.compute_ns -= at_begin_.compute_ns;
       times.exposed_comm_ns -= at_begin_.exposed_comm_ns;
       AddStep({step.number, step.begin_ns, *step.end_ns - step.begin_ns, times,
-               !unknown_.AnyGpuUnknownSince(step.begin_ns), step.comm_ns});
+               !unknown_.AnyGpuUnknownSince(step.begin_ns), step.comm_ns,
+               step.batch ? step.batch->tokens : std::nullopt});
+      if (step.batch) {
+        AddNote(
+            "These are times on the host, which an engine keeps ahead of the "
+            "GPU. --report serving follows each step's GPU work to its end.");
+      }
     }
   }
 

@@ -10,11 +10,13 @@ namespace gpuprof::analysis {
 
 // A macro, because the list is used twice below: to declare each RuleKind, and
 // to build the array that advice/advice.cc loops over.
-#define GPUPROF_RULES                                                       \
-  kLateRanksRule, kStarvationRule, kLoadingRule, kPausesRule, kStallsRule,  \
-      kSmallWorkRule, kOverlapRule, kAllocationsRule, kPagingRule,          \
-      kLowOccupancyRule, kCommunicationRule, kThrottlingRule, kSlowGpuRule, \
-      kBusyWaitingRule, kDriftRule, kStuckWorkRule, kEndingsRule
+#define GPUPROF_RULES                                                         \
+  kLateRanksRule, kStarvationRule, kLoadingRule, kPausesRule, kStallsRule,    \
+      kSmallWorkRule, kOverlapRule, kAllocationsRule, kPagingRule,            \
+      kLowOccupancyRule, kCommunicationRule, kThrottlingRule, kSlowGpuRule,   \
+      kBusyWaitingRule, kDriftRule, kStuckWorkRule, kEndingsRule,             \
+      kSlowProductsRule, kUntunedProductsRule, kFusionRule, kConversionsRule, \
+      kLocalMemoryRule, kFailedCallsRule
 
 extern const RuleKind GPUPROF_RULES;
 inline constexpr std::array kAllRules = AddressesOf(GPUPROF_RULES);

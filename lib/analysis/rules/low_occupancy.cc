@@ -29,8 +29,9 @@ constexpr int64_t kMinKernelNs = 10'000;
 // registers and shared memory.
 bool IsTunedKernel(absl::string_view name) {
   constexpr absl::string_view kSubstrings[] = {
-      "gemm",  "gemv", "cutlass",  "cublas",   "cudnn", "xmma",       "nvjet",
-      "flash", "fmha", "winograd", "convolve", "fft",   "triton_tem", "matmul"};
+      "gemm",     "gemv",  "cutlass",    "cublas", "cudnn",
+      "xmma",     "nvjet", "flash",      "fmha",   "winograd",
+      "convolve", "fft",   "triton_tem", "matmul", "bmm_"};
   const std::string lower = absl::AsciiStrToLower(name);
   return absl::c_any_of(kSubstrings, [&](absl::string_view part) {
     return absl::StrContains(lower, part);

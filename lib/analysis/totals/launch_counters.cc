@@ -11,7 +11,7 @@ namespace {
 namespace metric = format::metric;
 
 // Returns nullopt if either factor is unavailable.
-MetricValue Product(MetricValue first, MetricValue second) {
+MetricValue Multiply(MetricValue first, MetricValue second) {
   return first && second ? MetricValue(*first * *second) : std::nullopt;
 }
 
@@ -28,11 +28,11 @@ MetricValue LaunchCounters::operator[](absl::string_view metric) const {
 }
 
 MetricValue LaunchCounters::Share(absl::string_view metric) const {
-  return Product((*this)[metric], 0.01);
+  return Multiply((*this)[metric], 0.01);
 }
 
 MetricValue LaunchCounters::Seconds() const {
-  return Product((*this)[metric::kDuration], 1e-9);
+  return Multiply((*this)[metric::kDuration], 1e-9);
 }
 
 MetricValue LaunchCounters::DramBytes() const {
@@ -42,22 +42,22 @@ MetricValue LaunchCounters::DramBytes() const {
   const MetricValue read = (*this)[metric::kDramRead];
   const MetricValue written = (*this)[metric::kDramWritten];
   return read && written ? *read + *written
-                         : Product((*this)[metric::kDramRate], Seconds());
+                         : Multiply((*this)[metric::kDramRate], Seconds());
 }
 
 MetricValue LaunchCounters::PeakBytesPerSecond() const {
-  return Product((*this)[metric::kDramPerCycle], (*this)[metric::kDramClock]);
+  return Multiply((*this)[metric::kDramPerCycle], (*this)[metric::kDramClock]);
 }
 
 MetricValue LaunchCounters::Flops(const metric::Precision& precision) const {
   // Nsight Compute's roofline section gives instruction counts per cycle.
   const MetricValue cycles =
-      Product((*this)["smsp__cycles_elapsed.avg.per_second"], Seconds());
+      Multiply((*this)["smsp__cycles_elapsed.avg.per_second"], Seconds());
   double sum = 0;
   for (const metric::Operation& operation : metric::kOperations) {
     const std::string name = metric::InstructionCount(precision, operation);
     MetricValue count = (*this)[name];
-    if (!count) count = Product((*this)[name + ".per_cycle_elapsed"], cycles);
+    if (!count) count = Multiply((*this)[name + ".per_cycle_elapsed"], cycles);
     // Without the count of an instruction that every GPU has, the sum would be
     // too low. The other instructions count as zero if they are absent.
     if (!count && operation.on_all_gpus) return std::nullopt;
@@ -70,9 +70,9 @@ MetricValue LaunchCounters::PeakFlopsPerSecond(
     const metric::Precision& precision) const {
   // Peak = FMAs per cycle x SM clock x 2 FLOPs per FMA x lanes, the number of
   // values that one instruction operates on.
-  return Product(Product((*this)[metric::FmasPerCycle(precision)],
-                         (*this)[metric::kSmClock]),
-                 2 * precision.lanes);
+  return Multiply(Multiply((*this)[metric::FmasPerCycle(precision)],
+                           (*this)[metric::kSmClock]),
+                  2 * precision.lanes);
 }
 
 MetricValue LaunchCounters::RemoteBytes(absl::string_view aperture,

@@ -17,7 +17,7 @@ uint64_t RoundUp(uint64_t value, uint64_t unit) {
   return (value + unit - 1) / unit * unit;
 }
 
-double Product(const std::array<uint32_t, 3>& extent) {
+double Volume(const std::array<uint32_t, 3>& extent) {
   return static_cast<double>(extent[0]) * extent[1] * extent[2];
 }
 
@@ -25,7 +25,7 @@ double Product(const std::array<uint32_t, 3>& extent) {
 
 std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
                                        const format::Device* device) {
-  const double threads = Product(kernel.block);
+  const double threads = Volume(kernel.block);
   if (device == nullptr || device->warps_per_multiprocessor == 0 ||
       device->multiprocessors == 0 || kernel.registers_per_thread == 0 ||
       threads == 0 || threads > kMaxBlockThreads) {
@@ -69,7 +69,7 @@ std::optional<Occupancy> Occupancy::Of(const format::Kernel& kernel,
   return Occupancy{
       theoretical,
       theoretical == 1 ? kNone : static_cast<Limiter>(limit - blocks.begin()),
-      std::min(theoretical, Product(kernel.grid) * static_cast<double>(warps) /
+      std::min(theoretical, Volume(kernel.grid) * static_cast<double>(warps) /
                                 device->multiprocessors / max_warps)};
 }
 

@@ -27,6 +27,7 @@ ScopeTotals& ScopeTotals::operator+=(const ScopeTotals& other) {
   durations += other.durations;
   open += other.open;
   open_ns += other.open_ns;
+  replays += other.replays;
   self_ns += other.self_ns;
   gpu_known |= other.gpu_known;
   gpu_incomplete |= other.gpu_incomplete;
@@ -48,7 +49,8 @@ std::vector<Column> ScopeTotals::Columns() {
                         {"gpu_ns", Unit::kNs, "GPU time"},
                         {"gpu_span_ns", Unit::kNs, "GPU span"},
                         {"min_value", Unit::kReal},
-                        {"max_value", Unit::kReal}}});
+                        {"max_value", Unit::kReal},
+                        {"replays", Unit::kCount, "Replays", true}}});
 }
 
 Row ScopeTotals::Cells() const {
@@ -57,7 +59,7 @@ Row ScopeTotals::Cells() const {
       {durations.Cells(),
        {Number(self_ns), Number(open), Number(open_ns), NumberIf(gpu, gpu_ops),
         NumberIf(gpu, gpu_ns), NumberIf(gpu && !gpu_span_unknown, gpu_span_ns),
-        min_value, max_value}});
+        min_value, max_value, Number(replays)}});
 }
 
 }  // namespace gpuprof::analysis

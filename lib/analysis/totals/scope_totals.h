@@ -13,14 +13,17 @@ namespace gpuprof::analysis {
 
 // An instance is one execution of a scope. ScopeWalker fills in the fields.
 struct ScopeTotals {
-  [[nodiscard]] bool empty() const { return durations.count() + open == 0; }
+  [[nodiscard]] bool empty() const {
+    return durations.count() + open + replays == 0;
+  }
   // Extends [min_value, max_value] to include `value`, unless it is missing.
   void UpdateValueRange(const Cell& value);
   ScopeTotals& operator+=(const ScopeTotals& other);
 
   void Serialize(auto& archive) {
     archive(durations, self_ns, gpu_known, gpu_incomplete, gpu_span_unknown,
-            open, open_ns, gpu_ops, gpu_ns, gpu_span_ns, min_value, max_value);
+            open, open_ns, replays, gpu_ops, gpu_ns, gpu_span_ns, min_value,
+            max_value);
   }
 
   static std::vector<Column> Columns();
@@ -38,6 +41,8 @@ struct ScopeTotals {
   // The instances that never ended, and their time until they were last seen.
   uint64_t open = 0;
   WideInt open_ns = 0;
+  // How often a CUDA graph replayed the GPU work of a captured instance.
+  uint64_t replays = 0;
   // The GPU operations launched inside the instances, and their total duration.
   uint64_t gpu_ops = 0;
   WideInt gpu_ns = 0;

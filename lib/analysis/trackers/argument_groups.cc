@@ -265,10 +265,22 @@ void ArgumentGroups::OnGpuWork(const reader::GpuWork& work) {
   if (found == launches_.end()) {
     of_launch_ =
         work.launch == nullptr ? ungrouped_ : OfThread(work.launch->tid);
-    return;
+  } else {
+    of_launch_ = found->second.group;
+    if (--found->second.pending == 0) launches_.erase(found);
   }
-  of_launch_ = found->second.group;
-  if (--found->second.pending == 0) launches_.erase(found);
+  for (const auto* scope : reader::OutermostFirst(work.captured)) {
+    of_launch_ = InReplay(of_launch_, *scope);
+  }
+}
+
+Group ArgumentGroups::InReplay(Group outer,
+                               const reader::LaunchScope& captured) {
+  if (!is_active()) return outer;
+  for (const format::Argument& argument : captured.arguments) {
+    Apply(argument, outer);
+  }
+  return outer;
 }
 
 std::vector<Column> ArgumentGroups::Columns() const {

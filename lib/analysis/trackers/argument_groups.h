@@ -47,6 +47,9 @@ class ArgumentGroups final : public JobTracker {
   Group Of(const format::Range& range);
   // The group of the GPU work that is being dispatched.
   [[nodiscard]] Group OfLaunch() const { return of_launch_; }
+  // The group inside a scope that a CUDA graph replays.
+  Group InReplay(Group outer, const reader::LaunchScope& captured);
+  [[nodiscard]] Group OfThread(uint32_t tid) const;
   // The group of an event without arguments, such as any event in a summary.
   [[nodiscard]] Group Ungrouped() const { return ungrouped_; }
 
@@ -79,7 +82,6 @@ class ArgumentGroups final : public JobTracker {
 
   void Apply(const format::Argument& argument, Group& group);
   Group Enter(Group outer, const reader::ThreadEvent& event);
-  [[nodiscard]] Group OfThread(uint32_t tid) const;
   [[nodiscard]] std::vector<std::string> EncodedValues(
       format::NameId group) const;
 

@@ -56,7 +56,8 @@ HostTracker::Role HostTracker::RoleOf(format::NameId id) const {
   if (is_python && absl::StartsWith(name, "<")) return Role::kIgnored;
   if (PauseOf(names_, id)) return Role::kPause;
   if (IsDataLoaderName(name)) return Role::kLoader;
-  if (is_python) return Role::kPython;
+  // torch.profiler's scope around a module is as good as a named one.
+  if (is_python && !IsModuleCall(name)) return Role::kPython;
   // Old versions of PyTorch list PyTorch's built-in annotations, such as
   // "Optimizer.step#SGD.step", among the operators. The '#' shows that they are
   // not operators.
@@ -203,11 +204,16 @@ void HostTracker::OnGpuWork(const reader::GpuWork& work) {
   if (found == launches_.end()) {
     // Clock error can put work before its launch call. Use the launching
     // thread's current site then.
-    launch_site_ = work.launch == nullptr ? Site() : SiteOf(work.launch->tid);
-    return;
+    launch_site_ = work.launch == nullptr
+                       ? Site{.is_unknown = work.captured == nullptr}
+                       : SiteOf(work.launch->tid);
+  } else {
+    launch_site_ = found->second.site;
+    if (--found->second.pending == 0) launches_.erase(found);
   }
-  launch_site_ = found->second.site;
-  if (--found->second.pending == 0) launches_.erase(found);
+  for (const auto* scope : reader::OutermostFirst(work.captured)) {
+    launch_site_ = EnterScope(launch_site_, scope->name);
+  }
 }
 
 }  // namespace gpuprof::analysis

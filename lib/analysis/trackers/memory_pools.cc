@@ -90,6 +90,9 @@ void MemoryPool::Add(const format::Allocation& allocation, int64_t time_ns,
   // recording. Advancing again enters the new level in the bins and the peak,
   // even if it lasts no time.
   level_bytes = allocation.in_use.value_or(live_bytes_);
+  if (is_selected) {
+    peak_reserved_bytes = std::max(peak_reserved_bytes, allocation.reserved);
+  }
   AdvanceTo(time_ns);
 }
 
@@ -104,6 +107,7 @@ void MemoryPools::OnAllocation(const format::Allocation& allocation) {
   if (host_ != nullptr && !allocation.is_free) {
     site = allocation.tid != 0 ? host_->SiteOf(allocation.tid)
                                : host_->SiteOfCause(allocation.span);
+    site.line = allocation.line;
   }
   const int64_t from_ns =
       std::max(first_ns_, selection_.filter.from_ns.value_or(INT64_MIN));

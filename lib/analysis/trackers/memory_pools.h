@@ -73,6 +73,8 @@ class MemoryPool {
   uint64_t level_bytes = 0;  // The current level.
   uint64_t peak_bytes = 0;
   int64_t peak_ns = 0;  // When the peak was first reached.
+  // The most that PyTorch's allocator held, including its free blocks.
+  std::optional<uint64_t> peak_reserved_bytes;
   uint64_t frees = 0;
   // Frees of blocks that were allocated before recording began.
   uint64_t unmatched_frees = 0;

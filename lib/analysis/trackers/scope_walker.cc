@@ -28,6 +28,19 @@ void ScopeWalker::Launched::Add(const Launched& other) {
   last_ns = std::max(last_ns, other.last_ns);
 }
 
+void ScopeWalker::Launched::Add(const reader::LaunchedWork& work) {
+  Add(Launched{1, static_cast<uint64_t>(work.duration_ns), work.start_ns,
+               work.start_ns + work.duration_ns});
+}
+
+void ScopeWalker::Launched::AddTo(ScopeTotals& totals) const {
+  if (ops == 0) return;
+  totals.gpu_known = true;
+  totals.gpu_ops += ops;
+  totals.gpu_ns += ns;
+  totals.gpu_span_ns += last_ns - first_ns;
+}
+
 void ScopeWalker::RecordValue(uint32_t node, const ThreadEvent& begin) {
   const bool is_real = begin.kind == ThreadEvent::Kind::kScopeBeginReal;
   if (is_real && !std::isfinite(begin.real)) return;
@@ -57,13 +70,45 @@ void ScopeWalker::AddInstance(const Instance& instance, int64_t end_ns,
     ++totals.open;
     totals.open_ns += duration;
   }
-  const Launched& launched = instance.launched;
   if (!owns_launches || totals_only_) return;
-  totals.gpu_known |= instance.gpu_recorded || launched.ops != 0;
-  if (launched.ops == 0) return;
-  totals.gpu_ops += launched.ops;
-  totals.gpu_ns += launched.ns;
-  totals.gpu_span_ns += launched.last_ns - launched.first_ns;
+  totals.gpu_known |= instance.gpu_recorded;
+  instance.launched.AddTo(totals);
+}
+
+void ScopeWalker::AddReplay(const format::ApiCall& call,
+                            absl::Span<const reader::LaunchedWork> launched) {
+  if (!selection_.WantsTime(call.span.start_ns)) return;
+  struct Replayed {
+    uint32_t node;
+    Group group;
+    Launched launched;
+  };
+  const Stack& stack = stacks_[call.tid];
+  const Replayed around = {stack.instances[stack.depth].node,
+                           groups_.OfThread(call.tid)};
+  absl::flat_hash_map<const reader::LaunchScope*, Replayed> replayed;
+  for (const reader::LaunchedWork& work : launched) {
+    if (!selection_.WantsDevice(work.device)) continue;
+    Replayed parent = around;
+    for (const auto* scope : reader::OutermostFirst(work.captured)) {
+      const auto [entry, added] = replayed.try_emplace(scope);
+      Replayed& instance = entry->second;
+      if (added) {
+        instance.group = groups_.InReplay(parent.group, *scope);
+        instance.node =
+            tree_.NodeOf(keeps_paths_ ? parent.node : ScopeTree::kNoParent,
+                         scope->name, instance.group.id);
+      }
+      instance.launched.Add(work);
+      parent = instance;
+    }
+  }
+  for (const auto& [scope, instance] : replayed) {
+    if (!instance.group.is_wanted()) continue;
+    ScopeTotals& totals = tree_.nodes[instance.node].totals;
+    ++totals.replays;
+    instance.launched.AddTo(totals);
+  }
 }
 
 void ScopeWalker::PopScope(Stack& stack, const ThreadEvent& end) {
@@ -251,13 +296,19 @@ void ScopeWalker::OnApiCall(const format::ApiCall& call,
                             absl::Span<const reader::LaunchedWork> launched) {
   Launched sum;
   uint64_t selected_ops = 0;
+  uint64_t captured_ops = 0;
+  bool is_replay = false;
   for (const reader::LaunchedWork& work : launched) {
     if (!selection_.WantsDevice(work.device)) continue;
-    if (selection_.WantsTime(work.start_ns)) ++selected_ops;
-    sum.Add({1, static_cast<uint64_t>(work.duration_ns), work.start_ns,
-             work.start_ns + work.duration_ns});
+    if (selection_.WantsTime(work.start_ns)) {
+      ++selected_ops;
+      captured_ops += work.captured == nullptr ? 0 : 1;
+    }
+    is_replay |= work.captured != nullptr;
+    sum.Add(work);
   }
   if (sum.ops == 0) return;
+  if (is_replay) AddReplay(call, launched);
   ops_.with_call += selected_ops;
   const auto stack = stacks_.find(call.tid);
   const auto ranges = ranges_.find(call.tid);
@@ -266,7 +317,7 @@ void ScopeWalker::OnApiCall(const format::ApiCall& call,
   if (ranges != ranges_.end()) {
     for (auto& [id, range] : ranges->second) range.launched.Add(sum);
   } else if (!in_scope) {
-    ops_.outside_scopes += selected_ops;
+    ops_.outside_scopes += selected_ops - captured_ops;
   }
 }
 

@@ -60,6 +60,8 @@ class ScopeWalker final : public reader::Visitor {
   // The GPU work launched inside one instance.
   struct Launched {
     void Add(const Launched& other);
+    void Add(const reader::LaunchedWork& work);
+    void AddTo(ScopeTotals& totals) const;
 
     uint64_t ops = 0;
     uint64_t ns = 0;               // The sum of the durations.
@@ -108,6 +110,9 @@ class ScopeWalker final : public reader::Visitor {
   // `totals_only_` process.
   uint32_t AddTotal(uint32_t parent, const format::Total& total,
                     format::NameId group = format::kNoId);
+  // Adds the work of a graph launch to the scopes in which it was captured.
+  void AddReplay(const format::ApiCall& call,
+                 absl::Span<const reader::LaunchedWork> launched);
   void PopScope(Stack& stack, const reader::ThreadEvent& end);
   // The thread's events from `from_ns` to `until_ns` are missing. Takes that
   // time out of the self time of the open scopes, because they may have spent

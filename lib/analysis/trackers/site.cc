@@ -8,6 +8,7 @@ namespace gpuprof::analysis {
 
 std::string Site::Describe(const reader::NameTable& names) const {
   if (*this == Site()) return kOutsideAnyScope;
+  if (is_unknown) return "(launch not recorded)";
   std::string text;
   for (const format::NameId name : {scope, op, call}) {
     if (name == format::kNoId) continue;

@@ -24,7 +24,7 @@ struct Site {
   }
 
   void Serialize(auto& archive) {
-    archive(scope, op, call, line, loads_data, is_paused);
+    archive(scope, op, call, line, loads_data, is_paused, is_unknown);
   }
 
   // Returns text such as "forward > aten::item > cudaMemcpyAsync at
@@ -40,6 +40,8 @@ struct Site {
   bool loads_data = false;              // Whether `scope` is a data loader.
   bool is_paused = false;  // Whether `scope` is a pause; see names/pauses.h.
   format::NameId line = format::kNoId;  // The source line of a CUDA call.
+  bool is_unknown =
+      false;  // The site of GPU work whose launch is not recorded.
 };
 
 // Returns the name of GPU work: the kernel, the kind of copy, or a fixed name

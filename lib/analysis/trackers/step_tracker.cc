@@ -15,9 +15,14 @@ constexpr double kMaxStepNumber = 0x1p53;
 
 StepTracker::StepTracker(const ProcessContext& context)
     : selection_(context.selection()),
+      names_(context.names()),
+      follows_scopes_(!selection_.filter.scope.empty()),
       has_comm_times_(context.process().summary_interval_ns != 0),
       is_step_scope_([&context](format::NameId id) {
-        return context.names()[id] == context.selection().filter.scope;
+        const std::string& scope = context.selection().filter.scope;
+        return scope.empty() ? reader::ServingBatch::Parse(context.names()[id])
+                                   .has_value()
+                             : context.names()[id] == scope;
       }),
       sets_number_([&context](format::NameId id) {
         return context.names().SetsStepNumber(id);
@@ -31,12 +36,14 @@ StepTracker::StepTracker(const ProcessContext& context)
 }
 
 bool StepTracker::Begin(uint32_t tid, int64_t time_ns,
-                        std::optional<int64_t> number) {
+                        std::optional<int64_t> number,
+                        std::optional<reader::ServingBatch> batch) {
   if (open_ || time_ns < last_end_ns_) {
     ++overlap_count_;
     return false;
   }
   open_ = Step{number.value_or(next_number_++), tid, time_ns};
+  open_->batch = batch;
   depth_ = 1;
   range_id_.reset();
   if (selection_.WantsTime(time_ns)) {
@@ -117,7 +124,8 @@ void StepTracker::OnScope(uint32_t tid, const reader::ThreadEvent& event) {
     if (owns_step) {
       ++depth_;
     } else if (is_step_scope_[event.name] &&
-               !Begin(tid, event.time_ns, std::nullopt)) {
+               !Begin(tid, event.time_ns, std::nullopt,
+                      reader::ServingBatch::Parse(names_[event.name]))) {
       overlapping_scopes_[tid] = {{next_number_++, tid, event.time_ns}};
     }
   } else if (owns_step && event.ends_scope() && --depth_ == 0) {
@@ -129,13 +137,22 @@ void StepTracker::OnScope(uint32_t tid, const reader::ThreadEvent& event) {
 
 void StepTracker::OnThreadEvents(uint32_t tid,
                                  absl::Span<const reader::ThreadEvent> events) {
-  if (selection_.filter.scope.empty()) return;
-  for (const reader::ThreadEvent& event : events) OnScope(tid, event);
+  if (!follows_scopes_ && !names_.has_serving_steps()) return;
+  for (const reader::ThreadEvent& event : events) {
+    if (!follows_scopes_ && event.begins_scope() &&
+        is_step_scope_[event.name]) {
+      // A ProfilerStep#N around the engine's steps is not a step as well.
+      follows_scopes_ = true;
+      if (open_) next_number_ = open_->number;
+      open_.reset();
+    }
+    if (follows_scopes_) OnScope(tid, event);
+  }
 }
 
 void StepTracker::OnInstants(uint32_t tid,
                              absl::Span<const reader::ThreadEvent> events) {
-  if (!selection_.filter.scope.empty()) return;
+  if (follows_scopes_) return;
   for (const reader::ThreadEvent& event : events) OnMark(tid, event);
 }
 

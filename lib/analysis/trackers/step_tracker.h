@@ -1,6 +1,7 @@
 // Divides a process's time into steps, such as training iterations. The steps
 // are delimited by the program's step marks or, with --scope, are the instances
-// of that scope. Steps never overlap.
+// of that scope. Without --scope, the scopes that vLLM and SGLang put around
+// their steps take the place of the marks. Steps never overlap.
 //
 // A step mark is the instant that the program records between two iterations.
 // With --scope NAME, a range called NAME is a step too. A range is like a
@@ -17,6 +18,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "analysis/framework/process_context.h"
 #include "analysis/util/name_cache.h"
+#include "reader/model/serving_batch.h"
 
 namespace gpuprof::analysis {
 
@@ -29,6 +31,7 @@ struct Step {
   // The thread's time in communication calls. Set only for a step that has
   // ended, between two marks of the same thread in a summary.
   std::optional<int64_t> comm_ns;
+  std::optional<reader::ServingBatch> batch;  // For a serving engine's step.
 };
 
 // Get the process's instance with context.Use<StepTracker>(), and subscribe to
@@ -83,7 +86,8 @@ class StepTracker final : public reader::Visitor {
   void OnScope(uint32_t tid, const reader::ThreadEvent& event);
   // Begins a step, and returns false if it would overlap another. Without
   // `number`, the step gets the next number in sequence.
-  bool Begin(uint32_t tid, int64_t time_ns, std::optional<int64_t> number);
+  bool Begin(uint32_t tid, int64_t time_ns, std::optional<int64_t> number,
+             std::optional<reader::ServingBatch> batch = std::nullopt);
   void End(int64_t time_ns);
   // Handles the counter "step completed".
   void EndOrDiscard(const reader::ThreadEvent& counter);
@@ -93,6 +97,9 @@ class StepTracker final : public reader::Visitor {
   void EndOverlapping(Step step, int64_t time_ns);
 
   const Selection& selection_;
+  const reader::NameTable& names_;
+  // Whether steps are scopes: with --scope, or from an engine's first step on.
+  bool follows_scopes_;
   bool has_comm_times_;  // See Step::comm_ns.
   NameCache<bool> is_step_scope_;
   // The program sets the number of its next step by recording a counter, a

@@ -52,7 +52,8 @@ std::string MissingRecords::NoteFor(absl::string_view report) const {
   }
   if (calls && is_one_of({"api", "launches", "scopes", "tree", "operators",
                           "idle", "idle-scopes", "samples-idle",
-                          "critical-path", "nccl", "work", "requests"})) {
+                          "critical-path", "nccl", "work", "requests", "flops",
+                          "flops-scopes", "flops-steps", "serving"})) {
     return "GPUPROF_GPU_DETAIL=kernels records no CUDA calls, so GPU work is "
            "not linked to its launch or scope. Record with "
            "GPUPROF_GPU_DETAIL=standard.";
@@ -62,8 +63,8 @@ std::string MissingRecords::NoteFor(absl::string_view report) const {
            "cannot be computed.";
   }
   if (details && report == "api") {
-    return "Only the calls that launch, copy, wait, allocate or load are "
-           "recorded. GPUPROF_GPU_DETAIL=full records all calls.";
+    return "Only the calls that launch, copy, wait, allocate, load or "
+           "capture are recorded. GPUPROF_GPU_DETAIL=full records all calls.";
   }
   if (details && report == "critical-path") {
     return "The stream or event of each wait is inferred from timestamps. "

@@ -87,6 +87,17 @@ inline std::optional<double> AmountOfWork(const ArgumentValue& value) {
   return IsValidWork(amount) ? std::optional(amount) : std::nullopt;
 }
 
+// Returns the text of the argument `key`, or an empty string. names[id] must
+// give the text of a name.
+absl::string_view TextOf(absl::Span<const Argument> arguments,
+                         absl::string_view key, const auto& names) {
+  for (const Argument& argument : arguments) {
+    const auto* text = std::get_if<ArgumentText>(&argument.value);
+    if (text != nullptr && names[argument.key] == key) return **text;
+  }
+  return {};
+}
+
 // Returns the requests to which an argument with this key links its event.
 inline absl::Span<const int64_t> RequestsOf(absl::string_view key,
                                             const ArgumentValue& value) {

@@ -13,6 +13,19 @@ namespace gpuprof::format {
 // PyTorch's own traces use the same word as their category.
 inline constexpr char kOperatorDomain[] = "cpu_op";
 
+// The arguments that describe an operator's inputs; see docs/pytorch.md.
+inline constexpr absl::string_view kShapesKey = "shapes";
+inline constexpr absl::string_view kDtypesKey = "dtypes";
+inline constexpr absl::string_view kScalarsKey = "scalars";
+
+// Whether an operator has the argument "scalars", because its FLOPs depend on
+// inputs that are not tensors. bindings/python/torch_inputs.h has the same
+// test.
+inline bool HasScalars(absl::string_view name) {
+  return absl::StartsWith(name, "aten::convolution") ||
+         absl::StartsWith(name, "aten::_scaled_dot_product");
+}
+
 // "aten::mm [[2, 3], [3, 4]]" becomes "aten::mm".
 inline absl::string_view WithoutShapes(absl::string_view name) {
   return name.substr(0, name.find(" [["));

@@ -16,6 +16,7 @@
 #define GPUPROF_LIB_COMMON_FORMAT_RECORD_KINDS_H_
 
 #include "common/format/comm_event.h"
+#include "common/format/graph_node.h"
 #include "common/format/probes.h"
 #include "common/format/records.h"
 
@@ -45,7 +46,8 @@ namespace gpuprof::format {
   X(Sync, syncs, 6, 4)                    \
   X(Allocation, allocations, 7, 6)        \
   X(PageEvent, page_events, 8, 7)         \
-  X(Overhead, overheads, 9, 5)
+  X(Overhead, overheads, 9, 5)            \
+  X(GraphNode, graph_nodes, 23, 5)
 
 #define GPUPROF_RECORDS(X) GPUPROF_OTHER_RECORDS(X) GPUPROF_LAUNCH_RECORDS(X)
 

@@ -441,10 +441,13 @@ struct Allocation {
   GPUPROF_FIELD(4, MemoryKind, memory) = MemoryKind::kUnknown;
   GPUPROF_FIELD(5, uint64_t, address) = 0;
   GPUPROF_FIELD(6, uint64_t, bytes) = 0;
-  // Only PyTorch's traces have these two. `in_use` is the total number of bytes
-  // that PyTorch's allocator has allocated on the GPU at this point.
+  // Only PyTorch's traces have the rest. `in_use` and `reserved` are the bytes
+  // that its allocator has allocated, and holds, on the GPU at this point.
   GPUPROF_FIELD(7, uint32_t, tid) = 0;
   GPUPROF_FIELD_PLUS_ONE(8, std::optional<uint64_t>, in_use);
+  GPUPROF_FIELD_PLUS_ONE(9, std::optional<uint64_t>, reserved);
+  // The Python line that made the allocation.
+  GPUPROF_FIELD_PLUS_ONE(10, NameId, line) = kNoId;
 };
 
 // The unified memory counters of CUPTI, apart from the transfers.

@@ -8,11 +8,13 @@
 #include "absl/strings/match.h"
 #include "reader/import/chrome/json_trace.h"
 #include "reader/import/flight_recorder/dump.h"
+#include "reader/import/memory_snapshot/snapshot.h"
 #include "reader/import/mlperf/result_log.h"
 #include "reader/import/ncu/table.h"
 #include "reader/import/nsys/export.h"
 #include "reader/import/nvprof/database.h"
 #include "reader/import/nvprof/gpu_trace.h"
+#include "reader/import/rocprof/formats.h"
 #include "reader/import/smi/log.h"
 #include "reader/import/sqlite/database.h"
 #include "reader/import/xplane/xspace.h"
@@ -35,8 +37,12 @@ ProcessSources OpenDatabase(const OpenContext& context) {
     return nsys::Open(*std::move(database), context);
   }
   if (nvprof::IsProfile(**database)) return nvprof::Open(**database, context);
+  if (rocprof::IsRocpd(**database)) {
+    return rocprof::OpenRocpd(**database, context);
+  }
   return absl::InvalidArgumentError(
-      "the file is an SQLite database, but not from Nsight Systems or nvprof");
+      "the file is an SQLite database, but not from Nsight Systems, nvprof or "
+      "rocprofv3");
 }
 
 // Whether the file is a supported text format encoded as UTF-16, which is how
@@ -47,11 +53,12 @@ bool IsUtf16Trace(const std::string& path, absl::string_view start) {
     return false;
   }
   // ASCII text in UTF-16 has a zero in every other byte. Of the checks below,
-  // only smi::MayBeLog looks at the start of a line, so only it needs the
+  // only two look at the start of a line, so only they need the
   // byte-order mark removed.
   std::string narrow(start);
   std::erase(narrow, '\0');
-  return chrome::MayBeTrace(path, narrow) ||
+  return chrome::MayBeTrace(path, narrow) || rocprof::MayBeJson(path, narrow) ||
+         rocprof::MayBeCsv(path, narrow.substr(2)) ||
          nvprof::MayBeOutput(path, narrow) || mlperf::MayBeLog(path, narrow) ||
          ncu::MayBeTable(path, narrow) || smi::MayBeLog(path, narrow.substr(2));
 }
@@ -70,6 +77,9 @@ constexpr ForeignFormat kFormats[] = {
     {IsUtf16Trace, RejectUtf16},
     {nvprof::IsProject, nvprof::RefuseProject},
     {flight_recorder::MayBeDump, flight_recorder::Open},
+    {memory_snapshot::MayBeSnapshot, memory_snapshot::Open},
+    {rocprof::MayBeJson, rocprof::OpenJson},
+    {rocprof::MayBeCsv, rocprof::OpenCsv},
     {xplane::MayBeXSpace, xplane::Open},
     {ncu::MayBeTable, ncu::Open},
     {chrome::MayBeTrace, chrome::Open},

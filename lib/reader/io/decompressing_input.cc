@@ -98,4 +98,21 @@ void DecompressingInput::ReadThroughZlib(std::string& bytes, size_t max_bytes) {
   bytes.resize(size < 0 ? 0 : size);
 }
 
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path,
+                                          size_t max_bytes) {
+  DecompressingInput input(path);
+  std::string bytes;
+  for (absl::string_view part = input.Read(); !part.empty();
+       part = input.Read()) {
+    if (bytes.size() + part.size() > max_bytes) {
+      return absl::ResourceExhaustedError("the file is larger than " +
+                                          std::to_string(max_bytes >> 20) +
+                                          " MiB");
+    }
+    bytes.append(part.data(), part.size());
+  }
+  if (!input.status().ok()) return input.status();
+  return bytes;
+}
+
 }  // namespace gpuprof::reader

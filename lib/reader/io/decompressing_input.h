@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
 struct gzFile_s;     // NOLINT(readability-identifier-naming): zlib's name
@@ -52,6 +52,10 @@ class DecompressingInput {
   std::string buffer_;
   absl::Status status_;
 };
+
+// Returns the decompressed contents, or fails if they exceed `max_bytes`.
+absl::StatusOr<std::string> ReadWholeFile(const std::string& path,
+                                          size_t max_bytes);
 
 }  // namespace gpuprof::reader
 

@@ -13,6 +13,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "reader/import/chrome/json_trace.h"
 #include "reader/job/job_files.h"
 #include "reader/job/transport.h"
 #include "reader/job/worker_pool.h"
@@ -31,9 +32,11 @@ using TaskResult = absl::StatusOr<
 // Opens the task's files and reads the processes that the request selects.
 TaskResult Read(JobFiles::Task& task, const JobRequest& request,
                 NameTable& names, const VisitorFactory& factory,
+                const std::shared_ptr<const GraphCaptures>& captures,
                 Progress& progress) {
-  const ProcessSources sources = std::exchange(task.open, nullptr)(
-      {task.path, names, progress, request.hints, task.split_communicators});
+  const ProcessSources sources = std::exchange(
+      task.open, nullptr)({task.path, names, progress, request.hints,
+                           task.split_communicators, captures});
   if (!sources.ok()) return sources.status();
   TaskResult::value_type processes;
   // The progress that remains after opening is split evenly among the
@@ -122,6 +125,9 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
   JobFiles files(/*allow_headerless=*/!request.hints.columns.empty());
   absl::Status status = files.Find(request.paths);
   if (!status.ok()) return status;
+  const auto captures =
+      chrome::ReadGraphCaptures(request.graph_captures, names);
+  if (!captures.ok()) return captures.status();
   std::vector<JobFiles::Task> tasks = files.TakeTasks();
   if (request.transport != nullptr) {
     ScatterFiles(*request.transport, names, tasks);
@@ -135,7 +141,7 @@ absl::StatusOr<JobSummary> ReadJob(const JobRequest& request, NameTable& names,
   for (const JobFiles::Task& task : tasks) {
     for (; next != tasks.end() && !queue.full(); ++next) {
       queue.Start([&, next](Progress& progress) {
-        return Read(*next, request, names, factory, progress);
+        return Read(*next, request, names, factory, *captures, progress);
       });
     }
     TaskResult result = queue.TakeOldest();

@@ -37,6 +37,8 @@ struct JobRequest {
   // Extra names of kernels and operators that communicate; see
   // IsCommunicationName().
   std::vector<std::string> communication_patterns;
+  // Traces in which the CUDA graphs of the job were captured.
+  std::vector<std::string> graph_captures;
   // How many files are read concurrently.
   size_t threads = 1;
   // Called periodically on the caller's thread, with the fraction that is done.

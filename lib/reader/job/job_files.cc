@@ -16,6 +16,7 @@
 #include "common/format/file_names.h"
 #include "common/format/frame.h"
 #include "reader/import/chrome/json_trace.h"
+#include "reader/import/rocprof/formats.h"
 #include "reader/import/unsupported_formats.h"
 #include "reader/native/process_reader.h"
 
@@ -59,7 +60,7 @@ Files TracesIn(const fs::path& folder, int max_depth, std::error_code& error) {
         folders.emplace_back(path);
       }
     } else if (entry->is_regular_file(ignored) && !DuplicatesXPlane(path) &&
-               !WasSetAside(path)) {
+               !WasSetAside(path) && !rocprof::IsCoveredByOtherFile(path)) {
       const ForeignFormat* format = DetectForeignFormat(path);
       if (format != nullptr || native::MayBeTrace(path)) traces[path] = format;
     }
@@ -328,7 +329,13 @@ absl::Status JobFiles::AddFiles(const Files& files) {
   for (const auto& [file, format] : files) {
     // The catalog reads a summary's recent file together with the summary.
     if (is_recent(file)) continue;
-    const bool is_new = seen_.insert(fs::canonical(file, error)).second;
+    const fs::path canonical = fs::canonical(file, error);
+    bool is_new = seen_.insert(canonical).second;
+    if (is_new && format != nullptr && format->open == rocprof::OpenCsv) {
+      // One task reads all CSV files of a recording.
+      is_new = csv_prefixes_.insert(rocprof::CsvPrefix(canonical)).second;
+      if (!is_new) --num_usable_[argument];
+    }
     if (format != nullptr) {
       if (!is_new) continue;
       foreign_.push_back({file, format->open, argument, {file}});

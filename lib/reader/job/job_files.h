@@ -89,6 +89,7 @@ class JobFiles {
   std::vector<Task> foreign_;  // The tasks for other tools' files.
   // So that a file that is named twice is read once.
   std::set<std::filesystem::path> seen_;
+  std::set<std::string> csv_prefixes_;  // See rocprof::CsvPrefix.
   // For each of the user's paths, the files that have not failed.
   std::vector<size_t> num_usable_;
   std::vector<std::string> skipped_;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "reader/import/chrome/json_trace.h"
 #include "reader/job/archive.h"
 
 namespace gpuprof::reader {
@@ -105,11 +106,16 @@ void ReadAsWorker(const JobRequest& request, NameTable& names,
                   const VisitorFactory& factory) {
   Assignments assignments;
   ReaderFrom(*request.transport, 0, names)(assignments);
+  if (assignments.empty()) return;
+  // Rank 0 has read these files, and has reported any error.
+  const auto captures = chrome::ReadGraphCaptures(request.graph_captures, names)
+                            .value_or(nullptr);
   for (const auto& [files, trace_id, split_communicators] : assignments) {
     Progress progress;
     Archive archive = WriterTo(*request.transport, 0, names);
-    const OpenContext context = {files.front(), names, progress, request.hints,
-                                 split_communicators};
+    const OpenContext context = {
+        files.front(),       names,   progress, request.hints,
+        split_communicators, captures};
     AnalyzeAndSend(JobFiles::Reopen(files, trace_id, context), request, names,
                    factory, archive);
   }

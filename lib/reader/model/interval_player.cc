@@ -56,7 +56,14 @@ void IntervalPlayer::Begin(const Interval& interval) {
     return;
   }
   stack.push_back(end_ns);
-  Dispatch(Kind::kScopeBegin, interval.name, interval.tid, interval.begin_ns);
+  ThreadEvent begin;
+  begin.time_ns = interval.begin_ns;
+  begin.first_argument = interval.arguments.data();
+  begin.name = interval.name;
+  begin.kind = Kind::kScopeBegin;
+  begin.gpu_recorded = gpu_recorded_;
+  begin.argument_count = interval.arguments.size();
+  visitors_.DispatchEvents(interval.tid, absl::MakeConstSpan(&begin, 1));
 }
 
 void IntervalPlayer::Mark(NameId name, uint32_t tid, int64_t time_ns) {

@@ -29,6 +29,7 @@ struct Interval {
   bool nests = true;
   bool unfinished = false;        // `end_ns` is only when it was last seen.
   uint32_t step = format::kNoId;  // Its step number, if it is a step.
+  absl::Span<const format::Argument> arguments = {};  // Only for a scope.
 };
 
 // Returns N for PyTorch's scope name "ProfilerStep#N", and otherwise kNoId.

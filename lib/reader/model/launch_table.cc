@@ -4,7 +4,7 @@
 #include "reader/model/launch_table.h"
 
 #include "absl/algorithm/container.h"
-#include "reader/model/open_operators.h"
+#include "reader/model/open_scopes.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -19,6 +19,13 @@ bool Encloses(const format::ApiCall& outer, const format::ApiCall& inner) {
          inner.span.end_ns() <= outer.span.end_ns();
 }
 
+// Both arguments may be null.
+NameId InnermostOperator(const LaunchScope* scope,
+                         const LaunchScope* captured) {
+  if (captured != nullptr && captured->op != format::kNoId) return captured->op;
+  return scope == nullptr ? NameId(format::kNoId) : scope->op;
+}
+
 }  // namespace
 
 void LaunchTable::AddCall(const format::ApiCall& call) {
@@ -27,12 +34,10 @@ void LaunchTable::AddCall(const format::ApiCall& call) {
   if (calls.size() < kMaxCallsPerId) calls.push_back({call});
 }
 
-void LaunchTable::AddWork(const format::Span& span,
-                          const format::StreamId& stream_id, bool is_nccl) {
-  if (span.correlation == 0) return;
-  Entry& entry = entries_[span.correlation];
-  entry.work.push_back({span.start_ns, span.duration_ns, stream_id.device,
-                        stream_id.stream, is_nccl});
+void LaunchTable::AddWork(int64_t correlation, const LaunchedWork& work) {
+  if (correlation == 0) return;
+  Entry& entry = entries_[correlation];
+  entry.work.push_back(work);
   ++entry.pending_work;
 }
 
@@ -72,21 +77,30 @@ std::optional<LaunchTable::Work> LaunchTable::Take(
   std::optional<Work> work;
   if (!is_inner) {
     work = std::exchange(entry.work, {});
-    entry.op = OperatorOf(call.tid);
+    entry.scope = work->empty() ? nullptr : ScopeOf(call.tid);
+    for (LaunchedWork& item : *work) {
+      item.captured = CaptureOf(item.graph_node);
+      item.op = InnermostOperator(entry.scope->get(), item.captured);
+    }
   }
   EraseIfDone(found);
   return work;
 }
 
-NameId LaunchTable::OperatorOf(uint32_t tid) const {
-  if (!names_.has_operators() || visitors_.operators() == nullptr) {
-    return format::kNoId;
-  }
-  return visitors_.operators()->Innermost(tid);
+std::shared_ptr<const LaunchScope> LaunchTable::ScopeOf(uint32_t tid) const {
+  OpenScopes* const open = visitors_.open_scopes();
+  return open == nullptr ? nullptr : open->Innermost(tid);
+}
+
+const LaunchScope* LaunchTable::CaptureOf(uint64_t graph_node) const {
+  const OpenScopes* const open = visitors_.open_scopes();
+  return graph_node == 0 || open == nullptr ? nullptr
+                                            : open->OfNode(graph_node).get();
 }
 
 void LaunchTable::DispatchWork(GpuWork work) {
   format::ApiCall launch;
+  std::shared_ptr<const LaunchScope> scope;
   if (const auto found = Find(work.span.correlation); found != entries_.end()) {
     Entry& entry = found->second;
     // The launch is the call that starts first, and of those the longest.
@@ -99,15 +113,17 @@ void LaunchTable::DispatchWork(GpuWork work) {
       launch = outermost->call;
       work.launch = &launch;
       // Clock error can put work before its launch. The call has then not been
-      // dispatched, so look at the operator that is open now.
-      work.op = entry.op ? *entry.op : OperatorOf(launch.tid);
-      if (work.kernel != nullptr && work.op != format::kNoId &&
-          names_.IsCommunication(work.op)) {
-        work.kind = format::kCommunication;
-      }
+      // dispatched, so look at the scope that is open now.
+      scope = entry.scope ? *entry.scope : ScopeOf(launch.tid);
     }
     if (entry.pending_work > 0) --entry.pending_work;
     EraseIfDone(found);
+  }
+  work.scope = scope.get();
+  work.op = InnermostOperator(work.scope, work.captured);
+  if (work.kernel != nullptr && work.op != format::kNoId &&
+      names_.IsCommunication(work.op)) {
+    work.kind = format::kCommunication;
   }
   visitors_.Dispatch(&Visitor::OnGpuWork, work);
 }
@@ -124,14 +140,16 @@ void LaunchTable::Dispatch(const format::Kernel& kernel) {
                 .kind = names_.IsCommunication(kernel.name)
                             ? format::kCommunication
                             : format::kCompute,
-                .kernel = &kernel});
+                .kernel = &kernel,
+                .captured = CaptureOf(kernel.graph_node)});
 }
 
 void LaunchTable::Dispatch(const format::Copy& copy) {
   DispatchWork({.span = copy.span,
                 .stream_id = copy.stream_id,
                 .kind = format::WorkKindOf(copy.kind),
-                .copy = &copy});
+                .copy = &copy,
+                .captured = CaptureOf(copy.graph_node)});
 }
 
 void LaunchTable::Dispatch(const format::GraphLaunch& graph) {

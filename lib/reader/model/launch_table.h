@@ -29,17 +29,20 @@ class LaunchTable {
       : names_(names), visitors_(visitors), load_(std::move(load)) {}
 
   void AddCall(const format::ApiCall& call);
-  void AddWork(const format::Span& span, const format::StreamId& stream_id,
-               bool is_nccl = false);
-  void AddWork(const format::Kernel& kernel) {
-    AddWork(kernel.span, kernel.stream_id, names_.IsNcclKernel(kernel.name));
+  template <typename Record>
+  void AddWork(const Record& record) {
+    LaunchedWork work = {record.span.start_ns, record.span.duration_ns,
+                         record.stream_id.device, record.stream_id.stream};
+    if constexpr (std::is_same_v<Record, format::Kernel>) {
+      work.is_nccl = names_.IsNcclKernel(record.name);
+      work.kernel = record.name;
+    }
+    if constexpr (requires { record.graph_node; }) {
+      work.graph_node = record.graph_node;
+    }
+    AddWork(record.span.correlation, work);
   }
-  void AddWork(const auto& work) { AddWork(work.span, work.stream_id); }
-
-  // Marks `call` as dispatched, and returns the work that it launched. Returns
-  // std::nullopt for the inner record of a call that was recorded twice, such
-  // as a driver call inside a runtime call.
-  std::optional<Work> Take(const format::ApiCall& call);
+  void AddWork(int64_t correlation, const LaunchedWork& work);
 
   // Passes the record to Visitor::OnApiCall or Visitor::OnGpuWork.
   void Dispatch(const format::ApiCall& call);
@@ -57,16 +60,21 @@ class LaunchTable {
     absl::InlinedVector<CallRecord, 1> calls;
     Work work;
     size_t pending_work = 0;  // Work that was added and not yet dispatched.
-    // The innermost PyTorch operator around the call, or kNoId. It is set when
-    // the call is dispatched.
-    std::optional<NameId> op;
+    // The innermost scope around the call, or null. It is set when the call is
+    // dispatched.
+    std::optional<std::shared_ptr<const LaunchScope>> scope;
   };
   using Entries = absl::flat_hash_map<int64_t, Entry>;
 
   // Loads the records with this id, and returns their entry or entries_.end().
   Entries::iterator Find(int64_t correlation);
   void EraseIfDone(Entries::iterator entry);
-  [[nodiscard]] NameId OperatorOf(uint32_t tid) const;
+  // Marks `call` as dispatched, and returns the work that it launched. Returns
+  // std::nullopt for the inner record of a call that was recorded twice, such
+  // as a driver call inside a runtime call.
+  std::optional<Work> Take(const format::ApiCall& call);
+  [[nodiscard]] std::shared_ptr<const LaunchScope> ScopeOf(uint32_t tid) const;
+  [[nodiscard]] const LaunchScope* CaptureOf(uint64_t graph_node) const;
   void DispatchWork(GpuWork work);
 
   const NameTable& names_;

@@ -24,6 +24,7 @@
 #include "common/format/metadata.h"
 #include "common/format/record_kinds.h"
 #include "common/format/totals.h"
+#include "reader/model/launch_scope.h"
 #include "reader/model/name_table.h"
 
 namespace gpuprof::format {
@@ -34,7 +35,7 @@ struct Sample;
 namespace gpuprof::reader {
 
 class Archive;
-class OpenOperators;
+class OpenScopes;
 using format::NcclKernel;
 
 // One event on a host thread: the begin or end of a scope, or an instant event.
@@ -118,7 +119,12 @@ struct LaunchedWork {
   int64_t duration_ns = 0;
   uint32_t device = 0;
   uint32_t stream = 0;
-  bool is_nccl = false;  // It is known to be a kernel of NCCL.
+  bool is_nccl = false;           // It is known to be a kernel of NCCL.
+  NameId kernel = format::kNoId;  // kNoId for other work.
+  uint64_t graph_node = 0;
+  // These two are as in GpuWork.
+  NameId op = format::kNoId;
+  const LaunchScope* captured = nullptr;
 };
 
 // A kernel, copy, memset or whole graph that ran on a GPU. The pointers are
@@ -133,7 +139,12 @@ struct GpuWork {
   const format::Kernel* kernel = nullptr;
   const format::Copy* copy = nullptr;
   const format::GraphLaunch* graph = nullptr;
-  // The innermost PyTorch operator around `launch`, if any.
+  // The innermost scope around `launch`. Set only in a job with operators.
+  const LaunchScope* scope = nullptr;
+  // For a node of a CUDA graph, the innermost scope in which it was captured.
+  // These scopes count as being inside those around `launch`.
+  const LaunchScope* captured = nullptr;
+  // The innermost PyTorch operator among those scopes, if any.
   format::NameId op = format::kNoId;
 };
 
@@ -255,12 +266,12 @@ class VisitorList {
  public:
   explicit VisitorList(std::vector<Visitor*> visitors)
       : visitors_(std::move(visitors)) {}
-  // Copies `others`, and puts `operators`, which tracks the open PyTorch
-  // operators, first so that it is up to date when the others get a record.
-  VisitorList(OpenOperators& operators, const VisitorList& others);
+  // Copies `others`, and puts `open_scopes` first, so that it is up to date
+  // when the others get a record.
+  VisitorList(OpenScopes& open_scopes, const VisitorList& others);
 
-  // Returns null unless the list was constructed with an OpenOperators.
-  [[nodiscard]] const OpenOperators* operators() const { return operators_; }
+  // Returns null unless the list was constructed with an OpenScopes.
+  [[nodiscard]] OpenScopes* open_scopes() const { return open_scopes_; }
 
   // Calls `method`, such as &Visitor::OnBreak, on each visitor.
   template <typename Method, typename... Arguments>
@@ -303,7 +314,7 @@ class VisitorList {
 
  private:
   std::vector<Visitor*> visitors_;
-  const OpenOperators* operators_ = nullptr;
+  OpenScopes* open_scopes_ = nullptr;
 };
 
 }  // namespace gpuprof::reader

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "common/format/gpu_work_kinds.h"
 #include "common/format/pytorch_operators.h"
+#include "reader/model/serving_batch.h"
 
 // libiberty's demangler. Distributions install its header in different places,
 // and conda-forge not at all.
@@ -56,6 +57,8 @@ NameId NameTable::Append(absl::string_view name, std::optional<NameId> domain) {
     has_compiled_regions_ = true;
   }
   if (entry.is_operator) has_operators_ = true;
+  if (ServingBatch::Parse(name)) has_serving_steps_ = true;
+  entry.begins_capture = absl::StrContains(name, "StreamBeginCapture");
   return size_++;
 }
 

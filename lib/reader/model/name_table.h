@@ -103,6 +103,14 @@ class NameTable {
   [[nodiscard]] bool has_compiled_regions() const {
     return has_compiled_regions_;
   }
+  // Whether any name so far is one that ServingBatch::Parse accepts.
+  [[nodiscard]] bool has_serving_steps() const {
+    return has_serving_steps_.load(std::memory_order_relaxed);
+  }
+  // Whether the name is that of a call such as cudaStreamBeginCapture.
+  [[nodiscard]] bool BeginsCapture(NameId id) const {
+    return At(id).begins_capture;
+  }
   [[nodiscard]] bool IsNcclKernel(NameId id) const { return At(id).nccl; }
   // Whether a kernel or operator communicates, judging by its name alone. For
   // work that has run, use GpuWork::kind, which also considers the operator
@@ -131,6 +139,7 @@ class NameTable {
     bool communication = false;
     bool nccl = false;
     bool is_operator = false;
+    bool begins_capture = false;
   };
 
   // Returns the entry's block and its offset in the block. Block i holds 2^i
@@ -150,6 +159,7 @@ class NameTable {
   std::vector<std::string> communication_patterns_;
   std::atomic<bool> has_operators_ = false;
   std::atomic<bool> has_compiled_regions_ = false;
+  std::atomic<bool> has_serving_steps_ = false;
   mutable std::mutex mutex_;
   std::array<std::vector<Entry>, 33> blocks_;
   uint32_t size_ = 0;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +18,8 @@
 #include "reader/model/nccl_splits.h"
 
 namespace gpuprof::reader {
+
+struct GraphCaptures;
 
 // The fraction of one file that has been read. The reading thread updates it,
 // and any thread may call done().
@@ -78,6 +81,8 @@ struct OpenContext {
   Progress& progress;
   LogHints hints = {};
   SplitCommunicators split_communicators = {};  // From ResolveSplits.
+  // From --graph-capture, or null.
+  std::shared_ptr<const GraphCaptures> graph_captures = nullptr;
 };
 
 }  // namespace gpuprof::reader

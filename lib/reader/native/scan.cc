@@ -66,8 +66,8 @@ absl::Status NotATraceError(const InputFile& file) {
   }
   return absl::InvalidArgumentError(
       "the file is not a gpuprof trace, a trace from PyTorch, Chrome, Nsight "
-      "Systems, Nsight Compute, nvprof, JAX or TensorFlow, or a log from "
-      "MLPerf, nvidia-smi or dcgmi");
+      "Systems, Nsight Compute, nvprof, rocprofv3, JAX or TensorFlow, or a "
+      "log from MLPerf, nvidia-smi or dcgmi");
 }
 
 }  // namespace

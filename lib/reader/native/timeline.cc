@@ -107,8 +107,6 @@ void Timeline::Add(ChunkRecords chunk) {
 }
 
 void Timeline::Dispatch(const format::ApiCall& call) {
-  const std::optional<LaunchTable::Work> work = launches_.Take(call);
-  if (!work) return;
   // No scope begins or ends during an API call. A scope event that appears to
   // fall in the first half of the call is due to clock error and really came
   // before it. So first deliver the thread's events up to the call's midpoint,
@@ -119,7 +117,7 @@ void Timeline::Dispatch(const format::ApiCall& call) {
   if (const auto entry = ranges_.find(call.tid); entry != ranges_.end()) {
     DeliverRanges(entry->second, inside_ns + 1);
   }
-  visitors_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
+  launches_.Dispatch(call);
 }
 
 void Timeline::DeliverRanges(RangeEvents& events, int64_t time_ns) {

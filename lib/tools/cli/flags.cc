@@ -93,4 +93,21 @@ CLI::Option* AddNumbers(CLI::App& command, const char* flag,
   return option->transform(WholeNumber(min))->type_name("N,M");
 }
 
+CLI::Option* AddRepeated(CLI::App& command, const char* flag, const char* type,
+                         std::function<absl::Status(const std::string&)> add,
+                         const char* help) {
+  const auto add_all =
+      [flag, add = std::move(add)](const std::vector<std::string>& texts) {
+        for (const std::string& text : texts) {
+          if (const absl::Status status = add(text); !status.ok()) {
+            throw CLI::ValidationError(flag, std::string(status.message()));
+          }
+        }
+      };
+  return command
+      .add_option_function<std::vector<std::string>>(flag, add_all, help)
+      ->type_name(type)
+      ->allow_extra_args(false);
+}
+
 }  // namespace gpuprof::cli

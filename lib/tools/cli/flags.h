@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 
 namespace gpuprof::cli {
@@ -61,6 +62,12 @@ CLI::Option* AddList(CLI::App& command, const char* flag,
   CLI::Option* option = AddOption(command, flag, "A,B", items, help);
   return option->delimiter(',')->allow_extra_args(false);
 }
+
+// Adds a flag that may be repeated, and passes each value to `add`. An error
+// from that becomes a usage error.
+CLI::Option* AddRepeated(CLI::App& command, const char* flag, const char* type,
+                         std::function<absl::Status(const std::string&)> add,
+                         const char* help);
 
 // Adds a flag that takes a comma-separated list of integers of at least `min`.
 CLI::Option* AddNumbers(CLI::App& command, const char* flag,

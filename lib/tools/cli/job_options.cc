@@ -83,22 +83,24 @@ void AddFilters(CLI::App& command, JobOptions& options) {
       ->check([](const std::string& part) {
         return part.empty() ? "give a part of a name" : "";
       });
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--kernel-class",
-          [&filter](const std::vector<std::string>& texts) {
-            for (const std::string& text : texts) {
-              const auto parsed = analysis::KernelClassPattern::Parse(text);
-              if (!parsed.ok()) {
-                throw CLI::ValidationError(
-                    "--kernel-class", std::string(parsed.status().message()));
-              }
-              filter.kernel_classes.push_back(*parsed);
-            }
-          },
-          "Give this class to kernels whose name or operator contains the "
-          "pattern, as in gemm=my_product; may be repeated")
-      ->type_name("CLASS=PATTERN")
+  AddRepeated(
+      command, "--kernel-class", "CLASS=PATTERN",
+      [&filter](const std::string& text) {
+        const auto parsed = analysis::KernelClassPattern::Parse(text);
+        if (parsed.ok()) filter.kernel_classes.push_back(*parsed);
+        return parsed.status();
+      },
+      "Give this class to kernels whose name or operator contains the "
+      "pattern, as in gemm=my_product; may be repeated");
+  AddRepeated(
+      command, "--peak", "KIND=RATE",
+      [&filter](const std::string& text) { return filter.peaks.Set(text); },
+      "A GPU's peak per second, as in bf16=989T,bytes=3.35T (default: from a "
+      "table of GPUs)")
+      ->delimiter(',');
+  AddOption(command, "--graph-capture", "FILE", options.job.graph_captures,
+            "A PyTorch trace in which the job's CUDA graphs were captured; may "
+            "be repeated")
       ->allow_extra_args(false);
   AddOption(command, "--columns", "A,B", options.job.hints.columns,
             "The --query-gpu fields of an nvidia-smi log without a header");

@@ -18,6 +18,7 @@ namespace {
 struct StatsArguments {
   JobOptions options;
   std::vector<std::string> reports;
+  std::string sort_by;
 };
 
 ExitStatus RunStats(const StatsArguments& arguments) {
@@ -31,6 +32,7 @@ ExitStatus RunStats(const StatsArguments& arguments) {
     analysis::StatsRequest request = {options.job, options.filter,
                                       arguments.reports,
                                       options.tables.format == "table"};
+    request.sort_by = arguments.sort_by;
     const ProgressLine progress(request.job);
     return analysis::ComputeStats(request);
   }();
@@ -72,23 +74,18 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
   AddList(command, "--by", filter.by,
           "Split the rows by the values of these named arguments")
       ->check(NotEmpty());
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--where",
-          [&filter](const std::vector<std::string>& texts) {
-            for (const std::string& text : texts) {
-              const auto condition = analysis::ParseCondition(text);
-              if (!condition.ok()) {
-                throw CLI::ValidationError(
-                    "--where", std::string(condition.status().message()));
-              }
-              filter.where.push_back(*condition);
-            }
-          },
-          "Count only events whose named argument meets this condition, such "
-          "as level=2 or size>=1000; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->allow_extra_args(false);
+  AddRepeated(
+      command, "--where", "KEY=VALUE",
+      [&filter](const std::string& text) {
+        const auto condition = analysis::ParseCondition(text);
+        if (condition.ok()) filter.where.push_back(*condition);
+        return condition.status();
+      },
+      "Count only events whose named argument meets this condition, such "
+      "as level=2 or size>=1000; may be repeated");
+  AddOption(command, "--sort", "COLUMN", arguments->sort_by,
+            "Sort by this column, named as in --format csv, largest first")
+      ->check(NotEmpty());
   AddOption(command, "--scope", "NAME", filter.scope,
             "Treat each instance of this scope as a step, and compute "
             "efficiency inside it");
@@ -116,10 +113,11 @@ void AddStats(CLI::App& app, ExitStatus& status, reader::Transport* transport) {
     }
     if (!filter.scope.empty() && !has_report("critical-path") &&
         !has_report("steps") && !has_report("ranks") &&
-        !has_report("efficiency")) {
-      throw CLI::ValidationError(
-          "--scope",
-          "valid only for --report steps, ranks, critical-path and efficiency");
+        !has_report("efficiency") && !has_report("flops") &&
+        !has_report("flops-steps")) {
+      throw CLI::ValidationError("--scope",
+                                 "valid only for --report steps, ranks, "
+                                 "critical-path, efficiency and flops-steps");
     }
     status = RunStats(*arguments);
   });

@@ -182,6 +182,16 @@ def _measure_inputs(undefined_tensor: int) -> int:
 
     list_tag, list_items = _inspect("aten::cat", lambda: torch.cat(pair), read_list)
 
+    def read_scalars(call: int, _thread_id: int) -> tuple[int, int]:
+        # The inputs are a tensor, the list [2], and True.
+        _, _, axes, axes_tag, keep, bool_tag = _words(_words(call + inputs)[0])[:6]
+        axis, int_tag = _words(_words(axes + list_items)[0])[:2]
+        if (axes_tag & tag_mask, axis, keep & 0xFF) != (list_tag, 2, 1):
+            raise LookupError("an operator's integers were not found")
+        return int_tag & tag_mask, bool_tag & tag_mask
+
+    scalar_tags = _inspect("aten::amax", lambda: pair[0].amax([2], True), read_scalars)
+
     sizes = _offset_of([3, 3, 5, 7], pair[0]._cdata, "a tensor's sizes")
     # Up to five sizes are stored in the tensor, and more behind a pointer.
     five, six = _tensor(2, 3, 4, 5, 6), _tensor(2, 3, 4, 5, 6, 7)
@@ -193,7 +203,8 @@ def _measure_inputs(undefined_tensor: int) -> int:
     # The type follows the storage offset and the number of elements.
     dtype = _offset_of([0, pair[0].numel()], pair[0]._cdata + sizes, "a tensor's types")
     dtype += sizes + 2 * _WORD_BYTES
-    layout = (inputs, tensor_tag, list_tag, list_items, sizes, dtype, undefined_tensor)
+    tags = (tensor_tag, list_tag, *scalar_tags)
+    layout = (inputs, *tags, list_items, sizes, dtype, undefined_tensor)
     _core.set_input_layout(*layout, _dtype_names(dtype))
     return int(inputs)
 

@@ -59,6 +59,8 @@ bool ReadSize(JsonScanner& json, absl::string_view key, Event::Arguments& out) {
     out.allocated = json.ReadInt().value_or(0);
   } else if (key == "Total Allocated") {
     out.in_use = json.ReadInt();
+  } else if (key == "Total Reserved") {
+    out.reserved = json.ReadInt();
   } else {
     return false;
   }
@@ -96,6 +98,8 @@ bool ReadKnown(JsonScanner& json, absl::string_view key, Event& event) {
   if (ReadIds(json, key, out) || ReadSize(json, key, out)) return true;
   if (key == "name") {
     json.ReadText(event.name_arg);
+  } else if (key == "kernel") {
+    json.ReadText(event.kernel_arg);
   } else if (key == "Addr") {
     out.address = json.ReadInt().value_or(0);
   } else if (key == "Device Type") {
@@ -112,7 +116,7 @@ bool ReadKnown(JsonScanner& json, absl::string_view key, Event& event) {
     json.ReadText(event.xla_details.text);
   } else {
     return ReadCopyKind(json, key, out) || event.nccl.Read(json, key) ||
-           (IsC10dName(event.name) && event.c10d.Read(json, key));
+           event.inputs.Read(json, key, event.name);
   }
   return true;
 }
@@ -148,11 +152,9 @@ void ReadArgument(JsonScanner& json, absl::string_view key, Event& event) {
 }  // namespace
 
 void Event::Read(JsonScanner& json) {
-  c10d.values.clear();
-  c10d.types.clear();
-  c10d.elements.clear();
+  inputs.Clear();
   for (std::string* text : {&phase, &category, &name, &pid, &tid, &name_arg,
-                            &id, &xla_details.text}) {
+                            &kernel_arg, &id, &xla_details.text}) {
     text->clear();
   }
   time_ns = duration_ns = std::nullopt;

@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "reader/import/chrome/c10d_arguments.h"
 #include "reader/import/chrome/json_scanner.h"
 #include "reader/import/chrome/nccl_arguments.h"
+#include "reader/import/chrome/operator_inputs.h"
 #include "reader/import/xplane/gpu_work.h"
 
 namespace gpuprof::reader::chrome {
@@ -51,6 +51,7 @@ struct Event {
     int64_t allocated = 0;
     uint64_t address = 0;
     std::optional<uint64_t> in_use;
+    std::optional<uint64_t> reserved;
   };
 
   // Overwrites this event with the scanner's next value.
@@ -66,7 +67,8 @@ struct Event {
   std::string tid;
   // "args.name": the name that a metadata event gives to a process or thread.
   std::string name_arg;
-  std::string id;  // Pairs the begin and end of an async event.
+  std::string kernel_arg;  // "args.kernel": what a HIP call launches.
+  std::string id;          // Pairs the begin and end of an async event.
   // The namespace of the event's name, as in NVTX. Only gpuprof's own export
   // writes it, as an argument because a category cannot hold an arbitrary name.
   std::optional<std::string> domain;
@@ -77,7 +79,7 @@ struct Event {
   std::optional<int64_t> duration_ns;
   Arguments arguments;
   NcclArguments nccl;
-  C10dArguments c10d;
+  OperatorInputs inputs;
   xplane::Details xla_details;
 };
 

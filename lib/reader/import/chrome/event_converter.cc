@@ -278,7 +278,8 @@ void EventConverter::AddAllocation(const Event& event) {
        .address = args.address,
        .bytes = args.allocated < 0 ? -bytes : bytes,
        .tid = TrackOf(event).tid,
-       .in_use = args.in_use});
+       .in_use = args.in_use,
+       .reserved = args.reserved});
 }
 
 // Adds an event of a CPU thread. "E" ends the thread's innermost open "B". An
@@ -306,6 +307,10 @@ void EventConverter::AddHostEvent(const Event& event) {
   if (phase == 'X' && span->correlation != 0 &&
       (from_xla || IsApiCategory(event.category))) {
     track.has_calls = true;
+    if (!event.kernel_arg.empty()) {
+      out_.kernels_of_calls[span->correlation] =
+          names_.InternKernel(event.kernel_arg);
+    }
     out_.calls.push_back(
         {*span,
          names_.InternCall(from_xla ? xplane::ApiCallName(event.name)
@@ -327,6 +332,23 @@ void EventConverter::AddHostEvent(const Event& event) {
        event.arguments.step.value_or(ParseStepNumber(event.name)),
        is_mark ? instant : HostEvent::kScope, true,
        event.arguments.unfinished});
+  if (event.inputs.has_shapes() && !is_mark &&
+      names_.IsOperator(out_.host.back().name)) {
+    out_.host.back().arguments = InternInputs(event);
+  }
+}
+
+uint32_t EventConverter::InternInputs(const Event& event) {
+  const auto [entry, added] = argument_lists_.try_emplace(
+      event.inputs.ToTexts(event.name), out_.argument_lists->size());
+  if (!added) return entry->second;
+  format::Arguments& arguments = out_.argument_lists->emplace_back();
+  for (size_t i = 0; i < OperatorInputs::kKeys.size(); ++i) {
+    if (entry->first[i].empty()) continue;
+    arguments.push_back({names_.Intern(OperatorInputs::kKeys[i]),
+                         std::make_shared<const std::string>(entry->first[i])});
+  }
+  return entry->second;
 }
 
 void EventConverter::AddCounter(const Event& event) {

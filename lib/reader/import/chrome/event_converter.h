@@ -70,6 +70,8 @@ class EventConverter {
   void AddOverhead(const Event& event);
   void AddAllocation(const Event& event);
   void AddHostEvent(const Event& event);
+  // Returns the index of the operator's inputs in Trace::argument_lists.
+  uint32_t InternInputs(const Event& event);
   void AddCounter(const Event& event);
   // Handles the begin ("b") or end ("e") of an async event, which is a range.
   void AddAsyncEvent(const Event& event);
@@ -92,6 +94,7 @@ class EventConverter {
   // The name of the first XLA GPU that had events outside its streams. Those
   // events are skipped, with a warning if the file has no other GPU work.
   std::string skipped_xla_gpu_;
+  absl::flat_hash_map<OperatorInputs::Texts, uint32_t> argument_lists_;
   ProcessGroups groups_;
   GlooOperations gloo_;
   MergedFile merged_;

@@ -76,7 +76,7 @@ const GlooOperations::Pattern* GlooOperations::FindPattern(
 void GlooOperations::Add(const Event& event, const format::Span& span,
                          uint32_t tid) {
   absl::string_view name = event.name;
-  const C10dArguments& arguments = event.c10d;
+  const OperatorInputs& arguments = event.inputs;
   if (event.domain == format::kTorchDomain) {
     has_scopes_ = true;
   } else if (absl::ConsumePrefix(&name, "gloo:")) {

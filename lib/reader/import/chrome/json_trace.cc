@@ -7,12 +7,14 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "reader/import/chrome/event_converter.h"
+#include "reader/import/in_memory/graph_captures.h"
 #include "reader/import/in_memory/windows.h"
 #include "reader/model/device_limits.h"
 
@@ -188,6 +190,30 @@ bool MayBeTrace(const std::string& /*path*/, absl::string_view start) {
 
 ProcessSources Open(const OpenContext& context) {
   return OpenWindows({context.path}, context);
+}
+
+absl::StatusOr<std::shared_ptr<const GraphCaptures>> ReadGraphCaptures(
+    const std::vector<std::string>& paths, NameTable& names) {
+  if (paths.empty()) return nullptr;
+  const auto captures = std::make_shared<GraphCaptures>();
+  for (const std::string& path : std::set(paths.begin(), paths.end())) {
+    Progress progress;
+    const OpenContext context = {path, names, progress};
+    std::vector<std::unique_ptr<in_memory::Trace>> traces;
+    absl::Status status = Load(context, traces);
+    size_t graphs = 0;
+    for (auto& trace : traces) {
+      graphs += AddGraphCaptures(std::move(trace), context, *captures);
+    }
+    if (status.ok() && graphs == 0) {
+      status = absl::InvalidArgumentError("the trace has no stream capture");
+    }
+    if (!status.ok()) {
+      return absl::Status(status.code(), absl::StrCat("--graph-capture ", path,
+                                                      ": ", status.message()));
+    }
+  }
+  return captures;
 }
 
 std::string ReadProcessKey(const std::string& path) {

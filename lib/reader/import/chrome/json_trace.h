@@ -31,6 +31,10 @@ std::string ReadProcessKey(const std::string& path);
 ProcessSources OpenWindows(const std::vector<std::string>& paths,
                            const OpenContext& context);
 
+// Reads the files of --graph-capture. Returns null if there are none.
+absl::StatusOr<std::shared_ptr<const GraphCaptures>> ReadGraphCaptures(
+    const std::vector<std::string>& paths, NameTable& names);
+
 }  // namespace gpuprof::reader::chrome
 
 #endif  // GPUPROF_LIB_READER_IMPORT_CHROME_JSON_TRACE_H_

@@ -29,6 +29,7 @@ class Splitter {
       part.first_ns = whole.first_ns;
       part.last_ns = whole.last_ns;
       part.devices = whole.devices;
+      part.argument_lists = whole.argument_lists;
     }
     for (uint32_t i = 0; i < whole.calls.size(); ++i) {
       calls_[whole.calls[i].span.correlation].push_back(i);

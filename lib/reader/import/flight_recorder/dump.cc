@@ -13,12 +13,14 @@
 #include "absl/strings/numbers.h"
 #include "reader/import/chrome/json_scanner.h"
 #include "reader/import/flight_recorder/operations.h"
-#include "reader/import/flight_recorder/pickle.h"
+#include "reader/import/pickle/pickle.h"
 #include "reader/io/decompressing_input.h"
 
 namespace gpuprof::reader::flight_recorder {
 namespace {
 
+// 2,000 entries with stacks, PyTorch's default, take a few megabytes.
+constexpr size_t kMaxDumpBytes = size_t{256} << 20;
 // A dump's containers nest five deep. Deeper ones in JSON are skipped.
 constexpr int kMaxJsonDepth = 8;
 // The thread ids in a dump are not the operating system's, so all events are
@@ -56,18 +58,10 @@ Values::Id ReadJsonValue(chrome::JsonScanner& json, Values& values, int depth) {
 }
 
 absl::StatusOr<Values> ReadDocument(const std::string& path) {
-  DecompressingInput input(path);
-  std::string bytes;
-  for (absl::string_view part = input.Read(); !part.empty();
-       part = input.Read()) {
-    if (bytes.size() + part.size() > kMaxDocumentBytes) {
-      return absl::ResourceExhaustedError("the dump is larger than 256 MiB");
-    }
-    bytes.append(part.data(), part.size());
-  }
-  if (!input.status().ok()) return input.status();
-  if (MayBePickle(bytes)) return ReadPickle(bytes);
-  chrome::JsonScanner json(WithoutByteOrderMark(bytes));
+  const absl::StatusOr<std::string> bytes = ReadWholeFile(path, kMaxDumpBytes);
+  if (!bytes.ok()) return bytes.status();
+  if (pickle::MayBePickle(*bytes)) return pickle::ReadPickle(*bytes);
+  chrome::JsonScanner json(WithoutByteOrderMark(*bytes));
   Values values;
   values.root = ReadJsonValue(json, values, 0);
   // Reject a truncated dump. The newest entries matter most, and they come
@@ -144,7 +138,7 @@ format::Span SpanOf(const RankOperations& operations) {
 }  // namespace
 
 bool MayBeDump(const std::string& /*path*/, absl::string_view start) {
-  if (MayBePickle(start)) {
+  if (pickle::MayBePickle(start)) {
     return absl::StrContains(start, "pg_config") ||
            absl::StrContains(start, "profiling_name");
   }

@@ -8,10 +8,12 @@
 #include <vector>
 
 #include "common/format/comm_event.h"
-#include "reader/import/flight_recorder/values.h"
+#include "reader/import/pickle/values.h"
 #include "reader/model/name_table.h"
 
 namespace gpuprof::reader::flight_recorder {
+
+using pickle::Values;
 
 struct Operation {
   NameId name = 0;      // Such as "all_reduce".

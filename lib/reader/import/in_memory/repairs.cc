@@ -1,12 +1,15 @@
-// Repairs two defects of imported traces: scopes (named intervals on a thread)
-// that overlap without nesting, and records whose timestamps are far from all
-// others. A scope that cannot nest becomes a range, an interval outside the
-// tree of scopes.
+// Repairs three defects of imported traces: scopes (named intervals on a
+// thread) that overlap without nesting, records whose timestamps are far from
+// all others, and GPU work that is missing at the start. A scope that cannot
+// nest becomes a range, an interval outside the tree of scopes.
 #include "reader/import/in_memory/repairs.h"
 
+#include <algorithm>
+#include <map>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
 #include "reader/import/in_memory/order.h"
 
 namespace gpuprof::reader::in_memory {
@@ -96,6 +99,45 @@ void DropOutliers(Trace& trace) {
       return is_outlier(record.span.start_ns, record.span.end_ns());
     });
   });
+}
+
+void MarkUnrecordedBacklog(Trace& trace, const NameTable& names) {
+  // Longer than any launch latency.
+  constexpr int64_t kMinWaitNs = 1'000'000;
+  if (trace.calls.empty() ||
+      !absl::StrContains(names[trace.calls[0].name], "hip")) {
+    return;
+  }
+  absl::flat_hash_map<int64_t, int64_t> launched_ns;  // By correlation id.
+  for (const format::ApiCall& call : trace.calls) {
+    launched_ns[call.span.correlation] = call.span.end_ns();
+  }
+  std::map<uint32_t, std::vector<format::Span>> by_device;
+  for (const auto& kernel : trace.kernels) {
+    by_device[kernel.stream_id.device].push_back(kernel.span);
+  }
+  for (const auto& copy : trace.copies) {
+    by_device[copy.stream_id.device].push_back(copy.span);
+  }
+  for (auto& [device, spans] : by_device) {
+    std::ranges::sort(spans, {}, &format::Span::start_ns);
+    int64_t busy_ns = 0;
+    int64_t busy_until_ns = trace.first_ns;
+    for (const format::Span& span : spans) {
+      const auto launch = launched_ns.find(span.correlation);
+      // A little work on another stream can overtake the backlog.
+      if (launch == launched_ns.end() || busy_ns > kMinWaitNs / 10) break;
+      if (span.start_ns - std::max(busy_until_ns, launch->second) >=
+          kMinWaitNs) {
+        trace.open_work.push_back(
+            {{trace.first_ns, span.start_ns - trace.first_ns},
+             {.device = device}});
+        break;
+      }
+      busy_ns += span.duration_ns;
+      busy_until_ns = std::max(busy_until_ns, span.end_ns());
+    }
+  }
 }
 
 }  // namespace gpuprof::reader::in_memory

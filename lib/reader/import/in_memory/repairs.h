@@ -22,6 +22,11 @@ void ResolveOverlaps(std::deque<Trace::HostEvent>& host);
 // with a time of zero would otherwise make the trace decades long.
 void DropOutliers(Trace& trace);
 
+// AMD's tracers leave out the work that was launched before recording began, so
+// a GPU that is still busy with it looks idle. If a GPU's first work had to
+// wait, this adds a record that its state until then is unknown.
+void MarkUnrecordedBacklog(Trace& trace, const NameTable& names);
+
 }  // namespace gpuprof::reader::in_memory
 
 #endif  // GPUPROF_LIB_READER_IMPORT_IN_MEMORY_REPAIRS_H_

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "reader/import/in_memory/graph_captures.h"
 #include "reader/import/in_memory/order.h"
 #include "reader/import/in_memory/repairs.h"
 #include "reader/model/interval_player.h"
@@ -159,6 +160,9 @@ class Replayer {
                          .unfinished = event.unfinished};
     if (event.end_ns != HostEvent::kNever) interval.end_ns = event.end_ns;
     if (is_scope) interval.step = event.detail;
+    if (event.arguments != format::kNoId) {
+      interval.arguments = (*trace_.argument_lists)[event.arguments];
+    }
     intervals_.Begin(interval);
   }
 
@@ -206,6 +210,7 @@ ProcessSource MakeSource(std::unique_ptr<Trace> trace,
                          const OpenContext& context) {
   ProcessSummary& summary = trace->summary;
   DropOutliers(*trace);
+  MarkUnrecordedBacklog(*trace, context.names);
   if (trace->empty()) trace->first_ns = trace->last_ns = 0;
   if (summary.file.empty()) summary.file = context.path;
   summary.process.start_ns = trace->first_ns;
@@ -228,6 +233,10 @@ ProcessSource MakeSource(std::unique_ptr<Trace> trace,
   source.read = [context, owned = std::shared_ptr<Trace>(std::move(trace))](
                     const VisitorList& visitors) {
     ResolveOverlaps(owned->host);
+    if (context.graph_captures != nullptr) {
+      MatchGraphLaunches(*context.graph_captures, context.names, *owned,
+                         *visitors.open_scopes());
+    }
     Replayer(*owned, context.names, visitors).Run(context.progress);
     return owned->summary;
   };

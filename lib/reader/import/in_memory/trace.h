@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "common/format/probes.h"
 #include "common/format/telemetry.h"
 #include "reader/model/model.h"
@@ -45,6 +46,8 @@ struct Trace : format::RecordTables<std::deque> {
     bool nests = true;  // If false, a scope is dispatched as a range.
     // The event had not ended; `end_ns` is when it was last seen.
     bool unfinished = false;
+    // For a scope, an index into `argument_lists`, or format::kNoId.
+    uint32_t arguments = format::kNoId;
   };
 
   // One value of a counter that the program reported.
@@ -85,6 +88,12 @@ struct Trace : format::RecordTables<std::deque> {
   std::vector<format::Device> devices;
   std::deque<HostEvent> host;
   std::deque<std::vector<format::CommEvent>> comm_events;
+  // Shared by the parts of a file that has several processes.
+  std::shared_ptr<std::deque<format::Arguments>> argument_lists =
+      std::make_shared<std::deque<format::Arguments>>();
+  // The kernels that launch calls name, by correlation id. Only the traces of
+  // AMD GPUs have them.
+  absl::flat_hash_map<int64_t, NameId> kernels_of_calls;
   std::deque<CounterSample> counters;
   std::vector<format::PhysicalGpu> gpus;
   std::deque<format::Sample> telemetry;

@@ -90,8 +90,10 @@ void AddWorkTable(ProcessTables& tables, const char* table, Make make) {
                        tables.Where("globalPid"), "ORDER BY 1")),
       [&tables](const Cursor& row) {
         if (const auto span = ReadSpan(row)) {
-          tables.launches.AddWork(*span, {row.Get("deviceId", kNoId), kNoId,
-                                          row.Get("streamId", kNoId)});
+          tables.launches.AddWork(
+              span->correlation,
+              {span->start_ns, span->duration_ns, row.Get("deviceId", kNoId),
+               row.Get("streamId", kNoId)});
         }
       });
   const auto dispatch = [&tables, make](const Cursor& row) {

@@ -67,6 +67,9 @@ class Database {
   [[nodiscard]] bool HasTable(absl::string_view table) const {
     return tables_.contains(table);
   }
+  [[nodiscard]] const absl::flat_hash_set<std::string>& tables() const {
+    return tables_;
+  }
   // Runs `sql`. On failure, returns no rows and sets status().
   Cursor Query(const std::string& sql);
   // Runs "SELECT * FROM `table` `clauses`". A missing table has no rows.

@@ -296,6 +296,7 @@ void ActivitySource::Collect(bool flush) {
   ReportStatus();
   CollectCounters();
   shared_.stream_names.Write(stream_names_written_, out_.record_chunk());
+  shared_.graph_nodes.Write(out_);
 }
 
 // Called for an explicit flush or a snapshot, and by Finish. Reads every buffer
@@ -379,6 +380,7 @@ void ActivitySource::Finish() {
   ReportStatus();
   CollectCounters();
   shared_.stream_names.Write(stream_names_written_, out_.record_chunk());
+  shared_.graph_nodes.Write(out_);
   out_.losses().gpu_buffers += lost.size();
   shared_.buffers.Close();
   if (launches_without_work_ > 0 && !failed_) {

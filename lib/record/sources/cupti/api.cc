@@ -81,6 +81,7 @@ absl::StatusOr<Api> Resolve(const Library& driver, const Library& cupti) {
   cupti.Find("cuptiActivityEnableAndDump", api.enable_and_dump);
   cupti.Find("cuptiActivityEnableRuntimeApi", api.enable_runtime_call);
   cupti.Find("cuptiActivityEnableDriverApi", api.enable_driver_call);
+  cupti.Find("cuptiGetGraphNodeId", api.graph_node_id);
   cupti.Find("cuptiActivityEnableAllSyncRecords", api.enable_all_sync_records);
   api.has_v2 = ResolveV2(driver, cupti, api.v2);
   return api;

@@ -77,7 +77,8 @@ struct Api {
   decltype(&cuptiActivityConfigureUnifiedMemoryCounter)
       configure_unified_memory = nullptr;
 
-  // These four are null if the loaded CUPTI is too old to have them.
+  // These five are null if the loaded CUPTI is too old to have them.
+  decltype(&cuptiGetGraphNodeId) graph_node_id = nullptr;
   decltype(&cuptiActivityEnableAndDump) enable_and_dump = nullptr;
   CUptiResult (*enable_runtime_call)(CUpti_CallbackId, uint8_t) = nullptr;
   CUptiResult (*enable_driver_call)(CUpti_CallbackId, uint8_t) = nullptr;

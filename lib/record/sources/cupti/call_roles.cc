@@ -34,15 +34,15 @@ bool WaitsCopiesOrAllocates(absl::string_view stem) {
                               "MemFree", "MemHostAlloc"});
 }
 
-// Other calls that start GPU work, or that take long enough to leave a GPU
-// idle.
+// Other calls that start or capture GPU work, or that take long enough to leave
+// a GPU idle.
 bool LaunchesOrTakesLong(absl::string_view stem) {
   return StartsWithAny(
-      stem,
-      {"Launch", "GraphLaunch", "GraphUpload", "GraphInstantiate",
-       "MemPrefetch", "MemHostRegister", "MemHostUnregister", "MemCreate",
-       "MemRelease", "MemMap", "MemUnmap", "MemSetAccess", "ModuleLoad",
-       "LibraryLoad", "CtxCreate", "DevicePrimaryCtxRetain", "DeviceReset"});
+      stem, {"Launch", "GraphLaunch", "GraphUpload", "GraphInstantiate",
+             "StreamBeginCapture", "StreamEndCapture", "MemPrefetch",
+             "MemHostRegister", "MemHostUnregister", "MemCreate", "MemRelease",
+             "MemMap", "MemUnmap", "MemSetAccess", "ModuleLoad", "LibraryLoad",
+             "CtxCreate", "DevicePrimaryCtxRetain", "DeviceReset"});
 }
 
 // Frameworks make these calls constantly, and they carry no useful information.

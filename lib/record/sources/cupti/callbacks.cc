@@ -53,11 +53,28 @@ void OnFatalError(SharedState& shared, const StateData& state) {
   recorder::drain_doorbell.Ring();
 }
 
+// Instantiating a graph also creates nodes, and then reports them as clones.
+void OnGraphNode(SharedState& shared, CUpti_CallbackId id,
+                 const CUpti_ResourceData& resource) {
+  const auto* data =
+      static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+  if (data == nullptr || data->node == nullptr) return;
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
+    if (!shared.launches.is_capturing()) return;
+    shared.graph_nodes.Add(shared.api, data->node, nullptr);
+  } else if (shared.launches.has_captured() && data->originalNode != nullptr) {
+    shared.graph_nodes.Add(shared.api, data->node, data->originalNode);
+  }
+}
+
 void OnResource(SharedState& shared, CUpti_CallbackId id, const void* data) {
   if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
     shared.OnCudaReady();
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
     shared.OnContextCreated();
+  } else if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED ||
+             id == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED) {
+    OnGraphNode(shared, id, *static_cast<const CUpti_ResourceData*>(data));
   } else if (const auto counters = shared.CurrentCounters()) {
     counters->OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
   }

@@ -49,6 +49,7 @@ class LaunchCounts {
   }
   void OnCaptureEnd();
 
+  [[nodiscard]] bool is_capturing() const { return captures_ > 0; }
   // Whether any stream capture has been seen in this process.
   [[nodiscard]] bool has_captured() const { return has_captured_; }
 

@@ -15,6 +15,7 @@
 #include "record/sources/cupti/call_stacks.h"
 #include "record/sources/cupti/correlation.h"
 #include "record/sources/cupti/counters.h"
+#include "record/sources/cupti/graph_nodes.h"
 #include "record/sources/cupti/launch_counts.h"
 #include "record/sources/cupti/measured_launches.h"
 #include "record/sources/cupti/stream_names.h"
@@ -76,6 +77,7 @@ struct SharedState {
   std::atomic<uint64_t> discarded_records = 0;
   StreamNames stream_names = {};
   CallStacks call_stacks = {};
+  GraphNodes graph_nodes = {};
   // Lets callbacks skip counters_mutex when `counters` is null.
   std::atomic<bool> has_counters = false;
   std::mutex counters_mutex = {};

@@ -124,6 +124,7 @@ absl::Status Subscription::Begin(const Options& options) {
   // record.
   shared_.launches.Reset();
   shared_.measured_launches.Clear();
+  shared_.graph_nodes.Take();
   EnableApiCallbacks(options);
   return absl::OkStatus();
 }
@@ -157,6 +158,14 @@ void Subscription::EnableApiCallbacks(const Options& options) {
                                           : shared_.runtime_roles)[id] = roles;
     if (roles != 0) EnableCallback(domain, id);
   });
+  // A node is of use only with the records of graph launches and their kernels.
+  if (shared_.api.graph_node_id != nullptr && !shared_.traces_whole_graphs &&
+      options.gpu_detail != GpuDetail::kKernels) {
+    EnableCallback(CUPTI_CB_DOMAIN_RESOURCE,
+                   CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+    EnableCallback(CUPTI_CB_DOMAIN_RESOURCE,
+                   CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
+  }
 }
 
 void Subscription::AttachCounters(const std::shared_ptr<Counters>& counters) {

@@ -60,6 +60,23 @@ def python_lines(runner: Runner) -> None:
         require(f"{first['python_line']}".endswith(" in prepare"), result.detail)
 
 
+def captured_products(runner: Runner) -> None:
+    """Checks that a replayed kernel has the module, operator and shapes of its capture."""
+    with runner.check("the FLOPs and the module of a CUDA graph's kernels") as result:
+        need_module("torch")
+        known = runner.job("pytorch", "captured_products")
+        (row,) = runner.report("flops", "captured.gpuprof")
+        result.detail = f"{row}"
+        require(row["count"] == known["replays"], result.detail)
+        require(row["flops"] == known["flops"], result.detail)
+        if runner.rehearsal:
+            raise SkipError("PyTorch cannot capture a graph on the simulator")
+        require(row["peak_share"] is None or 0.1 < row["peak_share"] < 1, result.detail)
+        module = runner.by_name("scopes", "captured.gpuprof")["Linear"]
+        require(module["replays"] == known["replays"], f"{module}")
+        require(module["gpu_ns"] == row["gpu_ns"], f"{module}")
+
+
 def collectives(runner: Runner) -> None:
     """Checks that each all-reduce is recorded once, with PyTorch's sequence number."""
     with runner.check("the collectives of torch.distributed") as result:
@@ -123,4 +140,11 @@ def unchanged_program(runner: Runner) -> None:
             require(counts == [launches], f"the kernel counts are {counts}")
 
 
-STEPS = [beside_torch_profiler, python_lines, collectives, frameworks, unchanged_program]
+STEPS = [
+    beside_torch_profiler,
+    python_lines,
+    captured_products,
+    collectives,
+    frameworks,
+    unchanged_program,
+]

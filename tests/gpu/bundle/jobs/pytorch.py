@@ -10,15 +10,18 @@ the environment variable BUNDLE_DEVICE is "cpu".
 from __future__ import annotations
 
 import collections
+import functools
 import json
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from typing import Any
 
 import gpuprof
 import torch
 from timing import SHORT, Workload, print_result, profiler, time_under_profiler
+from torch.utils.flop_counter import FlopCounterMode
 
 DEVICE = os.environ.get("BUNDLE_DEVICE", "cuda")
 
@@ -79,6 +82,30 @@ def kernels(tool: str) -> None:
         counts = collections.Counter(kernel["name"] for kernel in found)
         total_ns = sum(kernel["dur"] for kernel in found) * 1000
         print_result(counts=sorted(counts.values()), total_ns=total_ns)
+
+
+def captured_products() -> None:
+    """Captures a linear layer in a CUDA graph, and replays it. Prints its FLOPs.
+
+    On the CPU, the layer just runs as often as it would be replayed.
+    """
+    replays = 5
+    layer = torch.nn.Linear(1024, 2048, device=DEVICE, dtype=torch.bfloat16)
+    inputs = torch.ones(8 if SHORT else 4096, 1024, device=DEVICE, dtype=torch.bfloat16)
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        layer(inputs)
+    synchronize()
+    with torch.no_grad(), gpuprof.torch.profile("captured.gpuprof"):
+        replay: Callable[[], object] = functools.partial(layer, inputs)
+        if DEVICE == "cuda":
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                layer(inputs)
+            replay = graph.replay
+        for _ in range(replays):
+            replay()
+        synchronize()
+    print_result(replays=replays, flops=replays * counter.get_total_flops())
 
 
 def order(where: str) -> None:

@@ -1,14 +1,14 @@
 // A reader of Python's pickle format that executes nothing. It accepts only
 // the opcodes of protocols 2 to 5 that build plain data. Those that import,
 // call or construct anything are refused.
-#ifndef GPUPROF_LIB_READER_IMPORT_FLIGHT_RECORDER_PICKLE_H_
-#define GPUPROF_LIB_READER_IMPORT_FLIGHT_RECORDER_PICKLE_H_
+#ifndef GPUPROF_LIB_READER_IMPORT_PICKLE_PICKLE_H_
+#define GPUPROF_LIB_READER_IMPORT_PICKLE_PICKLE_H_
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "reader/import/flight_recorder/values.h"
+#include "reader/import/pickle/values.h"
 
-namespace gpuprof::reader::flight_recorder {
+namespace gpuprof::reader::pickle {
 
 // Whether `start` begins like a pickle of protocol 2 to 5.
 bool MayBePickle(absl::string_view start);
@@ -18,6 +18,6 @@ bool MayBePickle(absl::string_view start);
 // integer that does not fit in 64 bits becomes None.
 absl::StatusOr<Values> ReadPickle(absl::string_view bytes);
 
-}  // namespace gpuprof::reader::flight_recorder
+}  // namespace gpuprof::reader::pickle
 
-#endif  // GPUPROF_LIB_READER_IMPORT_FLIGHT_RECORDER_PICKLE_H_
+#endif  // GPUPROF_LIB_READER_IMPORT_PICKLE_PICKLE_H_

@@ -2,8 +2,8 @@
 // dictionaries. All values lie in one table and refer to each other by index.
 // A value that a pickle uses many times is then stored once, and neither a
 // cycle nor deep nesting can harm a destructor.
-#ifndef GPUPROF_LIB_READER_IMPORT_FLIGHT_RECORDER_VALUES_H_
-#define GPUPROF_LIB_READER_IMPORT_FLIGHT_RECORDER_VALUES_H_
+#ifndef GPUPROF_LIB_READER_IMPORT_PICKLE_VALUES_H_
+#define GPUPROF_LIB_READER_IMPORT_PICKLE_VALUES_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -17,11 +17,9 @@
 #include "absl/types/span.h"
 #include "reader/import/text/parse.h"
 
-namespace gpuprof::reader::flight_recorder {
+namespace gpuprof::reader::pickle {
 
-// The limits on a document. 2,000 entries with stacks, PyTorch's default, take
-// a few megabytes.
-inline constexpr size_t kMaxDocumentBytes = size_t{256} << 20;
+// The limit on a document.
 inline constexpr size_t kMaxValues = size_t{1} << 23;
 
 // An accessor that is given a value of the wrong type returns nothing.
@@ -84,6 +82,6 @@ class Values {
   std::deque<Value> values_ = {Value()};
 };
 
-}  // namespace gpuprof::reader::flight_recorder
+}  // namespace gpuprof::reader::pickle
 
-#endif  // GPUPROF_LIB_READER_IMPORT_FLIGHT_RECORDER_VALUES_H_
+#endif  // GPUPROF_LIB_READER_IMPORT_PICKLE_VALUES_H_

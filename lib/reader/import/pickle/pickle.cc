@@ -1,14 +1,14 @@
 // Reads Python's pickle format with a small stack machine. It implements only
 // the opcodes that build plain data (numbers, strings, lists, tuples and
 // dictionaries), so a file cannot make it execute code.
-#include "reader/import/flight_recorder/pickle.h"
+#include "reader/import/pickle/pickle.h"
 
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 
-namespace gpuprof::reader::flight_recorder {
+namespace gpuprof::reader::pickle {
 namespace {
 
 // The opcodes have the names of Python's module pickletools.
@@ -258,4 +258,4 @@ absl::StatusOr<Values> ReadPickle(absl::string_view bytes) {
   return Unpickler(bytes).Read();
 }
 
-}  // namespace gpuprof::reader::flight_recorder
+}  // namespace gpuprof::reader::pickle
