@@ -38,6 +38,7 @@ measure_lttng() {
 "$build/bin/recorder_bench" "${flags[@]}"
 "$build/bin/reader_bench" "${flags[@]}"
 "$build/bin/job_bench" "${flags[@]}"
+.deps/python/bin/python bench/shapes_bench.py "$build"
 .deps/venv/bin/python bench/page_bench.py "$build"
 PYTHONPATH=$build/python .deps/python/bin/python bench/python_bench.py
 PYTHONPATH=$build/python .deps/python/bin/python bench/torch_bench.py 2>/dev/null

@@ -114,6 +114,19 @@ gpuprof_part(monitor tools/monitor/*.cc EXCEPT ${unused}
   USES gpuprof_output gpuprof_ctl gpuprof_recover gpuprof_telemetry ${prometheus})
 gpuprof_feature("Metrics for Prometheus" prometheus "found no prometheus-cpp")
 
+find_path(GPUPROF_CIVETWEB_INCLUDE_DIR civetweb.h)
+find_library(GPUPROF_CIVETWEB_LIBRARY civetweb)
+set(unused http_server)
+if(GPUPROF_CIVETWEB_INCLUDE_DIR AND GPUPROF_CIVETWEB_LIBRARY)
+  set(civetweb ${GPUPROF_CIVETWEB_LIBRARY})
+  set(unused no_http_server)
+endif()
+gpuprof_part(view tools/view/*.cc EXCEPT ${unused} USES gpuprof_documents ${civetweb})
+if(civetweb)
+  target_include_directories(gpuprof_view SYSTEM PRIVATE ${GPUPROF_CIVETWEB_INCLUDE_DIR})
+endif()
+gpuprof_feature("The command gpuprof view" civetweb "found no CivetWeb")
+
 gpuprof_part(run tools/run/*.cc USES gpuprof gpuprof_common ${CMAKE_DL_LIBS})
 
 # The files that gpuprof and gpuprof-mpi share.
@@ -124,7 +137,8 @@ file(GLOB sources CONFIGURE_DEPENDS tools/cli/*.cc)
 list(REMOVE_ITEM sources ${shared})
 add_executable(gpuprof_cli ${sources})
 target_link_libraries(gpuprof_cli PRIVATE
-  gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_monitor gpuprof_run)
+  gpuprof_stats_command gpuprof_doctor gpuprof_documents gpuprof_monitor gpuprof_run
+  gpuprof_view)
 gpuprof_compile_by_folder(gpuprof_cli)
 add_dependencies(gpuprof_cli gpuprof_os gpuprof_preload gpuprof_mpi_front)
 set_target_properties(gpuprof_cli PROPERTIES OUTPUT_NAME gpuprof)

@@ -15,7 +15,7 @@ CMAKE_BUILD_PARALLEL_LEVEL=$(nproc)
 export CMAKE_BUILD_PARALLEL_LEVEL CMAKE_GENERATOR=Ninja
 
 build_prometheus() {
-  [[ -d $built/lib/cmake/prometheus-cpp ]] && return
+  [[ -e $built/lib/libcivetweb.a ]] && return
   # The archive of prometheus-cpp lacks this git submodule.
   rm -rf "$sources/prometheus-cpp/3rdparty/civetweb"
   ln -s ../../civetweb "$sources/prometheus-cpp/3rdparty/civetweb"
@@ -23,6 +23,9 @@ build_prometheus() {
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$built" -DCMAKE_INSTALL_LIBDIR=lib \
     -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DENABLE_PUSH=OFF -DENABLE_TESTING=OFF
   cmake --build build/release-prometheus --target install
+  # `gpuprof view` uses the copy of CivetWeb that is inside that library.
+  install -m 644 "$sources/civetweb/include/civetweb.h" "$built/include"
+  ln -sf libprometheus-cpp-pull.a "$built/lib/libcivetweb.a"
 }
 
 build_otf2() {

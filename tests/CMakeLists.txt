@@ -96,8 +96,8 @@ endforeach()
 add_subdirectory(sim)
 add_subdirectory(gpu/bundle)
 
-foreach(program annotated_gpu captured_graph counted_kernels gpu_mix in_windows long_run phases
-                replay_raw_buffers stuck_kernel)
+foreach(program annotated_gpu captured_graph counted_kernels cut_workload gpu_mix in_windows
+                long_run phases replay_raw_buffers stuck_kernel)
   add_executable(${program} programs/${program}.cc)
   target_link_libraries(${program} PRIVATE gpuprof nvsim)
 endforeach()

@@ -118,12 +118,12 @@ def with_version(path, major, minor=1):
 
     The header's FNV-1a checksum is recomputed, as docs/format.md describes.
     """
-    # A chunk is one compressed block of a trace. Its 84-byte header has the checksum at
+    # A chunk is one compressed block of a trace. Its 104-byte header has the checksum at
     # offset 16, and the version at offset 20.
     data = bytearray(path.read_bytes())
     struct.pack_into("<HH", data, 20, major, minor)
     checksum = 2166136261
-    for byte in data[20:84]:
+    for byte in data[20:104]:
         checksum = (checksum ^ byte) * 16777619 % 2**32
     struct.pack_into("<I", data, 16, checksum)
     return data

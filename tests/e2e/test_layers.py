@@ -34,7 +34,8 @@ USES = {
     "tools/ctl": ["analysis", "common/trace_files"],
     "tools/doctor": ["analysis", "common/telemetry"],
     "tools/monitor": ["output", "tools/ctl", "tools/recover", "common/telemetry"],
-    "tools/cli": ["tools/doctor", "tools/monitor", "tools/recover", "tools/run"],
+    "tools/view": ["output"],
+    "tools/cli": [f"tools/{tool}" for tool in ("doctor", "monitor", "run", "view")],
 }
 # `gpuprof doctor` must find CUPTI, and plan counters, exactly as a recording would. So
 # it may also include these headers.

@@ -176,7 +176,7 @@ def test_unreadable_file_error_gives_the_reason():
         "cut.gz": "cut short",
         "it's.nsys-rep": "nsys export -t sqlite 'it'\\''s.nsys-rep'",
         "renamed": "nsys export",
-        "other.db": "not from Nsight Systems or",
+        "other.db": "not from Nsight Systems, nvprof or rocprofv3",
         write_export(path="empty.sqlite"): "no CUDA, NVTX, MPI or OS events",
     }.items():
         stderr = gpuprof("stats", path, status=1).stderr

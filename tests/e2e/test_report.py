@@ -30,6 +30,7 @@ ALL_SECTIONS = [
     "matrices",
     "flame",
     "cpu-samples",
+    "roofline",
     "efficiency",
     "ranks",
     "tables",
@@ -69,7 +70,7 @@ def cells(page, name, heading):
         (
             "nsys/a100_cloverleaf_2024.sqlite.gz",
             "Compute",
-            ["steps", "flame", "ranks"],
+            ["steps", "flame", "roofline", "ranks"],
             "advec",
         ),
     ],

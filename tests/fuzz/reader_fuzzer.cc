@@ -84,8 +84,11 @@ void WriteDocument(const analysis::StatsRequest& request, size_t choice) {
   if (choice > kFormats) return;
   const auto out = output::Staging::For("document.otf2").value();
   if (choice == kFormats) {
-    output::WriteJobPage(request.job, request.filter, /*step_scope=*/"",
-                         out->path())
+    const absl::StatusOr<output::JobPage> page = output::BuildJobPage(
+        request.job, request.filter, /*step_scope=*/"", /*served_version=*/1);
+    if (!page.ok()) return;
+    const size_t first_row = 0;
+    page->timeline->EncodeRange({&first_row, 1}, {0, INT64_MAX, 1000})
         .IgnoreError();
   } else {
     output::kExportFormats[choice]

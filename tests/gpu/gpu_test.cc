@@ -202,13 +202,14 @@ TEST_F(Gpu, FullDetailRecordsSynchronizationEventsAndAllocations) {
   }
 }
 
-TEST_F(Gpu, GraphNodesAreAttributedToTheScopeOfTheLaunch) {
+TEST_F(Gpu, GraphNodesAreAttributedToTheLaunchAndTheCapture) {
   Start();
   RunGraph();
   const auto scopes = RowsByName(kTrace, "scopes");
   EXPECT_EQ(scopes.at("replay")["gpu_ops"], 9);
-  // The "fill" scopes ran only during the capture, which executes nothing.
-  EXPECT_EQ(scopes.at("fill")["gpu_ops"], 0);
+  // Each of the two "fill" scopes of the capture gets its kernel's 3 replays.
+  EXPECT_EQ(scopes.at("fill")["gpu_ops"], 6);
+  EXPECT_EQ(scopes.at("fill")["replays"], 6);
   EXPECT_EQ(RowsByName(kTrace, "kernels").at(kFillName)["count"], 6);
 }
 

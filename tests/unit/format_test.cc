@@ -159,7 +159,8 @@ TEST(Encoder, WritesEveryGpuRecord) {
       syncs { kind: STREAM_WAIT_EVENT event: 4 )" +
                   placed + R"(}
       allocations { is_free: true memory: MEMORY_DEVICE address: 4 bytes: 5
-                    tid: 0 in_use_plus_one: 0 )" +
+                    tid: 0 in_use_plus_one: 0 reserved_plus_one: 0
+                    line_plus_one: 0 )" +
                   placed + R"(}
       page_events { kind: REMOTE_MAP device: 1 address: 2 value: 3 access: 4 frame_plus_one: 0 )" +
                   spans + R"(}

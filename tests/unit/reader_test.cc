@@ -432,9 +432,9 @@ TEST_F(Reader, RejectsAHugeChunkByItsHeader) {
     std::memcpy(&bytes_[at + offset], &value, sizeof(value));
   };
   put(32, UINT32_MAX);
-  // The 32-bit FNV-1a hash of the rest of the 84-byte header.
+  // The 32-bit FNV-1a hash of the rest of the 104-byte header.
   uint32_t checksum = 2166136261U;
-  for (const char byte : bytes_.substr(at + 20, 64)) {
+  for (const char byte : bytes_.substr(at + 20, 84)) {
     checksum = (checksum ^ static_cast<uint8_t>(byte)) * 16777619U;
   }
   put(16, checksum);

@@ -130,9 +130,9 @@ class Trace:
     def _batches(self, kinds: Sequence[str] | None) -> Iterator[pa.RecordBatch]:
         from . import _arrow
 
-        arguments = self._arguments("export", format="jsonl", output="-", kind=kinds)
-        with _command.open_output(arguments) as lines:
-            yield from _arrow.parse_batches(lines)
+        arguments = self._arguments("export", format="batches", output="-", kind=kinds)
+        with _command.open_output(arguments) as stream:
+            yield from _arrow.read_batches(stream)
 
 
 def read(

@@ -103,6 +103,12 @@ class CommCalls final : public reader::Visitor {
 
   explicit CommCalls(ProcessContext& context);
 
+  // A call may complete a request, or be matched with a call, of any other
+  // time.
+  void AddNeeds(reader::Needs& needs) const override {
+    needs.whole |= context_.process().communicates;
+  }
+
   // Reports each call when it ends or is left open. A rank that records only
   // totals reports only the calls that were left open.
   void SubscribeToCalls(std::function<void(const CommCall&)> subscriber) {

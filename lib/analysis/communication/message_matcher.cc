@@ -221,19 +221,23 @@ void MessageMatcher::OnNccl(const NcclOperation& operation) {
   // A SendRecv kernel of which only the name is known is matched as a
   // collective, because it may belong to an all-to-all.
   const CommEvent& event = operation.event;
-  // All replays of a captured call have one sequence number, so they are
-  // matched by their order, like kernels without a call.
-  const bool has_sequence = operation.has_details && !operation.is_replay;
   if (!operation.on_gpu || operation.is_mixed ||
-      (has_sequence &&
+      (operation.has_details &&
        (event.kind != Kind::kCollective || event.communicator == 0))) {
     return;
   }
   Endpoint endpoint = MakeKernelEndpoint(operation);
-  endpoint.communicator = has_sequence ? event.communicator : 0;
-  endpoint.sequence = has_sequence ? event.sequence : 0;
-  endpoint.members = has_sequence ? event.members : format::kNoId;
+  endpoint.communicator = operation.has_details ? event.communicator : 0;
+  endpoint.sequence = event.sequence;
+  endpoint.members = event.members;
   endpoint.collective = event.collective;
+  // All replays of a captured call have its sequence number, so each captured
+  // call becomes a channel of its own, whose replays are counted.
+  if (operation.is_replay) {
+    endpoint.is_replay = true;
+    endpoint.communicator ^=
+        std::exchange(endpoint.sequence, 0) * kOddMultiplier;
+  }
   InferSequence(endpoint);
   endpoints_.Add(endpoint);
 }
@@ -258,6 +262,8 @@ void MessageMatcher::EndProcess(const reader::ProcessSummary& summary) {
           context_.UnixTime(0) - shift_ns_,
           saw_init_ && summary.windows == 1 && summary.losses.exchanges == 0 &&
               summary.missing_chunks == 0 && summary.evicted_chunks == 0};
+  rank.has_no_gaps = summary.windows == 1 && summary.missing_chunks == 0 &&
+                     summary.losses == format::Losses();
   for (const auto& [channel, count] : std::exchange(counts_, {})) {
     const auto& key = channel.first;
     if (std::get<Endpoint::Role>(key) == Endpoint::kNccl && !is_multi_gpu_) {
@@ -272,7 +278,7 @@ void MessageMatcher::Merge(MessageMatcher& later) {
     const auto [known, added] = ranks_.try_emplace(number, rank);
     if (added) continue;
     // A second trace of a rank starts its inferred sequence numbers again.
-    known->second.is_complete = false;
+    known->second.is_complete = known->second.has_no_gaps = false;
     if (known->second.pid != rank.pid || known->second.host != rank.host) {
       repeated_rank_ = number;
     }

@@ -29,7 +29,7 @@ struct Endpoint {
     archive(communicator, sequence, posted_ns, from_ns, to_ns, sender, receiver,
             tag, rank, member, members, post_lane, wait_lane, site, role,
             collective, is_root, is_synchronizing, is_inferred, has_ended,
-            is_selected, is_large);
+            is_selected, is_large, is_replay);
   }
 
   enum Role : uint8_t { kSend, kReceive, kProbe, kCollective, kNccl };
@@ -94,6 +94,9 @@ struct Endpoint {
   bool is_selected = false;
   // The message may be too large to move without both ranks being in MPI.
   bool is_large = false;
+  // A CUDA graph ran the collective. `communicator` also identifies the
+  // captured call, and `sequence` counts its replays.
+  bool is_replay = false;
 };
 
 // Returns what is added to a process's timestamps in its endpoints. Other tools
@@ -110,13 +113,14 @@ class MessageMatcher final : public JobTracker {
  public:
   struct Rank {
     void Serialize(auto& archive) {
-      archive(host, pid, to_unix_ns, is_complete, nccl_counts);
+      archive(host, pid, to_unix_ns, is_complete, has_no_gaps, nccl_counts);
     }
 
     std::string host;
     uint32_t pid = 0;
     int64_t to_unix_ns = 0;    // Add it to an endpoint's time to get Unix time.
     bool is_complete = false;  // Nothing is missing from MPI_Init on.
+    bool has_no_gaps = false;  // It has one window, and lost nothing.
     // The number of NCCL operations with an inferred sequence number, by
     // Endpoint::communicator. Empty if the rank used several GPUs.
     std::map<uint64_t, uint64_t> nccl_counts;

@@ -22,6 +22,10 @@ class EndStates final : public JobTracker {
  public:
   explicit EndStates(ProcessContext& context);
 
+  void AddNeeds(reader::Needs& needs) const override {
+    needs.whole_if_unfinished = true;
+  }
+
   // Call this once all processes are merged, before the next three functions.
   // Further calls do nothing.
   void Complete();

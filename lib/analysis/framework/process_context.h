@@ -35,7 +35,7 @@ class ProcessContext final : public reader::Visitor {
  public:
   ProcessContext(const Filter& filter, reader::NameTable& names,
                  const format::Process& process, const format::ClockPair& clock)
-      : selection_{filter, process.start_ns},
+      : selection_(Selection::Of(filter, process)),
         names_(names),
         process_(process),
         clock_(clock) {}
@@ -102,6 +102,12 @@ class ProcessContext final : public reader::Visitor {
     for (const auto& merge : merges_) merge(later);
   }
 
+  void AddNeeds(reader::Needs& needs) const override {
+    needs.from_ns = selection_.FirstTime();
+    needs.to_ns = selection_.EndTime();
+    // The instances of --scope are numbered, and are clipped to the range.
+    needs.whole |= !selection_.filter.scope.empty();
+  }
   void OnDevice(const format::Device& device) override {
     if (device.cuda_visible) devices_[device.id] = device;
   }

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -45,6 +47,8 @@ struct Filter {
   // first started recording. An event is selected if it begins in the range.
   std::optional<int64_t> from_ns;
   std::optional<int64_t> to_ns;
+  // If set, it narrows that range for each process; see JobAxis::Narrow().
+  std::function<std::pair<int64_t, int64_t>(const format::Process&)> range_of;
   // Only the table rows whose name contains this text are kept.
   std::string name_part;
   // --scope. If not empty, the instances of the scope with this name are the
@@ -72,6 +76,15 @@ struct Filter {
 // A Filter applied to one process. Times passed to it are on that process's
 // trace clock.
 struct Selection {
+  static Selection Of(Filter filter, const format::Process& process) {
+    if (const auto range_of = std::exchange(filter.range_of, nullptr)) {
+      const auto [from_ns, to_ns] = range_of(process);
+      filter.from_ns = std::max(from_ns, filter.from_ns.value_or(INT64_MIN));
+      filter.to_ns = std::min(to_ns, filter.to_ns.value_or(INT64_MAX));
+    }
+    return {std::move(filter), process.start_ns};
+  }
+
   // Whether the time lies in the selected range.
   [[nodiscard]] bool WantsTime(int64_t time_ns) const {
     const int64_t since_start = time_ns - start_ns;

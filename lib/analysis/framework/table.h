@@ -165,7 +165,10 @@ inline Cell TextIfAny(const std::string& text) {
 // Concatenates vectors, such as groups of columns or of cells.
 template <typename Item>
 std::vector<Item> Join(std::initializer_list<std::vector<Item>> parts) {
+  size_t size = 0;
+  for (const std::vector<Item>& part : parts) size += part.size();
   std::vector<Item> all;
+  all.reserve(size);
   for (const std::vector<Item>& part : parts) {
     all.insert(all.end(), part.begin(), part.end());
   }

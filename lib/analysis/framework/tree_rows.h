@@ -10,6 +10,10 @@
 
 namespace gpuprof::analysis {
 
+// The last root of a call tree that is too large. Its time is also part of the
+// time of other roots.
+inline constexpr char kOtherCallPaths[] = "(other call paths)";
+
 // Prepends "id", "parent" and "depth" to `columns`. A row's id is its index.
 inline std::vector<Column> TreeColumns(const std::vector<Column>& columns) {
   return Join<Column>(

@@ -288,7 +288,9 @@ class LinkFinder {
   // Checks NCCL kernels that were matched only by their order. Their ranks must
   // have run equally many. A send must begin before its receive ends. The
   // kernels of a collective must have the same name and overlap in time.
-  // Without a communicator, every rank must take part.
+  // Without a communicator, every rank must take part. The replays of a
+  // captured call need not overlap if all were recorded, so the clocks may
+  // differ.
   [[nodiscard]] bool IsPlausibleMatch(Endpoints endpoints) const {
     const Endpoint& first = endpoints.front();
     const auto count_of = [&](const Endpoint& endpoint) -> uint64_t {
@@ -305,15 +307,18 @@ class LinkFinder {
     }
     int64_t last_start_ns = INT64_MIN;
     int64_t first_end_ns = INT64_MAX;
+    bool has_all_replays = first.is_replay;
     for (const Endpoint& endpoint : endpoints) {
       if (endpoint.site.call != first.site.call || count_of(endpoint) == 0 ||
           count_of(endpoint) != count_of(first)) {
         return false;
       }
+      has_all_replays &= matcher_.ranks().at(endpoint.rank).has_no_gaps;
       last_start_ns = std::max(last_start_ns, PostTime(endpoint));
       first_end_ns = std::min(first_end_ns,
                               clocks_.Corrected(endpoint.rank, endpoint.to_ns));
     }
+    if (has_all_replays) return true;
     return last_start_ns - first_end_ns <= kWallClockErrorNs &&
            (first.communicator != 0 ||
             endpoints.size() == matcher_.ranks().size());

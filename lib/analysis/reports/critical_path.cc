@@ -69,6 +69,7 @@ class CriticalPath final : public Report {
         job_(context.Use<JobAnalysis>()),
         history_(context.names()),
         is_whole_trace_(filter().scope.empty() && !filter().step) {
+    host_.PublishAll();
     host_.Subscribe(
         [this](const HostInterval& interval) { history_.Add(interval); });
     if (is_whole_trace_) {

@@ -7,10 +7,12 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "analysis/framework/tree_rows.h"
 #include "analysis/names/pytorch_names.h"
 #include "analysis/reports/all.h"
 #include "analysis/trackers/scope_walker.h"
+#include "analysis/util/format_units.h"
 
 namespace gpuprof::analysis {
 namespace {
@@ -49,12 +51,42 @@ class Tree final : public Report {
         .rows = TreeRows(SortedChildren(), cells_of),
         .is_tree = true};
     groups_.Complete(table);
+    AddFoldedRow(table);
     // Without any nesting, the report `scopes` has the same rows.
     table.is_redundant = table.SumOf("depth") == 0;
     return table;
   }
 
  private:
+  // Adds one row for the scopes on the paths that the tree had no room for.
+  // Their children are among them, so their time is the sum of their self
+  // times.
+  void AddFoldedRow(Table& table) const {
+    uint64_t count = 0;
+    WideInt self_ns = 0;
+    for (const ScopeTree::Node& node : nodes_) {
+      if (node.parent != ScopeTree::kFolded) continue;
+      count += node.totals.durations.count();
+      self_ns += node.totals.self_ns;
+    }
+    if (count == 0) return;
+    Row row(table.columns.size());
+    const std::pair<const char*, Cell> cells[] = {
+        {"id", Number(table.rows.size())},
+        {"depth", Number(0)},
+        {"domain", std::string(reader::kDefaultDomain)},
+        {"name", std::string(kOtherCallPaths)},
+        {"count", Number(count)},
+        {"total_ns", self_ns},
+        {"self_ns", self_ns}};
+    for (const auto& [key, cell] : cells) row[table.Find(key).value()] = cell;
+    table.rows.push_back(std::move(row));
+    table.warnings.push_back(absl::StrCat(
+        "the call tree keeps the first 50,000 paths, so ",
+        Counted(count, "scope is", "scopes are"),
+        " in its row \"(other call paths)\"; the report scopes is exact"));
+  }
+
   // Merges the ProfilerStep#N scopes, which torch.profiler puts around each
   // training iteration, into one node. Each has a different name, so the whole
   // tree would otherwise repeat for each iteration.
@@ -84,7 +116,10 @@ class Tree final : public Report {
     std::vector<std::vector<uint32_t>> children(nodes_.size() + 1);
     // A child has a higher number than its parent, so this visits it first.
     for (size_t node = nodes_.size(); node-- > 0;) {
-      if (nodes_[node].totals.empty() && children[node].empty()) continue;
+      if (nodes_[node].parent == ScopeTree::kFolded ||
+          (nodes_[node].totals.empty() && children[node].empty())) {
+        continue;
+      }
       // A root's parent is kNoId, which min() turns into the last list.
       children[std::min<size_t>(nodes_[node].parent, nodes_.size())].push_back(
           node);

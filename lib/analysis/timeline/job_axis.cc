@@ -25,15 +25,18 @@ constexpr int64_t kYear2001Ns = 1'000'000'000'000'000'000;
 // process's clock.
 struct Extent final : SliceSink {
   void Add(const Slice& slice, CommEvents /*events*/) override {
-    if (slices++ == 0) first_ns = last_ns = slice.start_ns;
-    first_ns = std::min(first_ns, slice.start_ns);
-    last_ns = std::max(last_ns, slice.end_ns());
+    Extend(slice.start_ns, slice.end_ns());
+  }
+  void Extend(int64_t from_ns, int64_t to_ns) {
+    if (!std::exchange(has_slices, true)) first_ns = last_ns = from_ns;
+    first_ns = std::min(first_ns, from_ns);
+    last_ns = std::max(last_ns, to_ns);
   }
 
   format::Process process;
   // Add it to a time on the process's clock to get Unix time.
   int64_t to_unix_ns = 0;
-  uint64_t slices = 0;
+  bool has_slices = false;
   // Calls such as MPI_Test that found nothing. They have no slices.
   uint64_t empty_polls = 0;
   int64_t first_ns = 0;
@@ -55,6 +58,23 @@ class ExtentCollector final : public Slicer {
     extents.push_back(std::move(extent));
   }
 
+  // Without a time filter all scopes count, so they need not be paired.
+  void OnThreadEvents(uint32_t tid,
+                      absl::Span<const reader::ThreadEvent> events) override {
+    if (filter().from_ns || filter().to_ns) {
+      return Slicer::OnThreadEvents(tid, events);
+    }
+    const auto is_scope = [](const auto& event) { return !event.is_instant(); };
+    const auto* first = absl::c_find_if(events, is_scope);
+    if (first == events.end()) return;
+    const auto last = std::find_if(events.rbegin(), events.rend(), is_scope);
+    extents[0]->Extend(first->time_ns, last->time_ns);
+  }
+  void OnInstants(uint32_t tid,
+                  absl::Span<const reader::ThreadEvent> events) override {
+    if (!filter().from_ns && !filter().to_ns)
+      Slicer::OnThreadEvents(tid, events);
+  }
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     extents[0]->empty_polls = empty_polls();
   }
@@ -152,9 +172,10 @@ void PlaceProcesses(absl::Span<const std::unique_ptr<Extent>> extents,
     const int64_t offset_ns =
         extent->to_unix_ns - zero_ns[start_of(*extent) > kYear2001Ns];
     axis.processes.push_back({extent->process, offset_ns});
-    if (extent->slices == 0) continue;
-    if (axis.slices == 0) axis.first_ns = extent->first_ns + offset_ns;
-    axis.slices += extent->slices;
+    if (!extent->has_slices) continue;
+    if (!std::exchange(axis.has_slices, true)) {
+      axis.first_ns = extent->first_ns + offset_ns;
+    }
     axis.first_ns = std::min(axis.first_ns, extent->first_ns + offset_ns);
     axis.last_ns = std::max(axis.last_ns, extent->last_ns + offset_ns);
   }
@@ -203,6 +224,21 @@ absl::StatusOr<JobAxis> JobAxis::Of(const reader::JobRequest& job,
   const auto finish = AddTo(pass);
   if (absl::Status status = pass.Run(); !status.ok()) return status;
   return finish();
+}
+
+Filter JobAxis::Narrow(int64_t from_ns, int64_t to_ns) const {
+  auto starts = std::make_shared<std::map<decltype(KeyOf({})), int64_t>>();
+  for (const auto& [process, offset_ns] : processes) {
+    starts->emplace(KeyOf(process), process.start_ns + offset_ns);
+  }
+  Filter narrowed = filter;
+  narrowed.range_of = [=](const format::Process& process) {
+    // A process that has started since is not on the axis.
+    const auto start = starts->find(KeyOf(process));
+    if (start == starts->end()) return std::pair<int64_t, int64_t>();
+    return std::pair(from_ns - start->second, to_ns - start->second);
+  };
+  return narrowed;
 }
 
 absl::Status JobAxis::ReadSlices(const MakeSlicer& make) const {

@@ -39,12 +39,15 @@ struct JobAxis {
   [[nodiscard]] absl::Status ReadSlices(const MakeSlicer& make) const;
   [[nodiscard]] absl::Status ReadSlices(SliceSink& sink) const;
 
+  // Returns `filter`, narrowed to the range [from_ns, to_ns) of the axis.
+  [[nodiscard]] Filter Narrow(int64_t from_ns, int64_t to_ns) const;
+
   reader::JobRequest job;
   Filter filter;
   std::vector<Placement> processes;  // In rank order.
   int64_t unix_ns = 0;  // The Unix time of time zero, or 0 if unknown.
-  // The number of slices, the earliest start and the latest end.
-  uint64_t slices = 0;
+  bool has_slices = false;
+  // The earliest start and the latest end of a slice.
   int64_t first_ns = 0;
   int64_t last_ns = 0;
   // How the processes were aligned, for the user. Empty for a single process.

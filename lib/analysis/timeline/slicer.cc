@@ -41,11 +41,11 @@ Slicer::Slicer(ProcessContext& context, size_t index, int64_t offset_ns,
   sink_.BeginProcess(process_);
 }
 
-void Slicer::Emit(Slice& slice, CommEvents events) {
+void Slicer::Emit(Slice& slice) {
   if (!WantsTime(slice.start_ns)) return;
-  if (slice.serial == 0) slice.serial = ++serial_;
+  slice.serial = ++serial_;
   slice.start_ns += process_.offset_ns;
-  sink_.Add(slice, events);
+  sink_.Add(slice, {});
 }
 
 void Slicer::OnThreadName(uint32_t tid, absl::string_view name) {
@@ -60,55 +60,65 @@ void Slicer::OnStreamName(const format::StreamName& name) {
   process_.streams[name.stream] = name.name;
 }
 
-Slicer::OpenScope Slicer::BeginScope(uint32_t tid, Thread& thread,
-                                     const ThreadEvent& event) {
-  OpenScope scope = {
-      .slice = {.track = {Track::kScopes, tid},
-                .name = event.name,
-                .start_ns = event.time_ns,
-                .serial = ++serial_,
-                .step = std::exchange(thread.next_step, kNoId)},
-      .is_selected = WantsTime(event.time_ns),
-      .arguments = {event.arguments().begin(), event.arguments().end()},
-      .first_event = thread.events.size()};
-  Slice& slice = scope.slice;
-  if (event.kind == Kind::kScopeBeginInteger) slice.detail = event.integer;
-  if (event.kind == Kind::kScopeBeginReal) slice.detail = event.real;
+void Slicer::BeginScope(Thread& thread, const ThreadEvent& event) {
   // A parent that begins outside --from and --to is never emitted, so its
   // children become roots.
-  if (const OpenScope* parent = thread.scopes.innermost();
-      parent != nullptr && parent->is_selected) {
-    slice.parent = parent->slice.serial;
-    slice.depth = parent->slice.depth + 1;
+  const bool has_parent =
+      !thread.scopes.empty() && thread.scopes.back().is_selected;
+  thread.scopes.push_back(
+      {.begin = event,
+       .serial = WantsTime(event.time_ns) ? ++serial_ : 0,
+       .parent = has_parent ? thread.scopes.back().serial : 0,
+       .depth = has_parent ? thread.scopes.back().depth + 1 : 0,
+       .step = std::exchange(thread.next_step, kNoId),
+       .is_selected = WantsTime(event.time_ns),
+       .first_event = thread.events.size(),
+       .first_argument = thread.arguments.size()});
+  for (const format::Argument& argument : event.arguments()) {
+    thread.arguments.push_back(argument);
   }
-  return scope;
 }
 
-void Slicer::EndScope(Thread& thread, OpenScope& scope,
-                      const ThreadEvent& event) {
-  Slice& slice = scope.slice;
-  slice.duration_ns = std::max<int64_t>(event.time_ns - slice.start_ns, 0);
-  slice.self_ns = std::max<int64_t>(slice.duration_ns - scope.children_ns, 0);
-  slice.open = event.kind == Kind::kScopeLeftOpen;
-  slice.arguments = scope.arguments;
-  if (event.kind != Kind::kScopeLost) {
-    Emit(slice, CommEvents(thread.events).subspan(scope.first_event));
+void Slicer::EndScope(uint32_t tid, Thread& thread, const ThreadEvent& event) {
+  const OpenScope& scope = thread.scopes.back();
+  const ThreadEvent& begin = scope.begin;
+  const int64_t duration_ns =
+      std::max<int64_t>(event.time_ns - begin.time_ns, 0);
+  if (scope.is_selected && event.kind != Kind::kScopeLost) {
+    scope_.track.id = tid;
+    scope_.open = event.kind == Kind::kScopeLeftOpen;
+    scope_.name = begin.name;
+    scope_.start_ns = begin.time_ns + process_.offset_ns;
+    scope_.duration_ns = duration_ns;
+    scope_.serial = scope.serial;
+    scope_.parent = scope.parent;
+    scope_.self_ns = std::max<int64_t>(duration_ns - scope.children_ns, 0);
+    scope_.depth = scope.depth;
+    scope_.step = scope.step;
+    scope_.detail = std::monostate();
+    if (begin.kind == Kind::kScopeBeginInteger) scope_.detail = begin.integer;
+    if (begin.kind == Kind::kScopeBeginReal) scope_.detail = begin.real;
+    scope_.arguments =
+        absl::MakeConstSpan(thread.arguments).subspan(scope.first_argument);
+    sink_.Add(scope_, CommEvents(thread.events).subspan(scope.first_event));
   }
-  thread.events.resize(scope.first_event);
-  if (OpenScope* parent = thread.scopes.innermost()) {
-    parent->children_ns += slice.duration_ns;
+  while (thread.events.size() > scope.first_event) thread.events.pop_back();
+  while (thread.arguments.size() > scope.first_argument) {
+    thread.arguments.pop_back();
   }
+  thread.scopes.pop_back();
+  if (!thread.scopes.empty()) thread.scopes.back().children_ns += duration_ns;
 }
 
 void Slicer::OnCommEvent(Thread& thread, const ThreadEvent& event) {
   const CommEvent& comm = *event.comm_event;
   const bool is_poll = comm.kind == CommEvent::Kind::kPolls;
   if (is_poll && WantsTime(event.time_ns)) empty_polls_ += comm.poll_count();
-  if (thread.scopes.depth() == 0) return;
+  if (thread.scopes.empty()) return;
   // Unsuccessful polls, such as MPI_Test, are MPI calls without slices, so
   // subtract them from the scope's self time here.
   if (is_poll) {
-    thread.scopes.innermost()->children_ns += comm.poll_ns();
+    thread.scopes.back().children_ns += comm.poll_ns();
   } else if (comm.kind != CommEvent::Kind::kReached) {
     thread.events.push_back(comm);
   }
@@ -138,16 +148,13 @@ void Slicer::AddInstant(uint32_t tid, const ThreadEvent& event) {
 void Slicer::OnThreadEvents(uint32_t tid,
                             absl::Span<const ThreadEvent> events) {
   Thread& thread = threads_[tid];
-  const auto begin = [&](const ThreadEvent& event) {
-    return BeginScope(tid, thread, event);
-  };
-  const auto end = [&](OpenScope& scope, const ThreadEvent& event) {
-    EndScope(thread, scope, event);
-  };
   for (const ThreadEvent& event : events) {
-    if (thread.scopes.Follow(event, begin, end)) continue;
-    if (event.kind == Kind::kCounter || event.kind == Kind::kMark ||
-        event.kind == Kind::kStep) {
+    if (event.begins_scope()) {
+      BeginScope(thread, event);
+    } else if (event.ends_scope()) {
+      if (!thread.scopes.empty()) EndScope(tid, thread, event);
+    } else if (event.kind == Kind::kCounter || event.kind == Kind::kMark ||
+               event.kind == Kind::kStep) {
       thread.is_in_marked_step |= event.kind == Kind::kStep;
       AddInstant(tid, event);
     } else if (event.kind == Kind::kStepBegin) {

@@ -12,7 +12,6 @@
 #include "analysis/framework/analyzer.h"
 #include "analysis/timeline/slice.h"
 #include "analysis/timeline/telemetry_tracks.h"
-#include "reader/model/scope_stack.h"
 
 namespace gpuprof::analysis {
 
@@ -50,24 +49,29 @@ class Slicer : public Analyzer {
 
  private:
   struct OpenScope {
-    Slice slice;
+    reader::ThreadEvent begin;
+    // These four are as in Slice.
+    uint64_t serial = 0;
+    uint64_t parent = 0;
+    uint32_t depth = 0;
+    uint32_t step = format::kNoId;
     bool is_selected = false;  // The scope passes the time filter.
     int64_t children_ns = 0;
-    format::Arguments arguments;
-    size_t first_event = 0;  // Index of its first entry in Thread::events.
+    // The indices of its first entries in Thread::events and Thread::arguments.
+    size_t first_event = 0;
+    size_t first_argument = 0;
   };
   struct Thread {
-    reader::ScopeStack<OpenScope> scopes;
-    // The communication events of all open scopes.
+    std::vector<OpenScope> scopes;
+    // The communication events and the arguments of all open scopes.
     std::vector<format::CommEvent> events;
+    format::Arguments arguments;
     uint32_t next_step = format::kNoId;  // Step number for the next scope.
     bool is_in_marked_step = false;      // A kStep has begun a step.
   };
 
-  OpenScope BeginScope(uint32_t tid, Thread& thread,
-                       const reader::ThreadEvent& event);
-  void EndScope(Thread& thread, OpenScope& scope,
-                const reader::ThreadEvent& event);
+  void BeginScope(Thread& thread, const reader::ThreadEvent& event);
+  void EndScope(uint32_t tid, Thread& thread, const reader::ThreadEvent& event);
   // Keeps an MPI or NCCL event until the scope of its call ends, so that the
   // sink gets it together with that scope's slice.
   void OnCommEvent(Thread& thread, const reader::ThreadEvent& event);
@@ -76,12 +80,13 @@ class Slicer : public Analyzer {
                 reader::RangeChange change);
   // Shifts the slice to the job's axis and passes it to the sink, unless it
   // begins outside the selected time range.
-  void Emit(Slice& slice, CommEvents events = {});
+  void Emit(Slice& slice);
 
   SlicedProcess process_;
   SliceSink& sink_;
   TelemetryTracks telemetry_;
   absl::flat_hash_map<uint32_t, Thread> threads_;
+  Slice scope_;  // Reused for each scope, because a Slice is slow to clear.
   uint64_t serial_ = 0;  // The last Slice::serial assigned.
   uint64_t empty_polls_ = 0;
 };

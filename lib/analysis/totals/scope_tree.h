@@ -17,6 +17,10 @@ namespace gpuprof::analysis {
 class ScopeTree {
  public:
   static constexpr uint32_t kNoParent = UINT32_MAX;
+  // Once the tree has kMaxPaths nodes, the scopes on further paths get one node
+  // for each name, with the parent kFolded.
+  static constexpr uint32_t kFolded = UINT32_MAX - 1;
+  static constexpr size_t kMaxPaths = 50'000;
   struct Node {
     void Serialize(auto& archive) { archive(totals, parent, name, group); }
 
@@ -37,6 +41,10 @@ class ScopeTree {
 
   uint32_t NodeOf(uint32_t parent, format::NameId name, format::NameId group) {
     if (group == format::kNoId) return NodeOf(parent, name);
+    if (nodes.size() >= kMaxPaths && parent != kNoParent &&
+        !grouped_ids_.contains({parent, name, group})) {
+      parent = kFolded;
+    }
     const auto [entry, added] =
         grouped_ids_.try_emplace({parent, name, group}, nodes.size());
     if (added) nodes.push_back({{}, parent, name, group});
@@ -51,7 +59,7 @@ class ScopeTree {
     new_ids.reserve(other.nodes.size());
     for (const Node& node : other.nodes) {
       new_ids.push_back(
-          NodeOf(node.parent == kNoParent ? kNoParent : new_ids[node.parent],
+          NodeOf(node.parent >= kFolded ? node.parent : new_ids[node.parent],
                  rename(node.name), node.group));
       nodes[new_ids.back()].totals += node.totals;
     }
@@ -86,6 +94,10 @@ class ScopeTree {
 
   // The slow path of NodeOf.
   [[gnu::noinline]] uint32_t FindOrAdd(uint64_t key) {
+    if (nodes.size() >= kMaxPaths && key >> 32 != kNoParent &&
+        !ids_.contains(key)) {
+      key = uint64_t{kFolded} << 32 | static_cast<uint32_t>(key);
+    }
     const auto [entry, added] = ids_.try_emplace(key, nodes.size());
     if (added) {
       nodes.push_back(

@@ -161,13 +161,15 @@ void HostTracker::OnThreadEvents(uint32_t tid,
   Thread& thread = threads_[tid];
   for (const reader::ThreadEvent& event : events) {
     if (event.is_instant()) continue;
-    if (!subscribers_.empty()) Advance(tid, thread, event.time_ns);
+    if (event.begins_scope()) {
+      const Role role = roles_[event.name];
+      has_loader_ |= role == Role::kLoader;
+      publishes_ |= role == Role::kLoader || role == Role::kPause;
+    }
+    if (publishes_ && !subscribers_.empty())
+      Advance(tid, thread, event.time_ns);
     thread.scopes.Follow(
-        event,
-        [this](const reader::ThreadEvent& begin) {
-          has_loader_ |= roles_[begin.name] == Role::kLoader;
-          return begin.name;
-        },
+        event, [](const reader::ThreadEvent& begin) { return begin.name; },
         [&thread](auto&... /*ended*/) {
           // Drop the cached site of the scope that ended.
           if (thread.sites.size() > thread.scopes.depth()) {
@@ -200,6 +202,7 @@ void HostTracker::OnApiCall(const format::ApiCall& call,
 }
 
 void HostTracker::OnGpuWork(const reader::GpuWork& work) {
+  publishes_ = true;
   const auto found = launches_.find(work.span.correlation);
   if (found == launches_.end()) {
     // Clock error can put work before its launch call. Use the launching

@@ -44,10 +44,13 @@ class HostTracker final : public reader::Visitor {
   explicit HostTracker(ProcessContext& context);
 
   // The subscriber receives each interval when it ends, or when AdvanceTo()
-  // cuts it.
+  // cuts it. That is costly, so by default the intervals are right only from
+  // the first GPU work, data loader or pause on.
   void Subscribe(OnInterval subscriber) {
     subscribers_.push_back(std::move(subscriber));
   }
+  // Makes the intervals right from the start of the trace.
+  void PublishAll() { publishes_ = true; }
   // Publish the intervals of one thread, or of all threads, up to `time_ns`.
   void AdvanceTo(uint32_t tid, int64_t time_ns);
   void AdvanceAllTo(int64_t time_ns);
@@ -122,6 +125,7 @@ class HostTracker final : public reader::Visitor {
   mutable Enclosing enclosing_;
   Site launch_site_;
   bool has_loader_ = false;
+  bool publishes_ = false;  // Whether each scope event ends an interval.
   std::vector<OnInterval> subscribers_;
 };
 

@@ -156,6 +156,15 @@ void StepTracker::OnInstants(uint32_t tid,
   for (const reader::ThreadEvent& event : events) OnMark(tid, event);
 }
 
+void StepTracker::OnSkippedSteps(uint32_t tid, uint64_t count) {
+  if (follows_scopes_) return;
+  next_number_ += static_cast<int64_t>(count);
+  // The last skipped mark began a step, at a time that is not selected.
+  open_ = Step{next_number_ - 1, tid, selection_.start_ns};
+  if (selection_.WantsTime(open_->begin_ns)) open_.reset();
+  depth_ = 1;
+}
+
 void StepTracker::OnRange(const format::Range& range,
                           reader::RangeChange change) {
   if (selection_.filter.scope.empty() || !is_step_scope_[range.name]) return;

@@ -62,6 +62,7 @@ class StepTracker final : public reader::Visitor {
                       absl::Span<const reader::ThreadEvent> events) override;
   void OnInstants(uint32_t tid,
                   absl::Span<const reader::ThreadEvent> events) override;
+  void OnSkippedSteps(uint32_t tid, uint64_t count) override;
   void OnRange(const format::Range& range, reader::RangeChange change) override;
   // Recording was stopped or part of the trace is missing, so the steps in
   // progress are dropped without an end.

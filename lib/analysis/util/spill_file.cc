@@ -3,6 +3,7 @@
 // pwrite, so no lock is needed.
 #include "analysis/util/spill_file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -15,6 +16,8 @@
 
 namespace gpuprof::analysis {
 namespace {
+
+std::atomic<uint64_t> spilled_bytes = 0;
 
 std::string TempDirectory() {
   const char* directory = std::getenv("TMPDIR");
@@ -57,8 +60,7 @@ absl::Status TransferAll(Transfer transfer, Byte* data, size_t size,
 }  // namespace
 
 absl::StatusOr<uint64_t> Spill(const void* data, size_t size) {
-  static std::atomic<uint64_t> end = 0;
-  const uint64_t offset = end.fetch_add(size);
+  const uint64_t offset = spilled_bytes.fetch_add(size);
   absl::Status status =
       TransferAll(pwrite, static_cast<const char*>(data), size, offset);
   if (!status.ok()) return status;
@@ -67,6 +69,15 @@ absl::StatusOr<uint64_t> Spill(const void* data, size_t size) {
 
 absl::Status ReadSpilled(uint64_t offset, void* data, size_t size) {
   return TransferAll(pread, static_cast<char*>(data), size, offset);
+}
+
+uint64_t SpilledBytes() { return spilled_bytes; }
+
+void DiscardSpilledBefore(uint64_t offset) {
+  if (offset == 0) return;
+  // If the file system cannot do this, the space is freed at exit.
+  fallocate(SpillFd(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+            static_cast<off_t>(offset));
 }
 
 }  // namespace gpuprof::analysis

@@ -1,6 +1,6 @@
 // One temporary file for the whole process, for data that does not fit in
 // memory. It is created in $TMPDIR and unlinked at once, so nothing is left
-// behind. Both functions are thread-safe.
+// behind. All functions are thread-safe.
 #ifndef GPUPROF_LIB_ANALYSIS_UTIL_SPILL_FILE_H_
 #define GPUPROF_LIB_ANALYSIS_UTIL_SPILL_FILE_H_
 
@@ -15,6 +15,10 @@ namespace gpuprof::analysis {
 absl::StatusOr<uint64_t> Spill(const void* data, size_t size);
 // Reads back bytes that Spill() has written.
 absl::Status ReadSpilled(uint64_t offset, void* data, size_t size);
+// The offset that the next Spill() would return.
+uint64_t SpilledBytes();
+// Frees the disk space of the bytes before `offset`.
+void DiscardSpilledBefore(uint64_t offset);
 
 }  // namespace gpuprof::analysis
 

@@ -3,22 +3,38 @@
 // numbers are field numbers in proto/trace.proto.
 #include "common/format/chunk.h"
 
+#include "absl/strings/match.h"
+#include "common/format/arguments.h"
+#include "common/format/step_counters.h"
+
 namespace gpuprof::format {
+NameId ChunkNames::Append(absl::string_view name) {
+  describes_steps_ |= name == kNextStepCounter ||
+                      name == kStepCompletedCounter ||
+                      absl::StartsWith(name, kSglangStepPrefix) ||
+                      (absl::StartsWith(name, kVllmStepPrefix) &&
+                       absl::StrContains(name, "_context_"));
+  fields_.PresentBytes(6, name);
+  return count_++;
+}
+
 NameId ChunkNames::Intern(absl::string_view name) {
   name = name.substr(0, kMaxNameBytes);
   const auto [entry, added] = ids_.try_emplace(name, count_);
-  if (added) {
-    fields_.PresentBytes(6, name);
-    ++count_;
-  }
+  if (added) Append(name);
   return entry->second;
 }
 
 NameId ChunkNames::Add(absl::string_view name, const Label& label) {
-  const Message out = EncodeFields(label, Message().Number(1, count_));
-  fields_.PresentBytes(6, name.substr(0, kMaxNameBytes))
-      .PresentBytes(10, out.bytes());
-  return count_++;
+  const NameId id = Append(name.substr(0, kMaxNameBytes));
+  fields_.PresentBytes(
+      10, EncodeFields(label, Message().Number(1, id.index())).bytes());
+  return id;
+}
+
+bool ChunkNames::IsRequestKey(NameId name) const {
+  const auto found = ids_.find(kRequestKey);
+  return found != ids_.end() && found->second == name;
 }
 
 void ChunkNames::AddLocation(NameId name, absl::string_view file,
@@ -35,6 +51,21 @@ std::vector<absl::string_view> ChunkNames::Texts() const {
   std::vector<absl::string_view> texts(count_);
   for (const auto& [text, id] : ids_) texts[id.index()] = text;
   return texts;
+}
+
+Bounds BoundsOf(const ChunkContext& context, const ChunkBody& body,
+                bool sources_changed) {
+  const Window& window = context.window;
+  Bounds bounds = body.bounds;
+  bounds.traits |= kHasTraits;
+  if (sources_changed || window.closed || window.cut_short) {
+    bounds.traits |= kDescribesProcess;
+  }
+  if (!context.metadata.empty()) bounds.traits |= kHasMetadata;
+  if (window.closed && !window.cut_short && !window.recovered) {
+    bounds.traits |= kStopsNormally;
+  }
+  return bounds;
 }
 
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,

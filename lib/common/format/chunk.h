@@ -43,11 +43,19 @@ class ChunkNames {
   [[nodiscard]] std::vector<absl::string_view> Texts() const;
   // The encoded fields Chunk.names, Chunk.labels and Chunk.locations.
   [[nodiscard]] const Message& fields() const { return fields_; }
+  // Whether any name is one of those in step_counters.h.
+  [[nodiscard]] bool describes_steps() const { return describes_steps_; }
+  // Whether `name` is the key of the argument that names a request.
+  [[nodiscard]] bool IsRequestKey(NameId name) const;
 
  private:
+  // Appends a name, and returns its id.
+  NameId Append(absl::string_view name);
+
   absl::flat_hash_map<std::string, NameId> ids_;
   Message fields_;
   uint32_t count_ = 0;
+  bool describes_steps_ = false;
 };
 
 // The encoded contents of a chunk, as HostChunk and RecordChunk produce them.
@@ -71,6 +79,10 @@ struct ChunkContext {
   std::string call_tree = {};
 };
 
+// Returns the bounds for the header of a chunk, with the traits that follow
+// from its context. `sources_changed` is relative to the previous chunk.
+Bounds BoundsOf(const ChunkContext& context, const ChunkBody& body,
+                bool sources_changed);
 // Replaces the contents of `trace` with a Trace message that holds one chunk.
 void EncodeChunk(const ChunkContext& context, const ChunkBody& body,
                  std::string& trace);

@@ -38,6 +38,11 @@ struct [[gnu::packed]] StoredHeader {
   int64_t last_ns;
   int64_t first_correlation;
   uint64_t run;
+  // The header of format 1.0 ends here.
+  int64_t last_correlation;
+  uint32_t traits;
+  uint32_t step_marks;
+  uint32_t step_tid;
 };
 static_assert(sizeof(StoredHeader) == kHeaderBytes);
 static_assert(offsetof(StoredHeader, signature) == kSignatureOffset);
@@ -45,6 +50,7 @@ static_assert(offsetof(StoredHeader, signature) == kSignatureOffset);
 constexpr size_t kCheckedFrom = offsetof(StoredHeader, major_version);
 // All versions agree on the fields before this offset.
 constexpr size_t kCommonBytes = offsetof(StoredHeader, content);
+constexpr size_t kMinHeaderBytes = offsetof(StoredHeader, last_correlation);
 
 // 32-bit FNV-1a: zstd checksums its data frames, but not skippable ones.
 uint32_t Checksum(absl::string_view header) {
@@ -72,7 +78,11 @@ void StoreHeader(const Header& header, size_t compressed_bytes,
       .first_ns = header.bounds.first_ns,
       .last_ns = header.bounds.last_ns,
       .first_correlation = header.bounds.first_correlation,
-      .run = header.run};
+      .run = header.run,
+      .last_correlation = header.bounds.last_correlation,
+      .traits = header.bounds.traits,
+      .step_marks = header.bounds.step_marks,
+      .step_tid = header.bounds.step_tid};
   stored.checksum =
       Checksum({reinterpret_cast<const char*>(&stored), sizeof(stored)});
   std::memcpy(out, &stored, sizeof(stored));
@@ -112,17 +122,23 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes) {
         int{stored.minor_version}, ", and this gpuprof reads up to version ",
         kMajorVersion, "; use a newer gpuprof"));
   }
-  if (size < kHeaderBytes) return absl::DataLossError("short chunk header");
-  return Header{
-      .content = static_cast<Content>(stored.content),
-      .trace_id = stored.trace_id,
-      .sequence = stored.sequence,
-      .bounds = {stored.first_ns, stored.last_ns, stored.first_correlation},
-      .run = stored.run,
-      .header_bytes = static_cast<uint32_t>(size),
-      .compressed_bytes = stored.compressed_bytes,
-      .raw_bytes = stored.raw_bytes,
-      .minor_version = stored.minor_version};
+  if (size < kMinHeaderBytes) return absl::DataLossError("short chunk header");
+  // The fields that an older header lacks are zero.
+  if (size < kHeaderBytes) {
+    stored = {};
+    std::memcpy(&stored, bytes.data(), kMinHeaderBytes);
+  }
+  return Header{.content = static_cast<Content>(stored.content),
+                .trace_id = stored.trace_id,
+                .sequence = stored.sequence,
+                .bounds = {stored.first_ns, stored.last_ns,
+                           stored.first_correlation, stored.last_correlation,
+                           stored.traits, stored.step_marks, stored.step_tid},
+                .run = stored.run,
+                .header_bytes = static_cast<uint32_t>(size),
+                .compressed_bytes = stored.compressed_bytes,
+                .raw_bytes = stored.raw_bytes,
+                .minor_version = stored.minor_version};
 }
 
 size_t ForEachChunkIn(

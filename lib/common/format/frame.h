@@ -23,7 +23,7 @@ namespace gpuprof::format {
 
 inline constexpr uint16_t kMajorVersion = 1;
 inline constexpr uint16_t kMinorVersion = 1;
-inline constexpr size_t kHeaderBytes = 84;  // In this version of the format.
+inline constexpr size_t kHeaderBytes = 104;  // In this version of the format.
 inline constexpr size_t kMaxHeaderBytes = 4096;             // In any version.
 inline constexpr size_t kMaxChunkBytes = size_t{64} << 20;  // Uncompressed.
 // Every header, of any version, has this signature at kSignatureOffset.
@@ -35,13 +35,38 @@ inline constexpr size_t kSignatureOffset = 8;
 // saved copy of the trace so far.
 enum class Content : uint32_t { kHost = 1, kGpu = 2, kSnapshotEnd = 3 };
 
-// The time range and the lowest correlation id of a chunk's events. They let a
-// reader put chunks in order without decompressing them.
+// What a chunk holds that matters outside its own time range. A reader that
+// wants only some other time range can skip a chunk that has none of these.
+enum Trait : uint32_t {
+  // The writer has filled in the traits. That of format 1.0 has not.
+  kHasTraits = 1 << 0,
+  // A changed state of a source, or the end of a window, a process or its
+  // steps.
+  kDescribesProcess = 1 << 1,
+  kStopsNormally = 1 << 2,  // The last chunk of a window that stop() ended.
+  // Contexts, streams, open work, or a kernel's first launch on a GPU.
+  kDescribesGpu = 1 << 3,
+  // Allocations, nodes of CUDA graphs, or events other than plain step marks
+  // that decide the numbers of steps.
+  kAffectsLaterEvents = 1 << 4,
+  kOmitsOpenRanges = 1 << 5,
+  kHasRequests = 1 << 6,
+  kHasTelemetry = 1 << 7,
+  kHasStepsOfSeveralThreads = 1 << 8,
+  kHasMetadata = 1 << 9,
+};
+
+// An outline of a chunk's events. It lets a reader put chunks in order, and
+// skip them, without decompressing them.
 struct Bounds {
   static constexpr int64_t kNone = std::numeric_limits<int64_t>::max();
   int64_t first_ns = kNone;
   int64_t last_ns = 0;
   int64_t first_correlation = kNone;
+  int64_t last_correlation = 0;
+  uint32_t traits = 0;      // Bits of Trait.
+  uint32_t step_marks = 0;  // How many the chunk has, and their thread.
+  uint32_t step_tid = 0;
 };
 
 // The decoded header of one chunk.

@@ -8,6 +8,10 @@
 namespace gpuprof::format {
 
 uint32_t HostChunk::AddType(EventKind kind, NameId name) {
+  if (kind == EventKind::kStepBegin || kind == EventKind::kStepEnd ||
+      kind == EventKind::kGap) {
+    bounds_.traits |= kAffectsLaterEvents;
+  }
   events_.PresentBytes(1, Message()
                               .Number(1, static_cast<uint64_t>(kind))
                               .Number(2, name.index())
@@ -18,7 +22,10 @@ uint32_t HostChunk::AddType(EventKind kind, NameId name) {
 uint32_t HostChunk::AddSignature(
     absl::Span<const std::pair<NameId, ArgumentType>> keys) {
   Columns<2> columns;
-  for (const auto& [key, type] : keys) columns.AddRow(key.index(), type);
+  for (const auto& [key, type] : keys) {
+    columns.AddRow(key.index(), type);
+    if (names_.IsRequestKey(key)) bounds_.traits |= kHasRequests;
+  }
   events_.PresentBytes(6, columns.Encode().bytes());
   return signature_count_++;
 }
@@ -33,6 +40,12 @@ uint32_t HostChunk::AddArgumentsType(uint32_t signature) {
 }
 
 void HostChunk::AddThread(const ThreadEvents& thread) {
+  if (thread.step_marks != 0) {
+    if (bounds_.step_marks != 0) bounds_.traits |= kHasStepsOfSeveralThreads;
+    bounds_.step_marks += thread.step_marks;
+    bounds_.step_tid = thread.tid;
+  }
+  if (thread.last_step_end_ns != 0) bounds_.traits |= kDescribesProcess;
   events_.Nested(2,
                  Message()
                      .Number(1, thread.tid)
@@ -60,7 +73,10 @@ ChunkBody HostChunk::Finish(const Bounds& bounds) && {
                        .Bytes(10, range_arguments_.integers)
                        .Bytes(11, range_arguments_.reals)
                        .bytes());
-  return {Content::kHost, bounds, names_.fields(), std::move(events_)};
+  bounds_.first_ns = bounds.first_ns;
+  bounds_.last_ns = bounds.last_ns;
+  if (names_.describes_steps()) bounds_.traits |= kAffectsLaterEvents;
+  return {Content::kHost, bounds_, names_.fields(), std::move(events_)};
 }
 
 }  // namespace gpuprof::format

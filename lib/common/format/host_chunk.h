@@ -36,8 +36,9 @@ struct ThreadEvents {
   Message comm_events;
   std::string step_comm_ns;  // In a summary, one varint for each step event.
   ArgumentColumns arguments;
-  int64_t last_step_end_ns =
-      0;  // Zero unless the thread's last step has ended.
+  uint32_t step_marks = 0;  // The number of kStep events.
+  // Zero unless the thread's last step has ended.
+  int64_t last_step_end_ns = 0;
 };
 
 // Used by the code that writes a .gpuprof file, above all the recorder. Add the
@@ -69,7 +70,10 @@ class HostChunk {
   void AddRange(const Range& range, NameId name, uint32_t signature = kNoId);
   ArgumentColumns& range_arguments() { return range_arguments_; }
   // Says that the chunk does not repeat the ranges that merely stayed open.
-  void OmitOpenRanges() { events_.Flag(5, true); }
+  void OmitOpenRanges() {
+    events_.Flag(5, true);
+    bounds_.traits |= kOmitsOpenRanges;
+  }
   // Adds an encoded TotalsTable (totals.h): sums that replace individual
   // events.
   void AddTotals(const Message& totals) { events_.Bytes(4, totals.bytes()); }
@@ -87,6 +91,7 @@ class HostChunk {
  private:
   ChunkNames names_;
   Message events_;
+  Bounds bounds_;  // Without the time range.
   uint32_t type_count_ = 0;
   uint32_t signature_count_ = 0;
   Columns<9> ranges_;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/hash/hash.h"
 
 namespace gpuprof::format {
 namespace {
@@ -151,6 +152,37 @@ void RecordChunk::Clear() {
   bytes_ = 0;
 }
 
+bool RecordChunk::HasFirstLaunch() const {
+  constexpr size_t kMaxRemembered = size_t{1} << 16;
+  if (tables_.kernels.empty()) return false;
+  const std::vector<absl::string_view> names = names_.Texts();
+  std::vector<DeviceSet> checked(names.size());
+  bool has_first = false;
+  for (const Kernel& kernel : tables_.kernels) {
+    const uint32_t name = kernel.name.index();
+    const uint32_t device = kernel.stream_id.device % DeviceSet().size();
+    if (name >= names.size() || checked[name][device]) continue;
+    checked[name][device] = true;
+    if (launched_.size() == kMaxRemembered) launched_.clear();
+    has_first |= launched_.insert(absl::HashOf(names[name], device)).second;
+  }
+  return has_first;
+}
+
+uint32_t RecordChunk::Traits() const {
+  uint32_t traits = samples_.empty() ? 0 : uint32_t{kHasTelemetry};
+  if (!tables_.allocations.empty() || !tables_.graph_nodes.empty()) {
+    traits |= kAffectsLaterEvents;
+  }
+  if (HasFirstLaunch() || !tables_.contexts.empty() ||
+      !tables_.streams.empty() || !tables_.stream_names.empty() ||
+      absl::c_any_of(tables_.open_work,
+                     [](const OpenWork& work) { return !work.provisional; })) {
+    traits |= kDescribesGpu;
+  }
+  return traits;
+}
+
 ChunkBody RecordChunk::Finish(absl::Span<const Device> devices) const {
   std::array<Message, kMaxFieldNumber + 1> tables;  // By field number.
   ForEachTable(tables_, [&]<typename Record>(const std::vector<Record>& rows) {
@@ -167,7 +199,9 @@ ChunkBody RecordChunk::Finish(absl::Span<const Device> devices) const {
     if (number == kTelemetryField) events.Append(telemetry_.Encode());
     events.Bytes(number, tables[number].bytes());
   }
-  return {Content::kGpu, bounds_, names_.fields(), std::move(events)};
+  Bounds bounds = bounds_;
+  bounds.traits = Traits();
+  return {Content::kGpu, bounds, names_.fields(), std::move(events)};
 }
 
 }  // namespace gpuprof::format

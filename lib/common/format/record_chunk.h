@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "common/format/chunk.h"
@@ -51,6 +52,8 @@ class RecordChunk {
       if (span.correlation != 0) {
         bounds_.first_correlation =
             std::min(bounds_.first_correlation, span.correlation);
+        bounds_.last_correlation =
+            std::max(bounds_.last_correlation, span.correlation);
       }
       bytes_ += kTypicalSpanBytes;
     }
@@ -120,6 +123,10 @@ class RecordChunk {
   static void Mark(DeviceSet& devices, uint32_t device) {
     if (device < devices.size()) devices[device] = true;
   }
+  // Returns the bits of Trait for what has been added.
+  [[nodiscard]] uint32_t Traits() const;
+  // Whether the chunk has a kernel that no finished chunk had on the same GPU.
+  [[nodiscard]] bool HasFirstLaunch() const;
   void ExtendBounds(const Span& span) {
     bounds_.first_ns = std::min(bounds_.first_ns, span.start_ns);
     bounds_.last_ns = std::max(bounds_.last_ns, span.end_ns());
@@ -137,6 +144,8 @@ class RecordChunk {
   TelemetryTable telemetry_;
   DeviceSet had_context_;
   DeviceSet had_work_;
+  // Hashes of the device and the name of each kernel in the finished chunks.
+  mutable absl::flat_hash_set<size_t> launched_;
 };
 
 }  // namespace gpuprof::format

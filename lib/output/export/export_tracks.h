@@ -27,7 +27,7 @@ ExportResult ExportTracks(const ExportRequest& request, const Staging& out) {
   status.Update(walker.status());
   status.Update(writer.Finish());
   if (!status.ok()) return status;
-  if (axis->slices == 0) {
+  if (!axis->has_slices) {
     axis->warnings.emplace_back("there are no events to export");
   }
   return axis->warnings;

@@ -18,7 +18,7 @@ struct ExportRequest {
   reader::JobRequest job;
   analysis::Filter filter;
   bool by_gpu_time = false;        // Folded stacks: GPU time, not CPU time.
-  std::vector<std::string> kinds;  // JSON Lines: event kinds; empty for all.
+  std::vector<std::string> kinds;  // Flat events: their kinds; empty for all.
 };
 
 // On success, holds the warnings to show to the user.
@@ -30,6 +30,7 @@ using ExportResult = absl::StatusOr<std::vector<std::string>>;
 ExportResult ExportPerfetto(const ExportRequest& request, const Staging& out);
 ExportResult ExportChromeJson(const ExportRequest& request, const Staging& out);
 ExportResult ExportJsonLines(const ExportRequest& request, const Staging& out);
+ExportResult ExportBatches(const ExportRequest& request, const Staging& out);
 ExportResult ExportSqlite(const ExportRequest& request, const Staging& out);
 ExportResult ExportOtf2(const ExportRequest& request, const Staging& out);
 ExportResult ExportFolded(const ExportRequest& request, const Staging& out);
@@ -51,6 +52,7 @@ inline constexpr ExportFormat kExportFormats[] = {
     {"sqlite", "a database, for your own queries", ExportSqlite},
     {"otf2", "for Vampir and Scalasca", ExportOtf2},
     {"folded", "stacks of scopes, for flame graph tools", ExportFolded, true},
+    {"batches", "binary columns, only for the Python package", ExportBatches},
     {"gpuprof", "native format, to merge, trim or convert", ExportNative}};
 
 // Returns the format that the extension of `path` names, ignoring a final .gz.

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "analysis/timeline/job_axis.h"
 #include "output/export/flat_events.h"
@@ -23,12 +22,7 @@ using analysis::Slice;
 class JsonLinesWriter final : public analysis::SliceSink {
  public:
   JsonLinesWriter(const std::vector<std::string>& kinds, ByteFile& out)
-      : out_(out) {
-    for (const char* kind : Slice::kKindNames) {
-      is_selected_.push_back(kinds.empty() ||
-                             absl::c_linear_search(kinds, kind));
-    }
-  }
+      : out_(out), is_selected_(SelectKinds(kinds)) {}
 
   void BeginProcess(const analysis::SlicedProcess& process) override {
     process_ = &process;
@@ -46,7 +40,7 @@ class JsonLinesWriter final : public analysis::SliceSink {
     line_.Add("id", event.id)
         .Add("kind", Slice::kKindNames[slice.kind])
         .Add("start_ns", slice.start_ns);
-    const std::pair<absl::string_view, const analysis::Cell&> cells[] = {
+    const std::pair<absl::string_view, std::optional<int64_t>> cells[] = {
         {"duration_ns", event.duration_ns},
         {"last_seen_ns", event.last_seen_ns},
         {"tid", event.tid},
@@ -56,7 +50,7 @@ class JsonLinesWriter final : public analysis::SliceSink {
         {"correlation", event.correlation},
         {"bytes", event.comm_bytes}};
     for (const auto& [key, cell] : cells) {
-      if (cell != analysis::Cell()) line_.Add(key, cell);
+      if (cell) line_.Add(key, *cell);
     }
     ForEachArg<ArgFormat::kFlat>(
         slice, [this](auto key, auto value) { line_.Add(key, value); });
@@ -90,15 +84,7 @@ class JsonLinesWriter final : public analysis::SliceSink {
 }  // namespace
 
 ExportResult ExportJsonLines(const ExportRequest& request, const Staging& out) {
-  const absl::StatusOr<analysis::JobAxis> axis =
-      analysis::JobAxis::Of(request.job, request.filter);
-  if (!axis.ok()) return axis.status();
-  ByteFile file(out.path());
-  JsonLinesWriter writer(request.kinds, file);
-  absl::Status status = axis->ReadSlices(writer);
-  status.Update(file.Close());
-  if (!status.ok()) return status;
-  return axis->warnings;
+  return ExportFlatEvents<JsonLinesWriter>(request, out);
 }
 
 }  // namespace gpuprof::output

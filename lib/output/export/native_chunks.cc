@@ -70,6 +70,7 @@ void ChunkWriter::Write(const format::ChunkBody& body, bool gpu_recorded,
                         bool closes_window) {
   context_.clock = {latest_ns_, std::max<int64_t>(latest_ns_ + to_unix_ns_, 0)};
   context_.window.closed = closes_window;
+  const bool sources_changed = context_.sources.empty() == gpu_recorded;
   context_.sources.clear();
   if (gpu_recorded) {
     context_.sources = {
@@ -77,7 +78,7 @@ void ChunkWriter::Write(const format::ChunkBody& body, bool gpu_recorded,
   }
   format::EncodeChunk(context_, body, encoded_);
   header_.content = body.content;
-  header_.bounds = body.bounds;
+  header_.bounds = format::BoundsOf(context_, body, sources_changed);
   const absl::StatusOr<absl::string_view> frames =
       packer_.Pack(header_, encoded_);
   ++header_.sequence;

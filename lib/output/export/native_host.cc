@@ -63,6 +63,7 @@ void HostWriter::Append(ThreadPart& part, const ThreadEvent& event) {
     part.comm_events.push_back(*event.comm_event);
   } else if (event.kind == ThreadEvent::Kind::kStep) {
     format::AppendVarint(event.integer, columns.step_comm_ns);
+    ++columns.step_marks;
   } else if (event.argument_count != 0) {
     const uint32_t signature = Append(event.arguments(), columns.arguments);
     const auto [entry, is_new] = types_of_signatures_.try_emplace(signature);
@@ -246,6 +247,7 @@ void HostWriter::Flush(bool closes_window, absl::string_view original) {
           .Finish({std::min(first_ns_, last_ns_), last_ns_});
   if (!original.empty()) {
     body.names.Bytes(proto::Chunk::kOriginalFieldNumber, original);
+    body.bounds.traits |= format::kDescribesProcess;
   }
   out_.Write(body, gpu_recorded_, closes_window);
   name_map_.Clear();

@@ -240,22 +240,11 @@ class PerfettoWriter final : public analysis::TrackSink {
 
   // Adds a flow id to `field` for each MPI message of the given kind:
   // event::kFlow starts the arrow at a kSend, and event::kFlowEnd ends it at a
-  // kReceived. The id is a hash of (communicator, sequence number, tag, sender,
-  // receiver), so both ranks compute the same id.
+  // kReceived.
   void AddMessageFlows(CommEvents comm_events, CommEvent::Kind kind, int field,
                        Message& out) const {
-    const uint32_t rank = process_->process.rank.value_or(0);
-    for (const CommEvent& message : comm_events) {
-      if (message.kind != kind || message.nccl || message.sequence == 0) {
-        continue;
-      }
-      const bool is_send = kind == CommEvent::Kind::kSend;
-      const uint64_t parts[] = {message.sequence, message.tag,
-                                is_send ? rank : message.peer,
-                                is_send ? message.peer : rank};
-      out.Fixed(field, absl::c_accumulate(parts, message.communicator,
-                                          format::MixIds));
-    }
+    ForEachMessageId(comm_events, kind, process_->process.rank.value_or(0),
+                     [&](uint64_t id) { out.Fixed(field, id); });
   }
 
   // Returns the id of `text` in `table`. The definition of a new id is written

@@ -11,6 +11,7 @@
 
 #include "absl/algorithm/container.h"
 #include "analysis/timeline/slice.h"
+#include "common/format/stable_hash.h"
 #include "output/text/json.h"
 
 namespace gpuprof::output {
@@ -89,6 +90,21 @@ inline std::vector<int64_t> RequestsOf(const analysis::Slice& slice,
   absl::c_sort(requests);
   requests.erase(std::ranges::unique(requests).begin(), requests.end());
   return requests;
+}
+
+// Calls visit(id) for each MPI message that the call of `rank` sends, if `kind`
+// is kSend, or receives, if it is kReceived. The id is a hash of (communicator,
+// sequence number, tag, sender, receiver), so both ranks compute the same id.
+void ForEachMessageId(analysis::CommEvents comm_events,
+                      format::CommEvent::Kind kind, uint32_t rank, auto visit) {
+  for (const format::CommEvent& message : comm_events) {
+    if (message.kind != kind || message.nccl || message.sequence == 0) continue;
+    const bool is_send = kind == format::CommEvent::Kind::kSend;
+    const uint64_t parts[] = {message.sequence, message.tag,
+                              is_send ? rank : message.peer,
+                              is_send ? message.peer : rank};
+    visit(absl::c_accumulate(parts, message.communicator, format::MixIds));
+  }
 }
 
 }  // namespace gpuprof::output

@@ -36,7 +36,10 @@ class Database {
   explicit Database(const std::filesystem::path& path)
       : name_(path.filename()) {
     // Use an absolute path, because SQLite could take a relative one for a URI.
-    Check(sqlite3_open(std::filesystem::absolute(path).c_str(), &connection_));
+    Check(sqlite3_open_v2(
+        std::filesystem::absolute(path).c_str(), &connection_,
+        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
+        nullptr));
     // No journal or fsync is needed, because an incomplete export is discarded.
     Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN");
   }
@@ -127,7 +130,7 @@ class SqliteWriter final : public analysis::SliceSink {
     // The last five columns hold the slice's arguments.
     constexpr std::array<absl::string_view, 5> kKeys = {
         "value", "bytes", "grid", "block", "registers"};
-    std::array<Cell, 5> args = {Cell(), event.comm_bytes};
+    std::array<Cell, 5> args = {Cell(), Number(event.comm_bytes)};
     ForEachArg<ArgFormat::kFlat>(slice, [&](auto key, auto value) {
       const size_t column = absl::c_find(kKeys, key) - kKeys.begin();
       if (column < args.size()) args[column] = ToCell(value);
@@ -136,9 +139,10 @@ class SqliteWriter final : public analysis::SliceSink {
         "events",
         {Number(event.id), Number(process_->index),
          std::string(Slice::kKindNames[slice.kind]), Number(slice.name.index()),
-         slice.start_ns, event.duration_ns, event.last_seen_ns, event.tid,
-         event.parent, event.device, event.stream, event.correlation, args[0],
-         args[1], args[2], args[3], args[4]});
+         slice.start_ns, Number(event.duration_ns), Number(event.last_seen_ns),
+         Number(event.tid), Number(event.parent), Number(event.device),
+         Number(event.stream), Number(event.correlation), args[0], args[1],
+         args[2], args[3], args[4]});
     for (const format::CommEvent& comm : comm_events) {
       AddCommEvent(event.id, comm);
     }

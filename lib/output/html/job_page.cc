@@ -12,7 +12,9 @@
 #include "absl/strings/str_join.h"
 #include "analysis/advice/advice.h"
 #include "analysis/advice/bottleneck.h"
+#include "analysis/framework/tree_rows.h"
 #include "analysis/timeline/job_axis.h"
+#include "analysis/trackers/host_tracker.h"
 #include "analysis/util/format_units.h"
 #include "analysis/warnings/warnings.h"
 #include "output/html/heat_maps.h"
@@ -48,8 +50,8 @@ struct Limits {
 // the samples of counters (named values, such as a loss) and of memory use to
 // the time series, and all other slices to the timeline.
 struct PageSink final : analysis::SliceSink {
-  explicit PageSink(const analysis::JobAxis& axis)
-      : timeline(axis.first_ns), series(axis.first_ns, axis.last_ns) {}
+  PageSink(const analysis::JobAxis& axis, Timeline& target)
+      : timeline(target), series(axis.first_ns, axis.last_ns) {}
 
   void BeginProcess(const analysis::SlicedProcess& current) override {
     process = &current;
@@ -61,8 +63,9 @@ struct PageSink final : analysis::SliceSink {
         process->names.DescribesSteps(slice.name)) {
       return;
     }
-    slice.track.has_values() ? series.AddValue(*process, slice)
-                             : timeline.Add(*process, slice, comm_events);
+    if (slice.track.has_values()) return series.AddValue(*process, slice);
+    timeline.Add(*process, slice, comm_events,
+                 slice.is_gpu_work() ? host->launch_site() : analysis::Site());
   }
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     timeline.EndProcess(*process);
@@ -70,7 +73,8 @@ struct PageSink final : analysis::SliceSink {
   }
 
   const analysis::SlicedProcess* process = nullptr;
-  Timeline timeline;
+  const analysis::HostTracker* host = nullptr;  // That of `process`.
+  Timeline& timeline;
   TimeSeries series;
 };
 
@@ -81,6 +85,7 @@ struct PageSink final : analysis::SliceSink {
 absl::Status CollectSlices(const analysis::JobAxis& axis, PageSink& sink) {
   return axis.ReadSlices([&sink](analysis::ProcessContext& context,
                                  size_t index, int64_t offset_ns) {
+    sink.host = &context.Use<analysis::HostTracker>();
     context.Use<analysis::GpuUse>().Subscribe(
         [&sink, index, offset_ns](uint32_t device, int64_t from_ns,
                                   int64_t to_ns, analysis::WorkKinds running) {
@@ -135,8 +140,12 @@ json::Encoded EncodeFlameGraph(const Table& tree, size_t max_nodes,
     for (const char* key : keys) cells.push_back(tree.CellIn(row, key));
     return cells;
   };
+  std::vector<size_t> shown = RowsToShow(tree, max_nodes);
+  std::erase_if(shown, [&](size_t index) {
+    return tree.TextIn(tree.rows[index], "name") == analysis::kOtherCallPaths;
+  });
   return json::Object()
-      .Add("nodes", json::Array(RowsToShow(tree, max_nodes), encode_node))
+      .Add("nodes", json::Array(shown, encode_node))
       .Add("totalNodes", tree.rows.size())
       .Finish();
 }
@@ -230,9 +239,10 @@ absl::StatusOr<std::optional<analysis::StepGrid>> ReadSteps(
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> WriteJobPage(
-    const reader::JobRequest& job, const analysis::Filter& filter,
-    const std::string& step_scope, const std::filesystem::path& path) {
+absl::StatusOr<JobPage> BuildJobPage(const reader::JobRequest& job,
+                                     const analysis::Filter& filter,
+                                     const std::string& step_scope,
+                                     std::optional<uint32_t> served_version) {
   // The first pass computes all reports, and the extent of the timeline.
   std::optional<analysis::AnalysisPass> pass(std::in_place, job, filter);
   const auto reports = PageReports();
@@ -243,7 +253,7 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   const auto finish_bottleneck = analysis::Bottleneck::AddTo(*pass);
   const auto finish_axis = analysis::JobAxis::AddTo(*pass);
   const auto step_index = pass->Add<analysis::StepIndex>();
-  if (absl::Status status = pass->Run(); !status.ok()) return status;
+  if (absl::Status failure = pass->Run(); !failure.ok()) return failure;
   const analysis::Stats stats = finish_reports();
   const analysis::Advice advice = finish_advice();
   const analysis::Bottleneck bottleneck = finish_bottleneck(stats);
@@ -256,14 +266,17 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
   if (!steps.ok()) return steps.status();
   const std::optional<analysis::StepGrid>& step_grid = *steps;
 
+  JobPage page = {.axis = axis,
+                  .timeline = std::make_unique<Timeline>(
+                      axis.first_ns, served_version.has_value())};
   const size_t processes = axis.processes.size();
   const size_t omitted = KeepFirstProcesses(axis);
-  PageSink sink(axis);
-  if (absl::Status status = CollectSlices(axis, sink); !status.ok()) {
-    return status;
-  }
+  PageSink sink(axis, *page.timeline);
+  absl::Status status = CollectSlices(axis, sink);
+  status.Update(sink.timeline.status());
+  if (!status.ok()) return status;
 
-  std::vector<std::string> warnings = stats.warnings;
+  std::vector<std::string>& warnings = page.warnings = stats.warnings;
   analysis::AddNewWarnings(advice.warnings, warnings);
   analysis::AddNewWarnings(axis.warnings, warnings);
   if (!step_scope.empty() && !step_grid) {
@@ -297,15 +310,12 @@ absl::StatusOr<std::vector<std::string>> WriteJobPage(
           .Add("stepScope", PageText(step_scope));
     }
     AddTables(stats, limits, data);
-    const std::string page = RenderPage(job.paths, warnings, data);
-    if (page.size() > kMaxPageBytes && limits.endpoints > 16) {
-      sink.timeline.ReduceTo(sink.timeline.item_count() / 2);
-      continue;
-    }
-    if (absl::Status status = WritePage(page, path); !status.ok()) {
-      return status;
-    }
-    return warnings;
+    if (served_version) data.Add("servedVersion", *served_version);
+    page.html =
+        RenderPage(job.paths, warnings, data, served_version.has_value());
+    if (page.html.size() <= kMaxPageBytes || limits.endpoints <= 16)
+      return page;
+    sink.timeline.ReduceTo(sink.timeline.item_count() / 2);
   }
 }
 

@@ -65,12 +65,14 @@ std::string InputName(const std::string& path) {
 
 std::string RenderPage(const std::vector<std::string>& inputs,
                        const std::vector<std::string>& warnings,
-                       json::Object& data) {
+                       json::Object& data, bool is_served) {
   data.Add("inputs", json::Array(inputs, InputName))
       .Add("warnings", json::Array(warnings, PageText));
   return absl::StrReplaceAll(
       embedded::kPage,
-      {{"/* STYLE */", embedded::kStyle},
+      {{"img-src data:",
+        is_served ? "img-src data:; connect-src 'self'" : "img-src data:"},
+       {"/* STYLE */", embedded::kStyle},
        {"/* SCRIPT */", embedded::kScript},
        {"/* DATA */", absl::Base64Escape(Deflate(data.Finish().text))}});
 }

@@ -19,10 +19,11 @@ namespace gpuprof::output {
 // Returns the HTML of a page. Adds the names of the `inputs` and the `warnings`
 // to `data`, and finishes that object. The script draws a section for each
 // member of `data` that it knows. The data is stored deflated and in base64, so
-// no name from a trace can be interpreted as markup.
+// no name from a trace can be interpreted as markup. Only a page that
+// `is_served` may send requests, and only to its own server.
 std::string RenderPage(const std::vector<std::string>& inputs,
                        const std::vector<std::string>& warnings,
-                       json::Object& data);
+                       json::Object& data, bool is_served = false);
 absl::Status WritePage(absl::string_view page,
                        const std::filesystem::path& path);
 

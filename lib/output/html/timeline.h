@@ -11,15 +11,19 @@
 #ifndef GPUPROF_LIB_OUTPUT_HTML_TIMELINE_H_
 #define GPUPROF_LIB_OUTPUT_HTML_TIMELINE_H_
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "analysis/timeline/slice.h"
+#include "analysis/trackers/site.h"
+#include "output/html/timeline_index.h"
 #include "output/text/json.h"
 
 namespace gpuprof::output {
@@ -27,12 +31,15 @@ namespace gpuprof::output {
 class Timeline {
  public:
   // `first_ns` is the time of the job's first slice. Items are relative to it.
-  explicit Timeline(int64_t first_ns) : first_ns_(first_ns) {}
+  // With `keeps_all`, every slice is also stored for EncodeRange().
+  Timeline(int64_t first_ns, bool keeps_all) : first_ns_(first_ns) {
+    if (keeps_all) index_.emplace();
+  }
 
+  // `launch_site` is empty unless the slice is GPU work.
   void Add(const analysis::SlicedProcess& process, const analysis::Slice& slice,
-           analysis::CommEvents comm_events);
-  // Call this after a process's last slice. Copies the titles and names that
-  // its items need.
+           analysis::CommEvents comm_events, const analysis::Site& launch_site);
+  // Call this after a process's last slice. Copies the titles of its tracks.
   void EndProcess(const analysis::SlicedProcess& process);
 
   // Merges items until at most `max_items` remain, or no more can be merged.
@@ -40,34 +47,35 @@ class Timeline {
   [[nodiscard]] size_t item_count() const { return item_count_; }
   [[nodiscard]] json::Encoded Encode() const;
 
+  // If the status is an error, EncodeRange() would lack slices.
+  [[nodiscard]] absl::Status status() const {
+    return index_ ? index_->status() : absl::OkStatus();
+  }
+  // Encodes a time range of the rows with these ids, in more detail.
+  [[nodiscard]] absl::StatusOr<json::Encoded> EncodeRange(
+      absl::Span<const size_t> row_ids,
+      const TimelineIndex::Query& query) const;
+
  private:
   static constexpr size_t kMaxItems = 400'000;
   // Slices that would need a further row are omitted.
   static constexpr size_t kMaxRows = 8'000;
-  static constexpr int64_t kNoBytes = -1;
 
-  // One slice, or several that have been merged.
-  struct Item {
-    int64_t start_ns;
-    int64_t end_ns;
-    uint64_t count;      // The number of slices.
-    int64_t busy_ns;     // The sum of their durations.
-    int64_t longest_ns;  // The longest of their durations.
-    // The remaining fields describe the longest slice.
-    format::NameId name;
-    analysis::Slice::Kind kind;
-    bool open;            // The slice never ended.
-    int64_t correlation;  // Links a launch call and its GPU work; else zero.
-    int64_t bytes = kNoBytes;
-    std::string detail = {};    // A line of the tooltip.
-    std::string requests = {};  // Their ids, separated by spaces.
+  using Items = std::vector<TimelineItem>;
+  struct Row {
+    size_t id;  // Unique in the job.
+    Items items = {};
   };
-  using Row = std::vector<Item>;
+  // A track and a nesting depth. Slices without a duration get a row of their
+  // own, with the depth format::kNoId.
+  using RowKey = std::pair<analysis::Track, uint32_t>;
+  struct RecentRow {
+    RowKey key;
+    Row* row = nullptr;
+  };
   struct Process {
     std::string title;
-    // By track and nesting depth. Slices without a duration get a row of their
-    // own, with the depth format::kNoId.
-    std::map<std::pair<analysis::Track, uint32_t>, Row> rows;
+    std::map<RowKey, Row> rows;
     std::map<analysis::Track, std::string> track_titles;
   };
   // Three strings: the full name; the shortened name of a kernel, or else "";
@@ -75,19 +83,29 @@ class Timeline {
   // else "".
   using Name = std::array<std::string, 3>;
 
-  // Appends `item` to `row`, or merges it into the last item of the row.
-  void Append(Item item, Row& row);
-  // Appends the names that `row` is the first to use to `names`. `name_indexes`
-  // has the position of each name in `names`.
-  [[nodiscard]] json::Encoded EncodeRow(
-      const Row& row, absl::flat_hash_map<format::NameId, size_t>& name_indexes,
-      std::vector<Name>& names) const;
+  // The names that some encoded rows use, and the position of each.
+  struct UsedNames {
+    std::vector<Name> names;
+    absl::flat_hash_map<format::NameId, size_t> indexes;
+  };
+
+  // Returns null if the slice would need a further row, and there is no room.
+  Row* RowOf(const analysis::SlicedProcess& process,
+             const analysis::Slice& slice);
+  void AddName(const reader::NameTable& names, const analysis::Slice& slice);
+  const std::string& DescribeSite(const analysis::Site& site,
+                                  const reader::NameTable& names);
+  [[nodiscard]] json::Encoded EncodeRow(size_t id, const Items& row,
+                                        UsedNames& used) const;
 
   int64_t first_ns_;
   int64_t bucket_ns_ = 0;  // The bucket length. Zero until merging is needed.
   std::map<size_t, Process> processes_;  // By SlicedProcess::index.
-  absl::flat_hash_map<format::NameId, Name> names_;
-  absl::flat_hash_set<format::NameId> communication_kernels_;
+  // A cache in front of the current process's rows.
+  std::array<RecentRow, 256> recent_rows_ = {};
+  std::vector<std::unique_ptr<Name>> names_;  // By NameId.
+  absl::flat_hash_map<analysis::Site, std::string> sites_;
+  std::optional<TimelineIndex> index_;
   size_t row_count_ = 0;
   size_t item_count_ = 0;
   uint64_t slice_count_ = 0;

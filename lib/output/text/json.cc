@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/ascii.h"
 #include "output/text/escape.h"
 
 namespace gpuprof::output::json {
@@ -17,18 +16,26 @@ void Writer::EndArray() { writer_.EndArray(); }
 
 void Writer::WriteVerbatim(absl::string_view json) {
   // RapidJSON uses the type only to assert that keys are strings.
-  writer_.RawValue(json.data(), json.size(), rapidjson::kNullType);
+  // Its own loop copies byte by byte, so it writes only the separator here.
+  writer_.RawValue("", 0, rapidjson::kNullType);
+  absl::c_copy(json, buffer_.Push(json.size()));
 }
 
 void Writer::WriteText(absl::string_view bytes) {
-  // Nearly all text is ASCII, which needs no validation and no copy.
-  std::string valid;
-  if (!absl::c_all_of(bytes, absl::ascii_isascii)) {
-    valid = ValidUtf8(bytes);
-    bytes = valid;
+  // Nearly all text needs neither validation nor escaping.
+  unsigned special = 0;
+  for (const char byte : bytes) {
+    special |= static_cast<unsigned>(static_cast<signed char>(byte) < ' ') |
+               static_cast<unsigned>(byte == '"') |
+               static_cast<unsigned>(byte == '\\');
   }
-  // An empty view may hold a null pointer, which RapidJSON does not accept.
-  writer_.String(bytes.empty() ? "" : bytes.data(), bytes.size());
+  if (special == 0) {
+    writer_.RawValue("\"", 1, rapidjson::kStringType);
+    *absl::c_copy(bytes, buffer_.Push(bytes.size() + 1)) = '"';
+    return;
+  }
+  const std::string valid = ValidUtf8(bytes);
+  writer_.String(valid.data(), valid.size());
 }
 
 void Writer::WriteDouble(double value) {

@@ -125,12 +125,12 @@ void LaunchTable::DispatchWork(GpuWork work) {
       names_.IsCommunication(work.op)) {
     work.kind = format::kCommunication;
   }
-  visitors_.Dispatch(&Visitor::OnGpuWork, work);
+  visitors_.DispatchWork(work);
 }
 
 void LaunchTable::Dispatch(const format::ApiCall& call) {
   if (const std::optional<Work> work = Take(call)) {
-    visitors_.Dispatch(&Visitor::OnApiCall, call, absl::MakeConstSpan(*work));
+    visitors_.DispatchCall(call, absl::MakeConstSpan(*work));
   }
 }
 

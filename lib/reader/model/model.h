@@ -193,6 +193,18 @@ struct ProcessSummary {
   std::vector<format::Metadata> metadata;
 };
 
+// The part of a trace that the visitors need. A reader may skip the records
+// that neither begin in [from_ns, to_ns) nor affect those that do.
+struct Needs {
+  int64_t from_ns = INT64_MIN;
+  int64_t to_ns = INT64_MAX;
+  // The cases in which the whole trace is needed nevertheless: always, if the
+  // process did not stop recording normally, or if it has requests.
+  bool whole = false;
+  bool whole_if_unfinished = false;
+  bool whole_if_requests = false;
+};
+
 // Receives the records of one process. Override the methods that you need.
 // Arguments are valid only during the call.
 //
@@ -202,6 +214,12 @@ struct ProcessSummary {
 class Visitor {
  public:
   virtual ~Visitor() = default;
+
+  // Called before the first record. A visitor whose result depends on records
+  // outside the selected time range must say so here.
+  virtual void AddNeeds(Needs& /*needs*/) const {}
+  // The thread's next event follows `count` step marks that were skipped.
+  virtual void OnSkippedSteps(uint32_t /*tid*/, uint64_t /*count*/) {}
 
   // Called once, after the last record.
   virtual void EndProcess(const ProcessSummary& /*summary*/) {}
@@ -221,15 +239,20 @@ class Visitor {
 
   // Passes the next events of thread `tid`, in time order.
   virtual void OnThreadEvents(uint32_t /*tid*/,
-                              absl::Span<const ThreadEvent> /*events*/) {}
+                              absl::Span<const ThreadEvent> /*events*/) {
+    ignored_ = true;
+  }
   // Follows OnThreadEvents, and repeats the events that neither begin nor end a
   // scope. A step boundary always arrives here before the thread's later scope
   // events arrive in OnThreadEvents.
   virtual void OnInstants(uint32_t /*tid*/,
-                          absl::Span<const ThreadEvent> /*events*/) {}
+                          absl::Span<const ThreadEvent> /*events*/) {
+    ignored_ = true;
+  }
   // Called when a range begins, and again when it ends. With kLeftOpen, the
   // duration extends to when the range was last seen.
   virtual void OnRange(const format::Range& /*range*/, RangeChange /*change*/) {
+    ignored_ = true;
   }
   // Called once for each OpenMP construct, when it has ended or is known not to
   // end. These calls are not in time order.
@@ -238,9 +261,11 @@ class Visitor {
   // Passes a CUDA or OpenCL call. `launched` is all GPU work that the call
   // caused, no matter when that work ran.
   virtual void OnApiCall(const format::ApiCall& /*call*/,
-                         absl::Span<const LaunchedWork> /*launched*/) {}
+                         absl::Span<const LaunchedWork> /*launched*/) {
+    ignored_ = true;
+  }
   // Passes a kernel, copy, memset or whole graph.
-  virtual void OnGpuWork(const GpuWork& /*work*/) {}
+  virtual void OnGpuWork(const GpuWork& /*work*/) { ignored_ = true; }
   // Passes the sums of events that a summary has instead of the events. They
   // cover at most about Process::summary_interval_ns, starting at `time_ns`.
   virtual void OnTotals(absl::Span<const format::Total> /*totals*/,
@@ -258,6 +283,12 @@ class Visitor {
   virtual void On##Record(const format::Record& /*record*/) {}
   GPUPROF_OTHER_RECORDS(GPUPROF_X)
 #undef GPUPROF_X
+
+ private:
+  friend class VisitorList;
+  // The default implementations of the most frequent methods set this, and
+  // VisitorList then stops calling them. So an override must not call them.
+  bool ignored_ = false;
 };
 
 // The visitors of one process. A file reader dispatches each record to all of
@@ -277,6 +308,23 @@ class VisitorList {
   template <typename Method, typename... Arguments>
   void Dispatch(Method method, Arguments&&... arguments) const {
     for (Visitor* visitor : visitors_) (visitor->*method)(arguments...);
+  }
+
+  // The most frequent records go only to the visitors that override their
+  // method.
+  void DispatchScopes(uint32_t tid,
+                      absl::Span<const ThreadEvent> events) const {
+    DispatchTo(for_events_, &Visitor::OnThreadEvents, tid, events);
+  }
+  void DispatchRange(const format::Range& range, RangeChange change) const {
+    DispatchTo(for_ranges_, &Visitor::OnRange, range, change);
+  }
+  void DispatchCall(const format::ApiCall& call,
+                    absl::Span<const LaunchedWork> launched) const {
+    DispatchTo(for_calls_, &Visitor::OnApiCall, call, launched);
+  }
+  void DispatchWork(const GpuWork& work) const {
+    DispatchTo(for_work_, &Visitor::OnGpuWork, work);
   }
 
   // DispatchRecord(record) calls the Visitor method for that type of record.
@@ -303,9 +351,10 @@ class VisitorList {
         instants.push_back(event);
         if (event.is_step_boundary()) break;
       }
-      Dispatch(&Visitor::OnThreadEvents, tid, events.first(size));
+      DispatchScopes(tid, events.first(size));
       if (!instants.empty()) {
-        Dispatch(&Visitor::OnInstants, tid, absl::MakeConstSpan(instants));
+        DispatchTo(for_instants_, &Visitor::OnInstants, tid,
+                   absl::MakeConstSpan(instants));
       }
       instants.clear();
       events.remove_prefix(size);
@@ -313,7 +362,30 @@ class VisitorList {
   }
 
  private:
+  // The visitors that override a method. The first call finds them.
+  using Overriders = std::optional<std::vector<Visitor*>>;
+
+  template <typename Method, typename... Arguments>
+  void DispatchTo(Overriders& overriders, Method method,
+                  const Arguments&... arguments) const {
+    if (overriders) {
+      for (Visitor* visitor : *overriders) (visitor->*method)(arguments...);
+      return;
+    }
+    overriders.emplace();
+    for (Visitor* visitor : visitors_) {
+      visitor->ignored_ = false;
+      (visitor->*method)(arguments...);
+      if (!visitor->ignored_) overriders->push_back(visitor);
+    }
+  }
+
   std::vector<Visitor*> visitors_;
+  mutable Overriders for_events_;
+  mutable Overriders for_instants_;
+  mutable Overriders for_ranges_;
+  mutable Overriders for_calls_;
+  mutable Overriders for_work_;
   OpenScopes* open_scopes_ = nullptr;
 };
 

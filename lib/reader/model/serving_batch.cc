@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "common/format/step_counters.h"
 
 namespace gpuprof::reader {
 namespace {
@@ -51,8 +52,12 @@ std::optional<ServingBatch> ParseSglang(absl::string_view text) {
 }  // namespace
 
 std::optional<ServingBatch> ServingBatch::Parse(absl::string_view scope) {
-  if (absl::StartsWith(scope, "execute_")) return ParseVllm(scope);
-  if (absl::ConsumePrefix(&scope, "step[")) return ParseSglang(scope);
+  if (absl::StartsWith(scope, format::kVllmStepPrefix)) {
+    return ParseVllm(scope);
+  }
+  if (absl::ConsumePrefix(&scope, format::kSglangStepPrefix)) {
+    return ParseSglang(scope);
+  }
   return std::nullopt;
 }
 

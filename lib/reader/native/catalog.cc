@@ -25,10 +25,13 @@ void SortChunks(Trace& trace) {
   std::vector<ChunkRef>& chunks = trace.chunks;
   // A snapshot's end marker has the same sequence number as the chunk after it,
   // so it must sort before that chunk.
-  absl::c_stable_sort(chunks, [](const ChunkRef& a, const ChunkRef& b) {
+  const auto precedes = [](const ChunkRef& a, const ChunkRef& b) {
     return std::pair(a.header.sequence, !IsSnapshotEnd(a)) <
            std::pair(b.header.sequence, !IsSnapshotEnd(b));
-  });
+  };
+  if (!absl::c_is_sorted(chunks, precedes)) {
+    absl::c_stable_sort(chunks, precedes);
+  }
   if (IsSnapshotEnd(chunks.back())) {
     absl::c_copy_if(chunks, std::back_inserter(trace.snapshot_ends),
                     IsSnapshotEnd);
@@ -139,15 +142,16 @@ absl::Status Catalog::AddFile(const std::string& path) {
   const absl::StatusOr<SeekableFile> file =
       MayBeTrace(path) ? SeekableFile::Open(path) : SeekableFile{path, path};
   if (!file.ok()) return file.status();
-  const absl::StatusOr<Scan> scan = ScanFile(*file);
+  absl::StatusOr<Scan> scan = ScanFile(*file);
   if (!scan.ok()) return scan.status();
   const std::vector<SeekableFile> files = {*file};
   ChunkLoader loader(files);
   absl::Status failure;
-  std::vector<ChunkRef> chunks;
+  std::vector<ChunkRef>& chunks = scan->chunks;
+  size_t kept = 0;
   // A trace's first readable chunk provides its process and clock. Unreadable
   // chunks before that one are left out, and later count as missing.
-  for (const ChunkRef& chunk : scan->chunks) {
+  for (const ChunkRef& chunk : chunks) {
     if (chunk.has_events() && !traces_.contains(chunk.header.trace_id)) {
       const absl::StatusOr<const proto::Chunk*> first = loader.Load(chunk);
       if (!first.ok()) {
@@ -159,11 +163,16 @@ absl::Status Catalog::AddFile(const std::string& path) {
           .clock = DecodeMessage<format::ClockPair>((*first)->clock())};
       traces_[chunk.header.trace_id].process.run = chunk.header.run;
     }
-    chunks.push_back(chunk);
+    chunks[kept++] = chunk;
   }
+  chunks.resize(kept);
   // Add each chunk to its trace. The damage in the file cannot be assigned to a
   // particular trace, so it is added to the trace of the file's last chunk.
   Trace* trace = nullptr;
+  // A long trace's list is large, so avoid a copy in the common case.
+  const bool has_one_trace = absl::c_all_of(chunks, [&](const ChunkRef& chunk) {
+    return chunk.header.trace_id == chunks.front().header.trace_id;
+  });
   for (ChunkRef& chunk : chunks) {
     const auto found = traces_.find(chunk.header.trace_id);
     if (found == traces_.end()) continue;
@@ -172,13 +181,15 @@ absl::Status Catalog::AddFile(const std::string& path) {
       trace->files.push_back(*file);
     }
     chunk.file = trace->files.size() - 1;
-    trace->chunks.push_back(chunk);
+    if (!has_one_trace || !trace->chunks.empty())
+      trace->chunks.push_back(chunk);
   }
   if (trace == nullptr) {
     return absl::DataLossError(absl::StrCat(
         "no chunk of the trace can be read: ",
         failure.ok() ? "the file has no events" : failure.message()));
   }
+  if (trace->chunks.empty()) trace->chunks = std::move(chunks);
   trace->damage.Update(failure);
   trace->damaged_bytes += scan->damaged_bytes;
   trace->truncated |= scan->truncated;

@@ -13,6 +13,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "reader/native/cut.h"
 #include "reader/native/host_loader.h"
 #include "reader/native/original.h"
 #include "reader/native/timeline.h"
@@ -33,7 +34,7 @@ class ChunkQueue {
              const std::vector<bool>& loaded)
       : loaded_(loaded) {
     for (size_t i = 0; i < chunks.size(); ++i) {
-      if (chunks[i].header.content != Content::kGpu) continue;
+      if (chunks[i].header.content != Content::kGpu || loaded[i]) continue;
       entries_.emplace_back(chunks[i].header.bounds.*bound, i);
     }
     absl::c_sort(entries_, std::greater<>());
@@ -71,18 +72,20 @@ class ProcessReader {
         loader_(trace.files),
         host_loader_(trace.files, names_),
         timeline_(names_, visitors, [this](int64_t id) { LoadUpTo(id); }),
-        loaded_(trace.chunks.size()),
+        cut_(trace, NeedsOf(visitors)),
+        loaded_(cut_.skipped_before()),
         by_time_(trace.chunks, &Bounds::first_ns, loaded_),
         by_correlation_(trace.chunks, &Bounds::first_correlation, loaded_) {
     int64_t first_ns = Bounds::kNone;
     // Going backwards makes `first_ns` the minimum over all later host chunks.
     for (size_t i = trace.chunks.size(); i-- > 0;) {
       const format::Header& header = trace.chunks[i].header;
-      if (header.content == Content::kHost) {
+      if (header.content == Content::kHost && !loaded_[i]) {
         first_ns = std::min(first_ns, header.bounds.first_ns);
         hosts_.push_back({i, first_ns});
-      } else if (header.content != Content::kGpu) {
-        // A chunk from a later format version is skipped, but not missing.
+      } else if (loaded_[i] || header.content != Content::kGpu) {
+        // A chunk that is not needed, or is from a later format version, is
+        // skipped, but not missing.
         ++chunks_read_;
       }
     }
@@ -100,6 +103,10 @@ class ProcessReader {
                          : std::min(hosts_.back().first_ns, host_last_ns_);
       timeline_.Deliver(std::min(host_ns, by_time_.bound()));
       progress_.Set(chunks_read_, trace_.chunks.size());
+      if (HasDeliveredCut(std::min(host_ns, by_time_.bound()))) {
+        SkipRest();
+        continue;
+      }
       if (!hosts_.empty() && host_ns <= by_time_.bound()) {
         LoadHostChunk();
       } else if (!by_time_.empty()) {
@@ -116,6 +123,38 @@ class ProcessReader {
     // The earliest event time in this and all later host chunks.
     int64_t first_ns;
   };
+
+  static Needs NeedsOf(const VisitorList& visitors) {
+    Needs needs;
+    visitors.Dispatch(&Visitor::AddNeeds, needs);
+    return needs;
+  }
+
+  // Returns true once: when everything that began in the cut has ended before
+  // `delivered_ns`, the time up to which events have been delivered.
+  bool HasDeliveredCut(int64_t delivered_ns) {
+    if (has_skipped_rest_ || host_last_ns_ < cut_.read_until_ns()) return false;
+    if (!cut_ends_ns_ &&
+        !timeline_.HasOpenInterval(cut_.from_ns(), cut_.to_ns())) {
+      cut_ends_ns_ = host_last_ns_;
+    }
+    return cut_ends_ns_ && delivered_ns > *cut_ends_ns_ + Cut::kMarginNs;
+  }
+
+  // Skips the chunks that are not loaded yet, except those that the summary of
+  // the process needs.
+  void SkipRest() {
+    has_skipped_rest_ = true;
+    // The loader may already be decoding the next host chunk.
+    const size_t next_host = hosts_.empty() ? 0 : hosts_.back().chunk;
+    for (size_t i = 0; i < trace_.chunks.size(); ++i) {
+      if (loaded_[i] || i == next_host || cut_.IsAlwaysRead(i)) continue;
+      loaded_[i] = true;
+      ++chunks_read_;
+    }
+    std::erase_if(hosts_,
+                  [&](const HostEntry& host) { return loaded_[host.chunk]; });
+  }
 
   // Loads the GPU work that was still unfinished when the last record chunk was
   // written. Such work can start long before that chunk's time bounds, so it
@@ -145,6 +184,11 @@ class ProcessReader {
   void LoadHostChunk() {
     const size_t index = hosts_.back().chunk;
     const ChunkRef& ref = trace_.chunks[index];
+    loaded_[index] = true;
+    for (; after_host_ < index; ++after_host_) {
+      timeline_.Skip(trace_.chunks[after_host_].header.bounds);
+    }
+    after_host_ = index + 1;
     // Sequence numbers count all chunks written, and `index` only those found.
     // So sequence - index is the number of chunks missing before this chunk. If
     // it has changed since the previous host chunk, there is a gap.
@@ -355,8 +399,14 @@ class ProcessReader {
   // Whether chunks are missing or unreadable before the host chunk being
   // loaded.
   bool after_gap_ = false;
-  uint32_t window_ = 0;       // The recording window of the latest host chunk.
-  std::vector<bool> loaded_;  // Indexed like Trace::chunks.
+  uint32_t window_ = 0;    // The recording window of the latest host chunk.
+  size_t after_host_ = 0;  // The index after that of the latest host chunk.
+  Cut cut_;
+  // By when everything that began in the cut has ended, once that is known.
+  std::optional<int64_t> cut_ends_ns_;
+  bool has_skipped_rest_ = false;
+  // Which chunks have been loaded or skipped. Indexed like Trace::chunks.
+  std::vector<bool> loaded_;
   ChunkQueue by_time_;
   ChunkQueue by_correlation_;
   uint64_t chunks_read_ = 0;

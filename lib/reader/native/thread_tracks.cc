@@ -58,7 +58,13 @@ void ThreadTracks::Add(std::vector<ThreadSegment> segments,
       track.Push(PackedEvents::Pack({gap_event}));
     }
     // Skip the segment's leading copy of `open_before`, which is handled above.
+    const size_t batches = track.pending.size();
     track.Push(std::move(segment.events), open_before.size());
+    if (track.pending.size() > batches && !skipped_steps_.empty()) {
+      if (const auto skipped = skipped_steps_.extract(segment.tid)) {
+        track.pending.back().skipped_steps = skipped.mapped();
+      }
+    }
     track.open = std::move(segment.open_after);
     if (segment.last_step_end_ns != 0) {
       track.step_ends.push_back(segment.last_step_end_ns);
@@ -72,6 +78,14 @@ void ThreadTracks::Add(std::vector<ThreadSegment> segments,
       track.CloseScopes(0, ThreadEvent::Kind::kScopeLost);
     }
   }
+}
+
+bool ThreadTracks::HasOpenScope(int64_t from_ns, int64_t to_ns) const {
+  return absl::c_any_of(tracks_, [&](const auto& entry) {
+    return absl::c_any_of(entry.second.open, [&](const ThreadEvent& begin) {
+      return begin.time_ns >= from_ns && begin.time_ns < to_ns;
+    });
+  });
 }
 
 void ThreadTracks::LeaveAllOpen(int64_t time_ns) {
@@ -98,6 +112,9 @@ void ThreadTracks::DeliverPending(uint32_t tid, Track& track, int64_t time_ns) {
     Batch& batch = track.pending.front();
     const int64_t* const next = batch.events.times.get() + batch.delivered;
     if (*next >= time_ns) return;
+    if (const uint64_t skipped = std::exchange(batch.skipped_steps, 0)) {
+      visitors_.Dispatch(&Visitor::OnSkippedSteps, tid, skipped);
+    }
     const size_t count =
         std::min(batch.events.size - batch.delivered, unpacked_.size());
     const auto due = absl::MakeSpan(unpacked_).first(
@@ -106,8 +123,7 @@ void ThreadTracks::DeliverPending(uint32_t tid, Track& track, int64_t time_ns) {
             : std::lower_bound(next, next + count, time_ns) - next);
     batch.events.Unpack(batch.delivered, due);
     if (batch.events.scopes_only) {
-      visitors_.Dispatch(&Visitor::OnThreadEvents, tid,
-                         absl::MakeConstSpan(due));
+      visitors_.DispatchScopes(tid, absl::MakeConstSpan(due));
     } else {
       visitors_.DispatchEvents(tid, due);
     }

@@ -27,6 +27,11 @@ class ThreadTracks {
   // Adds the threads of the next host chunk. `gap` is set if chunks are missing
   // directly before that chunk.
   void Add(std::vector<ThreadSegment> segments, std::optional<Gap> gap);
+  // Notes that the thread had `count` step marks in chunks that were skipped.
+  void SkipSteps(uint32_t tid, uint64_t count) { skipped_steps_[tid] += count; }
+  // Whether a scope that began in [from_ns, to_ns) is open at the end of the
+  // latest chunk.
+  [[nodiscard]] bool HasOpenScope(int64_t from_ns, int64_t to_ns) const;
   // Ends all open scopes with kScopeLeftOpen, because the recording window or
   // the trace ends at `time_ns`.
   void LeaveAllOpen(int64_t time_ns);
@@ -41,6 +46,7 @@ class ThreadTracks {
   struct Batch {
     PackedEvents events;
     size_t delivered = 0;
+    uint64_t skipped_steps = 0;  // Directly before these events.
   };
   // The state of one thread.
   struct Track {
@@ -67,6 +73,7 @@ class ThreadTracks {
   // The buffer for unpacking events, small enough to stay in the L1 cache.
   std::vector<ThreadEvent> unpacked_ = std::vector<ThreadEvent>(512);
   uint64_t num_chunks_ = 0;
+  std::map<uint32_t, uint64_t> skipped_steps_;  // Not yet in a Batch, by tid.
   // Keyed by tid and serial number, so that of several threads with the same
   // tid the oldest comes first.
   std::map<std::pair<uint32_t, uint32_t>, Track> tracks_;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/algorithm/container.h"
+
 namespace gpuprof::reader::native {
 
 namespace {
@@ -29,31 +31,47 @@ void Timeline::PushRange(int64_t time_ns, const format::Range& range,
                              std::pair(range, change));
 }
 
-void Timeline::CloseOpenRanges(RangeChange change) {
-  for (auto& [id, range] : std::exchange(open_ranges_, {})) {
+void Timeline::CloseOpenRanges(RangeChange change, uint64_t before_chunk) {
+  std::vector<int64_t> ids;
+  for (const auto& [id, open] : open_ranges_) {
+    if (open.last_chunk < before_chunk) ids.push_back(id);
+  }
+  absl::c_sort(ids);
+  for (const int64_t id : ids) {
+    format::Range range = open_ranges_.extract(id).mapped().range;
     range.duration_ns = std::max<int64_t>(host_last_ns_ - range.begin_ns, 0);
     PushRange(host_last_ns_, range, change);
   }
+}
+
+bool Timeline::HasOpenInterval(int64_t from_ns, int64_t to_ns) const {
+  return threads_.HasOpenScope(from_ns, to_ns) ||
+         absl::c_any_of(open_ranges_, [&](const auto& entry) {
+           const int64_t begin_ns = entry.second.range.begin_ns;
+           return begin_ns >= from_ns && begin_ns < to_ns;
+         });
 }
 
 // Unless the chunk omits them, it lists all ranges that are still open. An open
 // range that it does not list then ended in a missing chunk.
 void Timeline::AddRanges(const std::vector<format::Range>& ranges,
                          bool omits_open) {
-  std::map<int64_t, format::Range> still_open;
+  ++host_chunks_;
   for (const format::Range& range : ranges) {
-    if (open_ranges_.erase(range.id) == 0) {
-      PushRange(range.begin_ns, range, RangeChange::kBegin);
-    }
     // `end_tid` is the thread that ended the range, or zero while it is open.
-    if (range.end_tid == 0) {
-      still_open[range.id] = range;
-    } else {
+    const bool is_open = range.end_tid == 0;
+    const bool is_new =
+        is_open
+            ? open_ranges_
+                  .insert_or_assign(range.id, OpenRange{range, host_chunks_})
+                  .second
+            : open_ranges_.erase(range.id) == 0;
+    if (is_new) PushRange(range.begin_ns, range, RangeChange::kBegin);
+    if (!is_open) {
       PushRange(range.begin_ns + range.duration_ns, range, RangeChange::kEnd);
     }
   }
-  if (!omits_open) CloseOpenRanges(RangeChange::kLost);
-  open_ranges_.merge(still_open);
+  if (!omits_open) CloseOpenRanges(RangeChange::kLost, host_chunks_);
 }
 
 void Timeline::Add(HostEvents host, int64_t last_ns) {
@@ -64,7 +82,7 @@ void Timeline::Add(HostEvents host, int64_t last_ns) {
 
 void Timeline::LeaveAllOpen() {
   threads_.LeaveAllOpen(host_last_ns_);
-  CloseOpenRanges(RangeChange::kLeftOpen);
+  CloseOpenRanges(RangeChange::kLeftOpen, host_chunks_ + 1);
 }
 
 void Timeline::AddBreak(int64_t until_ns) {
@@ -121,10 +139,13 @@ void Timeline::Dispatch(const format::ApiCall& call) {
 }
 
 void Timeline::DeliverRanges(RangeEvents& events, int64_t time_ns) {
-  while (!events.empty() && events.begin()->first < time_ns) {
-    const auto [range, change] = events.extract(events.begin()).mapped();
-    visitors_.Dispatch(&Visitor::OnRange, range, change);
+  if (events.empty() || events.begin()->first >= time_ns) return;
+  const auto due = events.lower_bound(time_ns);
+  for (auto event = events.begin(); event != due; ++event) {
+    const auto& [range, change] = event->second;
+    visitors_.DispatchRange(range, change);
   }
+  events.erase(events.begin(), due);
 }
 
 void Timeline::DeliverHost(int64_t time_ns) {

@@ -15,6 +15,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
+#include "common/format/frame.h"
 #include "reader/model/kway_merge.h"
 #include "reader/model/launch_table.h"
 #include "reader/model/model.h"
@@ -44,6 +47,16 @@ class Timeline {
   // the latest host chunk and `until_ns`.
   void AddBreak(int64_t until_ns);
 
+  // Says that a host chunk with these bounds is left out on purpose.
+  void Skip(const format::Bounds& bounds) {
+    if (bounds.step_marks != 0) {
+      threads_.SkipSteps(bounds.step_tid, bounds.step_marks);
+    }
+  }
+  // Whether a scope or range that began in [from_ns, to_ns) is open at the end
+  // of the latest host chunk.
+  [[nodiscard]] bool HasOpenInterval(int64_t from_ns, int64_t to_ns) const;
+
   // Ends all open scopes and ranges as left open, because the recording window
   // or the trace ends with the latest host chunk.
   void LeaveAllOpen();
@@ -56,16 +69,21 @@ class Timeline {
  private:
   // Pending begins and ends of ranges, by time.
   using RangeEvents =
-      std::multimap<int64_t, std::pair<format::Range, RangeChange>>;
+      absl::btree_multimap<int64_t, std::pair<format::Range, RangeChange>>;
+  struct OpenRange {
+    format::Range range;
+    uint64_t last_chunk = 0;  // The `host_chunks_` when a chunk last listed it.
+  };
 
   template <typename Record>
   void AddRecords(std::vector<Record>& records);
   void AddRanges(const std::vector<format::Range>& ranges, bool omits_open);
   void PushRange(int64_t time_ns, const format::Range& range,
                  RangeChange change);
-  // Ends all of `open_ranges_` at the end of the latest host chunk. `change` is
-  // kLost or kLeftOpen.
-  void CloseOpenRanges(RangeChange change);
+  // Ends those of `open_ranges_` that were last listed before the host chunk
+  // `before_chunk`, at the end of the latest one. `change` is kLost or
+  // kLeftOpen.
+  void CloseOpenRanges(RangeChange change, uint64_t before_chunk);
   void DeliverRanges(RangeEvents& events, int64_t time_ns);
   // Dispatches the thread events and ranges before `time_ns`.
   void DeliverHost(int64_t time_ns);
@@ -78,7 +96,8 @@ class Timeline {
   // Keyed by the thread that began the range.
   std::map<uint32_t, RangeEvents> ranges_;
   // The ranges that are open at the end of the latest host chunk, by id.
-  std::map<int64_t, format::Range> open_ranges_;
+  absl::flat_hash_map<int64_t, OpenRange> open_ranges_;
+  uint64_t host_chunks_ = 0;  // How many have been added.
   int64_t host_last_ns_ = 0;  // The end of the latest host chunk.
 };
 

@@ -259,6 +259,7 @@ void ThreadEncoder::AddEvent(const TrackedEvent& event,
     ++(kind == kCounter ? builder.counts.counters : builder.counts.marks);
   }
   if (kind == kStep) {
+    ++events_.step_marks;
     // The entry after the open scopes still holds the scope that ended last.
     last_step_.OnMark(event.time_ns,
                       depth_ < open_.size() ? NameOf(open_[depth_].tag) : 0,
@@ -342,6 +343,7 @@ KeptEvents ThreadEncoder::FlushTo(HostChunkBuilder& builder) {
     if (oversized) column->shrink_to_fit();
   }
   events_.comm_events = {};
+  events_.step_marks = 0;
   if (comm_events_.capacity() > 4 * comm_events_.size()) {
     comm_events_ = std::vector<CommEvent>();
   }

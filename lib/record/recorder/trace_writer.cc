@@ -140,12 +140,14 @@ absl::string_view TraceWriter::Pack(const format::ChunkBody& body,
               window.earlier_ns + context_.clock.trace_ns - window.start_ns,
               window.closed || window.cut_short, packed_bytes_, chunk_bytes_);
   format::EncodeChunk(context_, body, encoded_);
+  const format::Bounds bounds =
+      format::BoundsOf(context_, body, sources_changed_);
   context_.metadata.clear();
   const absl::StatusOr<absl::string_view> frames = packer_.Pack(
       {.content = body.content,
        .trace_id = is_recent ? format::RecentTraceId(trace_id_) : trace_id_,
        .sequence = is_recent ? recent_sequence_++ : sequence_++,
-       .bounds = body.bounds,
+       .bounds = bounds,
        .run = context_.process.run},
       encoded_);
   written_losses_ = context_.losses;

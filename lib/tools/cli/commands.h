@@ -37,6 +37,7 @@ void AddStats(CLI::App& app, ExitStatus& status,
 void AddAdvise(CLI::App& app, ExitStatus& status);
 void AddWhatIf(CLI::App& app, ExitStatus& status);
 void AddReport(CLI::App& app, ExitStatus& status);
+void AddView(CLI::App& app, ExitStatus& status);
 void AddExport(CLI::App& app, ExitStatus& status);
 void AddDiff(CLI::App& app, ExitStatus& status);
 void AddScaling(CLI::App& app, ExitStatus& status);

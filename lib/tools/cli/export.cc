@@ -44,7 +44,8 @@ const output::ExportFormat& ChooseFormat(const ExportArguments& arguments) {
   if (!arguments.weight.empty() && format->write != output::ExportFolded) {
     throw CLI::ValidationError("--weight", "valid only for folded stacks");
   }
-  if (!arguments.kinds.empty() && format->write != output::ExportJsonLines) {
+  if (!arguments.kinds.empty() && format->write != output::ExportJsonLines &&
+      format->write != output::ExportBatches) {
     throw CLI::ValidationError("--kind", "valid only for .jsonl");
   }
   return *format;

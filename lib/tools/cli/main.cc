@@ -11,6 +11,7 @@ void AddCommands(CLI::App& app, ExitStatus& status) {
   AddAdvise(app, status);
   AddWhatIf(app, status);
   AddReport(app, status);
+  AddView(app, status);
   AddExport(app, status);
   AddDiff(app, status);
   AddScaling(app, status);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "output/html/job_page.h"
+#include "output/html/page.h"
 #include "tools/cli/job_options.h"
 #include "tools/cli/output_file.h"
 #include "tools/cli/recover.h"
@@ -19,16 +20,18 @@ struct ReportArguments {
 ExitStatus RunReport(ReportArguments arguments) {
   JobOptions& options = arguments.options;
   RecoverBeforeReading(options.job.paths);
-  absl::StatusOr<std::vector<std::string>> warnings;
+  std::vector<std::string> warnings;
   const absl::Status status = WriteOutput(
       arguments.output, options.job.paths, [&](const output::Staging& out) {
         const ProgressLine progress(options.job);
-        warnings = output::WriteJobPage(options.job, options.filter,
-                                        arguments.step_scope, out.path());
-        return warnings.status();
+        const absl::StatusOr<output::JobPage> page = output::BuildJobPage(
+            options.job, options.filter, arguments.step_scope);
+        if (!page.ok()) return page.status();
+        warnings = page->warnings;
+        return output::WritePage(page->html, out.path());
       });
   if (!status.ok()) return Fail(status);
-  PrintWarnings(*warnings);
+  PrintWarnings(warnings);
   return kSuccess;
 }
 

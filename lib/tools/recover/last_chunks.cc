@@ -207,7 +207,8 @@ class QueueEncoder {
                         ? format::RecentTraceId(checkpoint_.trace_id)
                         : checkpoint_.trace_id,
         .sequence = sequence_++,
-        .bounds = chunk.body.bounds,
+        .bounds =
+            format::BoundsOf(context_, chunk.body, /*sources_changed=*/true),
         .run = checkpoint_.run};
     const absl::StatusOr<absl::string_view> frames =
         packer_.Pack(header, encoded);

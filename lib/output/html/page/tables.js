@@ -16,7 +16,7 @@ function sortRows(rows, column, descending) {
   });
 }
 
-function drawTable({columns, rows, totalRows, notes}) {
+export function drawTable({columns, rows, totalRows, notes}) {
   // A table is not collapsed to hide five rows or fewer.
   let showAll = rows.length <= COLLAPSED_ROWS + 5;
   const body = html('tbody');

@@ -9,6 +9,9 @@
 // item is one event in a row, or several merged events. The gutter is the
 // column of track titles on the left.
 import {cssVariable, dropdown, html, legend, lineElements, note, onThemeChange, section, withTooltip} from './dom.js';
+import {Server} from './server.js';
+import {drawSpanTables} from './span_tables.js';
+import {DetailLoader} from './timeline_detail.js';
 import {decodeTimeline, describeItem, linkedItems, requestFlows} from './timeline_model.js';
 import {paintTimeline, ROW_HEIGHT, RULER_HEIGHT, TIMELINE_LEGEND} from './timeline_paint.js';
 import {TimelineView} from './timeline_view.js';
@@ -18,13 +21,17 @@ import {clamp, formatCount, formatTime, formatTimestamp, pluralize} from './unit
 const DEPTHS = [1, 2, 4, 8, Infinity];
 const MAX_HEIGHT = 618;
 
-// A drag pans and scrolls. A click selects an event, or expands or collapses a
-// track or process. The wheel zooms with Ctrl or Cmd, and pans if it is
-// horizontal.
-function handlePointer(canvas, view, update) {
+// A drag pans and scrolls, or with Shift selects a span, which is then passed
+// to onSpan(). A click selects an event, or expands or collapses a track or
+// process. The wheel zooms with Ctrl or Cmd, and pans if it is horizontal.
+function handlePointer(canvas, view, update, onSpan) {
   let drag = null;
+  let spanStart = null;
+  const timeOf = (event) =>
+      Math.round(clamp(view.timeAt(event.offsetX), view.from, view.to));
   canvas.addEventListener('pointerdown', (event) => {
     drag = {x: event.clientX, y: event.clientY, moved: false};
+    spanStart = event.shiftKey ? timeOf(event) : null;
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener('pointercancel', () => {
@@ -34,6 +41,12 @@ function handlePointer(canvas, view, update) {
                                             view.hovered = null;
                                           }));
   withTooltip(canvas, (event) => {
+    if (drag && spanStart !== null) {
+      const [from, to] = [spanStart, timeOf(event)].sort((a, b) => a - b);
+      drag.moved = true;
+      update(() => Object.assign(view, {selectedSpan: {from, to}}));
+      return null;
+    }
     if (drag &&
         (drag.moved ||
          Math.hypot(event.clientX - drag.x, event.clientY - drag.y) > 3)) {
@@ -57,6 +70,7 @@ function handlePointer(canvas, view, update) {
       (event) => update(() => {
         const clicked = drag && !drag.moved;
         const line = view.lineAt(event.offsetY);
+        if (drag?.moved && spanStart !== null) onSpan(view.selectedSpan);
         drag = null;
         if (!clicked || !line) return;
         if (line.track && event.offsetX >= view.gutter)
@@ -80,7 +94,7 @@ function handlePointer(canvas, view, update) {
   }, {passive: false});
 }
 
-function handleKeys(viewport, view, update) {
+function handleKeys(viewport, view, update, onSpan) {
   const actions = [
     [['+', '=', 'w'], () => view.zoom(0.5)],
     [['-', 's'], () => view.zoom(2)],
@@ -92,7 +106,14 @@ function handleKeys(viewport, view, update) {
     [['arrowup'], () => view.moveSelection(-1, 0)],
     [['arrowdown'], () => view.moveSelection(1, 0)],
     [['enter'], () => view.selected && view.zoomTo(view.selected)],
-    [['escape'], () => view.select(null)],
+    [['t'], () => onSpan(view.visibleSpan())],
+    [
+      ['escape'],
+      () => {
+        view.select(null);
+        onSpan(null);
+      }
+    ],
   ];
   viewport.addEventListener('keydown', (event) => {
     const found =
@@ -121,15 +142,18 @@ function searchBox(view, update) {
               (merged ? ', some of them merged events' : '') +
               (matches.length > 0 ? '; Enter goes to the next' : '');
     }),
-    onkeydown: (event) =>
-        event.key === 'Enter' && matches.length > 0 && update(() => {
-          const index = matches.indexOf(view.selected);
-          const next = event.shiftKey ?
-              Math.max(index, 0) + matches.length - 1 :
-              index + 1;
-          view.select(matches[next % matches.length]);
-          view.zoomTo(view.selected);
-        }),
+    onkeydown: (event) => event.key === 'Enter' && update(() => {
+                            // Zooming may have loaded other items since the
+                            // text was typed.
+                            matches = view.search(input.value);
+                            if (matches.length === 0) return;
+                            const index = matches.indexOf(view.selected);
+                            const next = event.shiftKey ?
+                                Math.max(index, 0) + matches.length - 1 :
+                                index + 1;
+                            view.select(matches[next % matches.length]);
+                            view.zoomTo(view.selected);
+                          }),
   });
   return [input, found];
 }
@@ -157,15 +181,20 @@ function drawDetails(view, update, viewport) {
 }
 
 // Returns the notes on what the timeline omits, and on how to use it.
-function timelineNotes({items, events, bucketNs, omittedEvents}, axis) {
+function timelineNotes({items, events, bucketNs, omittedEvents}, axis, server) {
   const drawn = axis.processes - axis.omittedProcesses;
   const sentences = [
-    items < events ?
+    items < events && server ?
+        `${
+            formatCount(
+                events)} events. Those shorter than a pixel are merged; zoom in ` +
+            'for each one. Search sees the events that have been loaded.' :
+        items < events ?
         `Reduced in detail: ${formatCount(events)} events are drawn as ` +
             `${formatCount(items)}. Adjacent events shorter than ` +
             `${formatTime(bucketNs)} are merged, and are paler where they ` +
             'are sparse. Search and links see only the longest event of each ' +
-            'merged group. Use --from and --to for a more detailed report.' :
+            'merged group. Use --from and --to, or gpuprof view, for more detail.' :
         `All ${pluralize(events, 'event', 'events')}.`,
     axis.omittedProcesses > 0 &&
         `Showing ${drawn} of the ${formatCount(axis.processes)} processes; ` +
@@ -182,16 +211,19 @@ function timelineNotes({items, events, bucketNs, omittedEvents}, axis) {
     note(
         'To pan, drag or press A and D. To zoom, use Ctrl+wheel or W and S. ' +
         'The arrow keys select an event; Enter or a double click zooms to it. ' +
-        'Click a track or process name to expand or collapse it.'),
+        'Click a track or process name to expand or collapse it. ' +
+        'Drag with Shift for the tables of a span.'),
   ];
 }
 
 // `timeline` comes from html/timeline.cc. `axis`, from html/job_page.cc, has
 // the time span of the job and its number of processes.
-export function timelineSection({timeline, axis}) {
+export function timelineSection(data) {
+  const {timeline, axis, servedVersion} = data;
   if (!timeline || timeline.events === 0) return null;
   decodeTimeline(timeline);
   const view = new TimelineView(timeline, axis);
+  const server = servedVersion ? new Server(servedVersion) : null;
   // An index into DEPTHS. The more processes there are, the fewer levels are
   // shown.
   const depth = timeline.processes.length > 4 ? 1 :
@@ -212,6 +244,12 @@ export function timelineSection({timeline, axis}) {
       spacer);
   const details = html('div', {class: 'details', 'aria-live': 'polite'});
   const rangeLabel = html('span', {class: 'label', id: 'shown'});
+  const status = html('p', {class: 'note', role: 'status'});
+  const loader =
+      server && new DetailLoader(server, timeline, view, update, (text) => {
+        status.textContent = text;
+      });
+  const spanTables = html('div', {id: 'span-tables'});
   let describedItem;  // The item that `details` shows.
   let frame = 0;      // The id of the pending repaint, or 0.
 
@@ -247,10 +285,20 @@ export function timelineSection({timeline, axis}) {
       details.replaceChildren(...drawDetails(view, update, viewport));
     describedItem = view.selected;
     if (frame === 0) frame = requestAnimationFrame(paint);
+    loader?.schedule();
   }
 
-  handlePointer(canvas, view, update);
-  handleKeys(viewport, view, update);
+  // `span` is null to clear the selection.
+  async function selectSpan(span) {
+    view.selectedSpan = span;
+    spanTables.replaceChildren(span ? note('Reading the span...') : '');
+    if (!span) return;
+    const elements = await drawSpanTables(data, server, span);
+    if (view.selectedSpan === span) spanTables.replaceChildren(...elements);
+  }
+
+  handlePointer(canvas, view, update, selectSpan);
+  handleKeys(viewport, view, update, selectSpan);
   viewport.addEventListener('scroll', () => update());
   new ResizeObserver(() => update()).observe(viewport);
   onThemeChange(() => update());
@@ -267,10 +315,21 @@ export function timelineSection({timeline, axis}) {
           dropdown(
               'Depth', ['1', '2', '4', '8', 'all'],
               (index) => update(() => view.setDepth(DEPTHS[index])), depth),
+          button('Tables of this range', () => selectSpan(view.visibleSpan())),
+          html(
+              'label', {}, html('input', {
+                type: 'checkbox',
+                id: 'arrows',
+                checked: '',
+                onchange: ({target}) => update(
+                    () => Object.assign(view, {showsArrows: target.checked}))
+              }),
+              ' Arrows'),
+          server?.followControl(() => view.isUndisturbed()),
           searchBox(view, update), html('span', {style: {flex: 1}}),
           rangeLabel),
-      viewport, details, legend(TIMELINE_LEGEND),
-      timelineNotes(timeline, axis));
+      viewport, status, details, legend(TIMELINE_LEGEND),
+      timelineNotes(timeline, axis, server), spanTables);
   // time_series.js sends this event, with a time range [from, to] as its
   // detail.
   document.addEventListener('showtime', ({detail}) => {

@@ -4,11 +4,16 @@
 //
 // A process has tracks (threads and streams), a track has rows, and a row is an
 // array of items sorted by start time. An item is one event, or several merged
-// events if count > 1. Times are nanoseconds since the job's first event.
+// events if count > 1. Times are nanoseconds since the job's first event. A
+// source is a row as it was encoded. Items that overlap make it several rows.
 import {formatBytes, formatTime, formatTimestamp, pluralize} from './units.js';
 
 const MAX_OVERLAP_ROWS = 48;
-const NO_REQUESTS = [];
+const NO_WORDS = [];
+
+function wordsOf(text) {
+  return text ? text.split(' ') : NO_WORDS;
+}
 
 // Converts one row from an array per field to an object per item. Start times
 // and correlation ids are stored as differences, and `kind` as 2 * (index into
@@ -16,7 +21,7 @@ const NO_REQUESTS = [];
 // launch call to its GPU work, and is otherwise 0. `density` is the fraction of
 // a merged item that its events cover. Among items with the same start, those
 // of zero length come first, and then the longest.
-function decodeItems(columns, timeline, track) {
+function decodeItems(columns, names, kinds, track) {
   let start = 0;
   let correlation = 0;
   return columns.start
@@ -32,13 +37,13 @@ function decodeItems(columns, timeline, track) {
           end: start + columns.duration[i],
           count: columns.count[i],
           density: columns.count[i] === 1 ? 1 : columns.busy[i] / 100,
-          name: timeline.names[columns.name[i]],
-          kind: timeline.kinds[columns.kind[i] >> 1],
+          name: names[columns.name[i]],
+          kind: kinds[columns.kind[i] >> 1],
           open: columns.kind[i] % 2 === 1,
           bytes: columns.bytes[i],
-          detail: columns.detail[i],
-          requests: columns.requests?.[i] ? columns.requests[i].split(' ') :
-                                            NO_REQUESTS,
+          detail: columns.detail?.[i] ?? '',
+          requests: wordsOf(columns.requests?.[i]),
+          messages: wordsOf(columns.messages?.[i]),
         };
       })
       .sort(
@@ -66,19 +71,69 @@ function packIntoRows(items) {
   return rows;
 }
 
-// Decodes `timeline` in place. A name's `matches` says whether it matches the
-// current search.
+// Returns the job's one object for each of the encoded names. Its `matches`
+// says whether it matches the current search.
+function decodeNames(timeline, encoded) {
+  return encoded.map(([text, shortName, group]) => {
+    const key = JSON.stringify([text, shortName, group]);
+    if (!timeline.namesByKey.has(key)) {
+      timeline.namesByKey.set(
+          key, {text, shortName: shortName || text, group, matches: true});
+    }
+    return timeline.namesByKey.get(key);
+  });
+}
+
+// Makes the track's rows from its sources. A source keeps one row even if it
+// has no items in the loaded range.
+function packTrack(track) {
+  track.rows = track.sources.flatMap((source) => {
+    const rows = source.items.length > 0 ? packIntoRows(source.items) : [[]];
+    return rows.map((row) => Object.assign(row, {source}));
+  });
+}
+
+// Decodes `timeline` in place.
 export function decodeTimeline(timeline) {
-  timeline.names = timeline.names.map(
-      ([text, shortName, group]) =>
-          ({text, shortName: shortName || text, group, matches: true}));
+  timeline.namesByKey = new Map();
+  const names = decodeNames(timeline, timeline.names);
   for (const process of timeline.processes) {
+    process.timeline = timeline;
     for (const track of process.tracks) {
       track.process = process;
-      track.rows = track.rows.flatMap(
-          (columns) => packIntoRows(decodeItems(columns, timeline, track)));
+      track.sources = track.rows.map((columns) => {
+        const items = decodeItems(columns, names, timeline.kinds, track);
+        return {
+          id: columns.id,
+          track,
+          items,
+          overview: items,
+          isMerged: items.some((item) => item.count > 1),
+          hasInstants: isInstant(items[0])
+        };
+      });
+      packTrack(track);
     }
   }
+}
+
+// Gives each of `sources` the items of `detail` within `range`, and its first
+// items elsewhere. `detail` comes from Timeline::EncodeRange.
+export function replaceItems(timeline, sources, detail, range) {
+  const names = decodeNames(timeline, detail.names);
+  sources.forEach((source, i) => {
+    const {overview, track} = source;
+    source.loaded = range;
+    source.items =
+        overview.filter((item) => item.end < range.from)
+            .concat(
+                decodeItems(detail.rows[i], names, timeline.kinds, track),
+                overview.filter((item) => item.start > range.to))
+            .sort((a, b) => a.start - b.start);
+    track.process.byCorrelation = track.process.byRequest = null;
+  });
+  timeline.byMessage = null;
+  new Set(sources.map((source) => source.track)).forEach(packTrack);
 }
 
 // Whether the item has no duration. A 'mark' is a named point in time, and a
@@ -126,7 +181,7 @@ export function linkedItems(item) {
       map.get(other.correlation).push(other);
     }
   }
-  return process.byCorrelation.get(item.correlation)
+  return (process.byCorrelation.get(item.correlation) ?? [])
       .filter((other) => other.track.isGpu !== item.track.isGpu);
 }
 
@@ -149,7 +204,30 @@ export function requestFlows(item) {
       }
     }
   }
-  return item.requests.map((request) => process.byRequest.get(request));
+  return item.requests.map(
+      (request) => process.byRequest.get(request) ?? [item]);
+}
+
+// Returns {send, receive}, two items, for each MPI message that the item sends
+// or receives and whose other end is loaded. Builds the job's index on first
+// use.
+export function messagesOf(item) {
+  if (item.messages.length === 0) return [];
+  const timeline = item.track.process.timeline;
+  if (!timeline.byMessage) {
+    const map = timeline.byMessage = new Map();
+    for (const {tracks} of timeline.processes) {
+      for (const other of tracks.flatMap((track) => track.rows).flat()) {
+        for (const end of other.messages) map.set(end, other);
+      }
+    }
+  }
+  return item.messages
+      .map((end) => ({
+             send: timeline.byMessage.get(`s${end.slice(1)}`),
+             receive: timeline.byMessage.get(`r${end.slice(1)}`)
+           }))
+      .filter(({send, receive}) => send && receive);
 }
 
 // Returns the lines of the item's tooltip. Lines that do not apply are falsy.
@@ -173,7 +251,7 @@ export function describeItem(item, firstNs) {
         `${item.kind}, ${item.open ? `unfinished after ${length},` : length} ${
             when}`,
     item.bytes >= 0 && formatBytes(item.bytes),
-    item.detail,
+    ...item.detail.split('\n'),
     other &&
         (item.track.isGpu ?
              `launched by ${other.name.shortName}, ${formatTime(delay)} apart` :

@@ -6,12 +6,14 @@
 // thread or GPU stream, and has rows of items. The gutter is the column of
 // track titles on the left. Linked items are a launch call and its GPU work.
 import {colorOfName, cssVariable} from './dom.js';
-import {firstVisibleIndex, isInstant, linkedItems, requestFlows} from './timeline_model.js';
+import {firstVisibleIndex, isInstant, linkedItems, messagesOf, requestFlows} from './timeline_model.js';
 import {clamp, formatTimestamp, niceTicks} from './units.js';
 
 export const ROW_HEIGHT = 18;
 export const RULER_HEIGHT = 24;
 
+// More arrows than this would hide the events.
+const MAX_ARROWS = 150;
 const DARK_TEXT = '#14181f';
 const KIND_COLORS = {
   communication: '#e69f00',
@@ -76,9 +78,9 @@ function paintRow(ctx, view, row, y, theme) {
     if (!pixel) return;
     const {item, x, coverage} = pixel;
     ctx.fillStyle = isInstant(item) ? theme.text : colorOfItem(item);
-    ctx.globalAlpha = !item.name.matches  ? 0.08 :
-        view.searching || isInstant(item) ? 1 :
-                                            clamp(coverage, 0.35, 1);
+    ctx.globalAlpha = !item.name.matches   ? 0.08 :
+        view.searchText || isInstant(item) ? 1 :
+                                             clamp(coverage, 0.35, 1);
     ctx.fillRect(
         x, y + (isInstant(item) ? 5 : 1), 1,
         ROW_HEIGHT - (isInstant(item) ? 10 : 2));
@@ -133,8 +135,68 @@ function paintLine(ctx, view, line, y, theme) {
   paintRow(ctx, view, line.row, y, theme);
 }
 
-// Outlines `item` and up to 200 linked items, and connects them with lines. The
-// items of its requests are connected in order of time.
+// Returns the arrows that start or end at `item`, each as [item, time, item,
+// time]: from a launch call to its GPU work, and from a send to the end of the
+// call that completes its receive.
+function arrowsOf(item) {
+  const launches = linkedItems(item).slice(0, MAX_ARROWS + 1).map((other) => {
+    const [call, work] = item.track.isGpu ? [other, item] : [item, other];
+    return [call, call.start, work, work.start];
+  });
+  return launches.concat(messagesOf(item).map(
+      ({send, receive}) => [send, send.start, receive, receive.end]));
+}
+
+// Returns the arrows that end at a visible item, or none if they are too many.
+function visibleArrows(view) {
+  const arrows = [];
+  for (const {row = []} of view.visibleLines()) {
+    for (let i = firstVisibleIndex(row, view.from);
+         i < row.length && row[i].start <= view.to; i++) {
+      if (row[i].messages.length === 0 && !row[i].track.isGpu) continue;
+      arrows.push(...arrowsOf(row[i]).filter((arrow) => arrow[2] === row[i]));
+      if (arrows.length > MAX_ARROWS) return [];
+    }
+  }
+  return arrows;
+}
+
+function paintArrows(ctx, view, arrows, color) {
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(view.gutter, 0, view.width, view.height);
+  ctx.clip();
+  ctx.beginPath();
+  for (const [source, sourceTime, target, targetTime] of arrows) {
+    // The coordinates are clamped, because a deep zoom makes them huge.
+    const [fromX, toX] =
+        [sourceTime, targetTime].map((ns) => clamp(view.xOf(ns), -1e6, 1e6));
+    const [fromY, toY] =
+        [source, target].map((item) => view.yOf(item) + ROW_HEIGHT / 2);
+    const angle = Math.atan2(toY - fromY, toX - fromX);
+    ctx.moveTo(fromX, fromY);
+    ctx.lineTo(toX, toY);
+    for (const side of [angle - 0.4, angle + 0.4]) {
+      ctx.moveTo(toX, toY);
+      ctx.lineTo(toX - 7 * Math.cos(side), toY - 7 * Math.sin(side));
+    }
+  }
+  ctx.strokeStyle = color;
+  ctx.stroke();
+  ctx.restore();
+}
+
+function paintSelectedSpan(ctx, view, theme) {
+  const [left, right] = [view.selectedSpan.from, view.selectedSpan.to].map(
+      (ns) => clamp(view.xOf(ns), view.gutter, view.width));
+  ctx.fillStyle = theme.accent;
+  ctx.globalAlpha = 0.15;
+  ctx.fillRect(left, 0, right - left, view.height);
+  ctx.globalAlpha = 1;
+}
+
+// Outlines `item` and up to 200 linked items. The items of its requests are
+// connected in order of time.
 function paintHighlight(ctx, view, item, theme) {
   // The coordinates are clamped, because a deep zoom makes them huge.
   const boxOf = (target) => {
@@ -154,8 +216,6 @@ function paintHighlight(ctx, view, item, theme) {
   ctx.rect(box.x, box.y + 1, box.width, ROW_HEIGHT - 2);
   for (const other of linkedItems(item).slice(0, 200).map(boxOf)) {
     ctx.rect(other.x, other.y + 1, other.width, ROW_HEIGHT - 2);
-    ctx.moveTo(box.x, box.y + ROW_HEIGHT / 2);
-    ctx.lineTo(other.x, other.y + ROW_HEIGHT / 2);
   }
   for (const flow of requestFlows(item).slice(0, 64)) {
     const boxes = flow.slice(0, 200).map(boxOf);
@@ -186,13 +246,17 @@ export function paintTimeline(ctx, view) {
   for (const ns of values)
     ctx.fillRect(Math.round(view.xOf(ns - view.firstNs)), 0, 1, view.height);
   const first = Math.floor(view.scroll / ROW_HEIGHT);
-  view.lines.slice(first, first + view.height / ROW_HEIGHT + 1)
-      .forEach(
-          (line, i) => paintLine(
-              ctx, view, line,
-              RULER_HEIGHT + (first + i) * ROW_HEIGHT - view.scroll, theme));
+  view.visibleLines().forEach(
+      (line, i) => paintLine(
+          ctx, view, line,
+          RULER_HEIGHT + (first + i) * ROW_HEIGHT - view.scroll, theme));
+  if (view.selectedSpan) paintSelectedSpan(ctx, view, theme);
+  if (view.showsArrows)
+    paintArrows(ctx, view, visibleArrows(view), theme.muted);
   for (const item of new Set([view.selected, view.hovered])) {
-    if (item) paintHighlight(ctx, view, item, theme);
+    if (!item) continue;
+    paintHighlight(ctx, view, item, theme);
+    paintArrows(ctx, view, arrowsOf(item), theme.text);
   }
   ctx.fillStyle = theme.card;
   ctx.fillRect(0, 0, view.width, RULER_HEIGHT);

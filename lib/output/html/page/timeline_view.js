@@ -5,7 +5,7 @@
 // timeline.js creates one view from the decoded data of timeline_model.js. A
 // track is a thread or GPU stream, and has rows of items. An item is one event,
 // or several merged events. Linked items are a launch call and its GPU work.
-import {distanceTo, isInstant, linkedItems, nearestItem} from './timeline_model.js';
+import {distanceTo, linkedItems, nearestItem} from './timeline_model.js';
 import {ROW_HEIGHT, RULER_HEIGHT} from './timeline_paint.js';
 import {clamp} from './units.js';
 
@@ -13,7 +13,7 @@ export class TimelineView {
   constructor(timeline, axis) {
     Object.assign(this, {
       processes: timeline.processes,
-      names: timeline.names,
+      names: timeline.namesByKey,
       firstNs: axis.firstNs,
       span: Math.max(axis.spanNs, 1),
       gutter: 0,  // The width of the track titles. All sizes are in CSS pixels.
@@ -22,7 +22,9 @@ export class TimelineView {
       scroll: 0,
       selected: null,
       hovered: null,
-      searching: false,
+      searchText: '',
+      selectedSpan: null,  // {from, to}
+      showsArrows: true,
     });
     this.show(0, this.span);
   }
@@ -50,7 +52,7 @@ export class TimelineView {
         this.lineIndex.set(track, this.lines.length);
         const rows = track.rows.filter(
             (row, i) => track.expanded || track.isGpu || i < this.depth ||
-                isInstant(row[0]));
+                row.source.hasInstants);
         rows.forEach((row, i) => {
           this.lineIndex.set(row, this.lines.length);
           this.lines.push({
@@ -63,6 +65,35 @@ export class TimelineView {
         });
       }
     }
+  }
+
+  // The span includes an event that begins at the right edge.
+  visibleSpan() {
+    return {from: Math.ceil(this.from), to: Math.floor(this.to) + 1};
+  }
+
+  // Whether the user has neither zoomed in nor selected anything.
+  isUndisturbed() {
+    return this.to - this.from >= this.span && !this.selected &&
+        !this.selectedSpan;
+  }
+
+  visibleLines() {
+    const first = Math.floor(this.scroll / ROW_HEIGHT);
+    return this.lines.slice(first, first + this.height / ROW_HEIGHT + 1);
+  }
+
+  // Call this after rows have got new items. It finds the selected event among
+  // them.
+  refresh() {
+    this.layOut();
+    this.markMatches();
+    this.hovered = null;
+    const old = this.selected;
+    if (!old) return;
+    const isSame = ({start, end, name, count}) => start === old.start &&
+        end === old.end && name === old.name && count === old.count;
+    this.selected = old.row.source.items.find(isSame) ?? null;
   }
 
   // Sets the visible time range, which stays within the job and is at least 20
@@ -128,7 +159,8 @@ export class TimelineView {
   // Moves the selection along its row by `itemStep` items or, if `itemStep` is
   // zero, down by `rowStep` rows. Both arguments are -1, 0 or 1.
   moveSelection(rowStep, itemStep) {
-    const rows = this.lines.map((line) => line.row).filter(Boolean);
+    const rows =
+        this.lines.map((line) => line.row).filter((row) => row?.length);
     if (rows.length === 0) return;
     const time = this.focusTime();
     if (!this.selected) return this.select(nearestItem(rows[0], time));
@@ -139,13 +171,17 @@ export class TimelineView {
     this.select(nearestItem(neighbor(rows, item.row, rowStep), time));
   }
 
-  // Marks the names that contain `text`, ignoring case. Returns the items with
-  // those names, sorted by start time.
+  // Marks the names that contain the search text, ignoring case.
+  markMatches() {
+    for (const name of this.names.values())
+      name.matches = name.text.toLowerCase().includes(this.searchText);
+  }
+
+  // Returns the items whose names contain `text`, sorted by start time.
   search(text) {
-    this.searching = text !== '';
-    for (const name of this.names)
-      name.matches = name.text.toLowerCase().includes(text.toLowerCase());
-    if (!this.searching) return [];
+    this.searchText = text.toLowerCase();
+    this.markMatches();
+    if (text === '') return [];
     return this.processes.flatMap((process) => process.tracks)
         .flatMap((track) => track.rows)
         .flatMap((row) => row.filter((item) => item.name.matches))
@@ -180,7 +216,7 @@ export class TimelineView {
   // Returns the item within 3 pixels of the point, or null.
   itemAt(x, y) {
     const line = this.lineAt(y);
-    if (!line || !line.row || x < this.gutter) return null;
+    if (!line || !line.row?.length || x < this.gutter) return null;
     const item = nearestItem(line.row, this.timeAt(x));
     return distanceTo(item, this.timeAt(x)) <=
             this.timeAt(x + 3) - this.timeAt(x) ?
