@@ -1,16 +1,19 @@
-"""Usage: page_bench.py BUILD
+"""Usage: page_bench.py BUILD [SCOPES]
 
-Measures the time, memory and output size of `gpuprof report` and of each export for a
-trace of ten million scopes, and how long Chromium takes to open and zoom the page.
+Measures how long Chromium takes to open and zoom the page of `gpuprof report`, and how long
+`gpuprof view` takes to answer. The trace has ten million scopes by default.
 """
 
 from __future__ import annotations
 
 import os
+import random
+import re
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
@@ -18,31 +21,43 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/e2e"))
 from browser import chromium, settle  # type: ignore[import-not-found]
 
 
-def measure(programs: Path, folder: Path) -> None:
+def measure_view(programs: Path, trace: Path, span_ns: int) -> None:
+    start = time.monotonic()
+    command = [str(programs / "gpuprof"), "view", str(trace)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout is not None
+        root, token = server.stdout.readline().split()[1].split("?")
+        print(f"view: first pass in {time.monotonic() - start:.1f} s")
+        # Random ranges, from the whole trace down to a microsecond, on 1,500 pixels.
+        source = random.Random(1)
+        for path, longest_ns in (("rows", span_ns), ("tables", 10_000_000)):
+            times = []
+            for _ in range(100):
+                length = int(1000 * (longest_ns / 1000) ** source.random())
+                first = source.randrange(span_ns - length + 1)
+                query = f"from={first}&to={first + length}&bucket={length // 1500}&rows=0,1"
+                start = time.monotonic()
+                with urllib.request.urlopen(
+                    f"{root}{path}?{token}&version=1&{query}"
+                ) as reply:
+                    reply.read()
+                times.append(1000 * (time.monotonic() - start))
+            print(
+                f"view: {path} in {sorted(times)[50]:.0f} ms, and at most {max(times):.0f} ms"
+            )
+        status = Path(f"/proc/{server.pid}/status").read_text()
+        print("view: peak memory", *re.findall(r"VmHWM:\s*(.*)", status))
+        server.terminate()
+
+
+def measure(programs: Path, folder: Path, scopes: str) -> None:
     trace = folder / "run.gpuprof"
     page_file = folder / "report.html"
     settings = {**os.environ, "GPUPROF_OUTPUT": str(trace)}
-    subprocess.run([programs / "many_scopes", "10000000"], env=settings, check=True)
-    for command, output in [
-        ("report", page_file),
-        *(
-            ("export", folder / f"out.{ending}")
-            for ending in ["gpuprof", "pftrace", "json", "sqlite", "otf2"]
-        ),
-    ]:
-        start = time.monotonic()
-        words = [str(word) for word in (programs / "gpuprof", command, trace, "-o", output)]
-        child = subprocess.Popen(words, stderr=subprocess.DEVNULL)
-        _, status, used = os.wait4(child.pid, 0)
-        if status != 0:
-            sys.exit(f"gpuprof {command} failed for {output.name}")
-        print(
-            f"{output.name}: {time.monotonic() - start:.1f} s, "
-            f"{used.ru_maxrss * 1024 / 1e6:.0f} MB of memory, "
-            f"{output.stat().st_size / 1e6:.1f} MB"
-        )
-        if command == "export":
-            output.unlink()
+    start = time.monotonic()
+    subprocess.run([programs / "many_scopes", scopes], env=settings, check=True)
+    measure_view(programs, trace, int(0.9e9 * (time.monotonic() - start)))
+    subprocess.run([programs / "gpuprof", "report", trace, "-o", page_file], check=True)
     for _ in range(3):
         with chromium() as page:
             start = time.monotonic()
@@ -54,4 +69,4 @@ def measure(programs: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        measure(Path(sys.argv[1]) / "bin", Path(scratch))
+        measure(Path(sys.argv[1]) / "bin", Path(scratch), [*sys.argv, "10000000"][2])

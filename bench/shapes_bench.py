@@ -82,7 +82,7 @@ def traces(build: Path, names: list[str], scale: float) -> Iterator[tuple[str, P
                 yield name, Path(folder, RECORDINGS[name]).resolve(), 0
             continue
         events = int(SHAPES[name] * scale)
-        env = dict(os.environ)
+        env = {**os.environ, "GPUPROF_GPU": "off"}
         if name == "kernels":
             env["LD_LIBRARY_PATH"] = f"{build}/sim/driver:{build}/sim/cupti-13.0"
             env |= {"NVSIM_DRIVER_VERSION": "13000", "GPUPROF_GPU": "on"}

@@ -160,7 +160,7 @@ set_up_building() {
   need_packages g++ cmake ninja-build pkg-config libabsl-dev libzstd-dev \
     libprotobuf-dev protobuf-compiler libcli11-dev libiberty-dev libsqlite3-dev zlib1g-dev \
     libdw-dev libopen-trace-format2-dev opencl-c-headers prometheus-cpp-dev \
-    rapidjson-dev esbuild
+    libcivetweb-dev rapidjson-dev esbuild
   has_toolkit_with_cupti || need_cupti 13.0
   [[ -d .deps/nvtx ]] || fetch_wheels .deps/nvtx nvidia-nvtx==13.0.85
   # These two wheels have the headers of Open MPI, of MPICH and of MPI 5's standard ABI.

@@ -442,3 +442,25 @@ def test_call_tree_merges_pytorchs_numbered_steps_into_one_node():
         (1, "round", 5, 3000 * US, 600 * US, 2750 * US),
         (1, "load_batch", 5, 2100 * US, 900 * US, 0),
     ]
+
+
+def test_call_paths_beyond_the_limit_share_one_row():
+    # 250 outer and 240 inner names make 250 + 60,000 paths. Each inner scope lasts 1 us.
+    t = Timeline()
+    for outer in range(250):
+        t.scope(f"outer {outer}", 1000 * outer, 1000 * outer + 500)
+        for inner in range(240):
+            t.scope(
+                f"inner {inner}", 1000 * outer + 2 * inner, 1000 * outer + 2 * inner + 1
+            )
+    trace = t.save()
+    *paths, other = report("tree", trace)
+    assert len(paths) <= 50_000 + 250
+    assert other["name"] == "(other call paths)"
+    assert other["count"] == 60_250 - len(paths)
+    assert other["total_ns"] == other["count"] * 1000
+    assert other["self_ns"] + sum(row["self_ns"] for row in paths) == 250 * 500_000
+    assert {row["count"] for row in report("scopes", trace) if "inner" in row["name"]} == {
+        250
+    }
+    assert "keeps the first 50,000 paths" in gpuprof("stats", trace).stderr

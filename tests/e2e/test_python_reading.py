@@ -8,6 +8,7 @@ Timeline (timeline.py) takes microseconds: kernel(launch, start, end) adds a 2 u
 call and its kernel.
 """
 
+import json
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -84,6 +85,17 @@ def test_large_trace_is_read_in_batches():
     sums = [sum(batch["integer"].to_pylist()) for batch in recording.batches()]
     assert len(sums) > 1
     assert sum(sums) == sum(range(300_000))
+
+
+@pytest.mark.parametrize("program", ["annotated_gpu", "cut_workload", "whole_api_cc"])
+def test_events_equal_the_json_lines_export(program):
+    run(BIN / program, env=simulator(GPUPROF_OUTPUT="run.gpuprof"))
+    lines = run(BIN / "gpuprof", "export", "run.gpuprof", "-f", "jsonl", "-o", "-").stdout
+    events = gpuprof.read("run.gpuprof").events()
+    events.validate(full=True)
+    assert events.to_pylist() == [
+        dict.fromkeys(events.column_names) | json.loads(line) for line in lines.splitlines()
+    ]
 
 
 def test_duckdb_reads_parquet_partitioned_by_rank():

@@ -1,5 +1,5 @@
 // Answers the requests of `gpuprof view`: the page of `gpuprof report`, and the
-// details that its script fetches. docs/page.md lists the addresses.
+// details that its script fetches.
 #ifndef GPUPROF_LIB_TOOLS_VIEW_VIEWER_H_
 #define GPUPROF_LIB_TOOLS_VIEW_VIEWER_H_
 
