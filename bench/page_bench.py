@@ -42,9 +42,8 @@ def measure_view(programs: Path, trace: Path, span_ns: int) -> None:
                 ) as reply:
                     reply.read()
                 times.append(1000 * (time.monotonic() - start))
-            print(
-                f"view: {path} in {sorted(times)[50]:.0f} ms, and at most {max(times):.0f} ms"
-            )
+            median, longest = sorted(times)[50], max(times)
+            print(f"view: {path} in {median:.0f} ms, and at most {longest:.0f} ms")
         status = Path(f"/proc/{server.pid}/status").read_text()
         print("view: peak memory", *re.findall(r"VmHWM:\s*(.*)", status))
         server.terminate()

@@ -256,8 +256,8 @@ void AddTorchOperators(nb::module_& module) {
                 size_t sizes, size_t dtype, uintptr_t undefined_tensor,
                 std::vector<std::string> dtype_names) {
                torch.inputs = inputs;
-               // NOLINTNEXTLINE(performance-no-int-to-ptr)
                const auto* undefined =
+                   // NOLINTNEXTLINE(performance-no-int-to-ptr)
                    reinterpret_cast<const void*>(undefined_tensor);
                torch.tensors = new TensorLayout{
                    tensor_tag, list_tag,   int_tag,

@@ -65,27 +65,27 @@ int main(int argc, char** argv) {
   const uint32_t stream = nvsim::CreateStream(/*non_blocking=*/true);
   const uint32_t graph = Capture(stream);
   std::vector<gpuprof::Range> connections;
-  while (features.count("ranges") != 0 && connections.size() < 100) {
+  while (features.contains("ranges") && connections.size() < 100) {
     connections.emplace_back("connection");
   }
   std::optional<gpuprof::Range> range;
   for (int step = 0; step < 60;) {
     GPUPROF_SCOPE("epoch");
     for (const int end = step + 15; step < end; ++step) {
-      if (step == 10 && features.count("numbers") != 0) {
+      if (step == 10 && features.contains("numbers")) {
         GPUPROF_COUNTER("next step", 1000);
       }
       GPUPROF_STEP();
       if (step % 9 == 0) range.emplace("transfer");
-      if (features.count("requests") != 0) {
+      if (features.contains("requests")) {
         GPUPROF_SCOPE("serve", gpuprof::request(end));
       }
       RunStep(step, graph, stream);
-      if (step == 5 && features.count("threads") != 0) {
+      if (step == 5 && features.contains("threads")) {
         std::thread([] { GPUPROF_STEP(); }).join();
       }
       gpuprof::flush();
-      if (step == 20 && features.count("windows") != 0) {
+      if (step == 20 && features.contains("windows")) {
         gpuprof::stop();
         gpuprof::start();
       }

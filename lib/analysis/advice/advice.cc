@@ -57,8 +57,9 @@ std::string ClassesSentence(const ClassTimes& times) {
 // time.
 std::string ProductsSentence(const FlopTotals& products,
                              const ClassTimes& times) {
-  if (products.gpu_ns == 0 || 20 * products.gpu_ns < times.total_ns())
+  if (products.gpu_ns == 0 || 20 * products.gpu_ns < times.total_ns()) {
     return "";
+  }
   const Cell share = products.Utilization(products.gpu_ns);
   return StrCat(
       " Operators with known FLOPs took ", Time(products.gpu_ns), " at ",

@@ -149,8 +149,9 @@ class Flops final : public Report {
     sums.masked_flops += NearestInt(product.masked_flops);
     if (!product.bytes) return;
     sums.bytes += NearestInt(*product.bytes);
-    if (call.peaks != nullptr && call.peaks->bytes_per_s()) {
-      sums.transfer_ns += 1e9 * *product.bytes / *call.peaks->bytes_per_s();
+    if (call.peaks == nullptr) return;
+    if (const std::optional<double> bytes_per_s = call.peaks->bytes_per_s()) {
+      sums.transfer_ns += 1e9 * *product.bytes / *bytes_per_s;
     }
   }
 

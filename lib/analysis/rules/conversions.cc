@@ -84,8 +84,9 @@ class ConversionsRule final : public Rule {
     if (transposes_channels_[work.kernel->name]) return &transpositions_;
     const reader::LaunchScope* scope =
         work.captured != nullptr ? work.captured : work.scope;
-    if (scope == nullptr || operators_[scope->name] != Operator::kCopy)
+    if (scope == nullptr || operators_[scope->name] != Operator::kCopy) {
       return nullptr;
+    }
     const Operator caller = scope->parent == nullptr
                                 ? Operator::kOther
                                 : operators_[scope->parent->name];

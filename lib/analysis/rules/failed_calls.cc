@@ -31,8 +31,9 @@ std::string DescribeError(absl::string_view call, uint32_t result) {
       {719, "launch failure"},
       {900, "not permitted during a stream capture"}};
   for (const auto& [number, meaning] : kErrors) {
-    if (number == result)
+    if (number == result) {
       return absl::StrCat("error ", result, " (", meaning, ")");
+    }
   }
   return absl::StrCat("error ", result);
 }

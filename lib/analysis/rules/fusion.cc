@@ -82,8 +82,9 @@ class FusionRule final : public Rule {
     if (chain == nullptr) chain = std::make_shared<Chain>();
     const bool is_update = role == Role::kUpdate && site.scope != kNoId &&
                            is_optimizer_step_[site.scope];
-    if (!is_update && IsMemoryBound(work, role))
+    if (!is_update && IsMemoryBound(work, role)) {
       return Extend(chain, work, role);
+    }
     ExclusiveTime::Callback callback;
     if (is_update) {
       update_operators_.insert(names()[work.op]);
@@ -166,8 +167,9 @@ class FusionRule final : public Rule {
   void Extend(const std::shared_ptr<Chain>& chain, const reader::GpuWork& work,
               Role role) {
     chain->has_softmax |= role == Role::kSoftmax;
-    if (work.span.duration_ns < kMinChainKernelNs)
+    if (work.span.duration_ns < kMinChainKernelNs) {
       return exclusive_.Add(work, nullptr);
+    }
     ++chain->exclusive.count;
     chain->total_ns += work.span.duration_ns;
     chain->longest_ns = std::max(chain->longest_ns, work.span.duration_ns);

@@ -123,12 +123,13 @@ class SlowProductsRule final : public Rule {
                                         Precision precision, double size_factor,
                                         int64_t ns) {
     const std::optional<double> flops_per_s = peaks.flops_per_s(precision);
-    if (!flops_per_s || !peaks.bytes_per_s() || !product.bytes)
+    const std::optional<double> bytes_per_s = peaks.bytes_per_s();
+    if (!flops_per_s || !bytes_per_s || !product.bytes) {
       return std::nullopt;
-    const double seconds =
-        std::max(product.needed_flops() / (kGoodFlopShare * *flops_per_s),
-                 size_factor * *product.bytes /
-                     (kGoodBandwidthShare * *peaks.bytes_per_s()));
+    }
+    const double seconds = std::max(
+        product.needed_flops() / (kGoodFlopShare * *flops_per_s),
+        size_factor * *product.bytes / (kGoodBandwidthShare * *bytes_per_s));
     return std::clamp(1 - 1e9 * seconds / static_cast<double>(ns), 0.0,
                       kMaxSaving);
   }
@@ -136,8 +137,9 @@ class SlowProductsRule final : public Rule {
   double Fp32Saving(const reader::GpuWork& work, const Product* product,
                     const PeakRates& peaks) {
     // Only a PyTorch model is assumed to tolerate a lower precision.
-    if (work.op == format::kNoId || !peaks.flops_per_s(Precision::kFp16))
+    if (work.op == format::kNoId || !peaks.flops_per_s(Precision::kFp16)) {
       return 0;
+    }
     if (product == nullptr || product->precision == Precision::kUnknown) {
       return is_named_fp32_[work.kernel->name] ? kMaxSaving : 0;
     }
@@ -192,8 +194,9 @@ class SlowProductsRule final : public Rule {
 
   // Counts `work` if it is slow, and returns the callback that adds its saving.
   ExclusiveTime::Callback CountIfSlow(const reader::GpuWork& work) {
-    if (work.kernel == nullptr || work.span.duration_ns < kMinProductKernelNs)
+    if (work.kernel == nullptr || work.span.duration_ns < kMinProductKernelNs) {
       return nullptr;
+    }
     // By its name, because a convolution also launches transpositions.
     const KernelClass kernel_class = classes_.OfName(work.kernel->name);
     if (kernel_class != KernelClass::kGemm &&
@@ -213,8 +216,9 @@ class SlowProductsRule final : public Rule {
     if (saving == savings.end()) return nullptr;
     has_tf32_ |= peaks.flops_per_s(Precision::kTf32).has_value();
     Key key = {work.kernel->name, format::kNoId, format::kNoId};
-    if (product != nullptr)
+    if (product != nullptr) {
       key = {work.kernel->name, product->op, product->shapes};
+    }
     Slow* slow = &slow_[saving - savings.begin()][key];
     ++slow->tally.count;
     slow->kernel_ns += work.span.duration_ns;

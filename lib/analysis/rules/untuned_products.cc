@@ -42,8 +42,9 @@ class UntunedProductsRule final : public Rule {
   void OnGpuWork(const reader::GpuWork& work) override {
     if (work.copy != nullptr || !Wants(work)) return;
     const ShapedProduct* product = products_.Of(work);
-    if (product == nullptr || !IsLarge(*product))
+    if (product == nullptr || !IsLarge(*product)) {
       return exclusive_.Add(work, nullptr);
+    }
     exclusive_.Add(
         work, [tally = &shapes_[product].exclusive, site = host_.launch_site()](
                   int64_t ns) { tally->Add(site, ns, 0); });

@@ -72,8 +72,9 @@ class ExtentCollector final : public Slicer {
   }
   void OnInstants(uint32_t tid,
                   absl::Span<const reader::ThreadEvent> events) override {
-    if (!filter().from_ns && !filter().to_ns)
+    if (!filter().from_ns && !filter().to_ns) {
       Slicer::OnThreadEvents(tid, events);
+    }
   }
   void EndProcess(const reader::ProcessSummary& /*summary*/) override {
     extents[0]->empty_polls = empty_polls();

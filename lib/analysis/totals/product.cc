@@ -73,8 +73,9 @@ bool CountMatrixProduct(FormulaState& call) {
   product.n = b.back();
   product.flops = 2 * CountElements(a) * product.n;
   call.input_elements = CountElements(a) + CountElements(b);
-  if (call.first_input == 1)
+  if (call.first_input == 1) {
     call.input_elements += CountElements(call.shapes[0]);
+  }
   call.output_elements = CountElements(a, 0, 1) * product.n;
   return true;
 }

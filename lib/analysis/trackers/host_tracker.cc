@@ -166,8 +166,9 @@ void HostTracker::OnThreadEvents(uint32_t tid,
       has_loader_ |= role == Role::kLoader;
       publishes_ |= role == Role::kLoader || role == Role::kPause;
     }
-    if (publishes_ && !subscribers_.empty())
+    if (publishes_ && !subscribers_.empty()) {
       Advance(tid, thread, event.time_ns);
+    }
     thread.scopes.Follow(
         event, [](const reader::ThreadEvent& begin) { return begin.name; },
         [&thread](auto&... /*ended*/) {

@@ -148,8 +148,9 @@ void Products::OnThreadEvents(uint32_t tid,
       thread.scopes.push_back(event.name);
     } else if (event.ends_scope() && !thread.scopes.empty()) {
       thread.scopes.pop_back();
-      if (call.product == nullptr || thread.scopes.size() > thread.depth)
+      if (call.product == nullptr || thread.scopes.size() > thread.depth) {
         continue;
+      }
       call.scopes = thread.scopes;
       if (event.kind == reader::ThreadEvent::Kind::kScopeEnd &&
           !thread.has_empty_launch) {

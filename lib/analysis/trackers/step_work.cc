@@ -52,8 +52,9 @@ void StepWork::OnGpuWork(const reader::GpuWork& work) {
     if (step->devices.none()) {
       step->ready_ns = std::min(busy_until_ns_, work.span.start_ns);
     }
-    if (work.span.start_ns == backlog_until_ns_)
+    if (work.span.start_ns == backlog_until_ns_) {
       step->ready_ns = backlog_until_ns_;
+    }
     step->devices.set(work.stream_id.device % step->devices.size());
     step->gpu_ns += work.span.duration_ns;
     step->work_end_ns = std::max(step->work_end_ns, work.span.end_ns());

@@ -75,7 +75,7 @@ class BatchWriter final : public analysis::SliceSink {
 
   // kValue holds the bits of a double. kGrid and kBlock take three columns
   // each.
-  enum Column {
+  enum Column {  // NOLINT(*-enum-initial-value)
     kId,
     kStart,
     kDuration,

@@ -313,8 +313,9 @@ absl::StatusOr<JobPage> BuildJobPage(const reader::JobRequest& job,
     if (served_version) data.Add("servedVersion", *served_version);
     page.html =
         RenderPage(job.paths, warnings, data, served_version.has_value());
-    if (page.html.size() <= kMaxPageBytes || limits.endpoints <= 16)
+    if (page.html.size() <= kMaxPageBytes || limits.endpoints <= 16) {
       return page;
+    }
     sink.timeline.ReduceTo(sink.timeline.item_count() / 2);
   }
 }

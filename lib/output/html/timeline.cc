@@ -73,8 +73,9 @@ void Timeline::Add(const analysis::SlicedProcess& process, const Slice& slice,
 }
 
 void Timeline::AddName(const reader::NameTable& names, const Slice& slice) {
-  if (slice.name.index() >= names_.size())
+  if (slice.name.index() >= names_.size()) {
     names_.resize(slice.name.index() + 1);
+  }
   const std::string& name = names[slice.name];
   names_[slice.name.index()] = std::make_unique<Name>(Name{
       PageText(name),

@@ -130,24 +130,11 @@ void UpdateRankInfo(Trace& trace) {
 
 }  // namespace
 
-absl::Status Catalog::AddFile(const std::string& path) {
-  // Copy the recent file first. Whatever the process then removes from it is in
-  // the summary by the time that the summary is scanned.
-  if (const std::string recent = format::RecentPath(path);
-      !recent_files_.contains(recent)) {
-    absl::StatusOr<SeekableFile> copy = SeekableFile::CopyOf(recent);
-    if (!copy.ok() && !absl::IsNotFound(copy.status())) return copy.status();
-    if (copy.ok()) recent_files_[recent] = *std::move(copy);
-  }
-  const absl::StatusOr<SeekableFile> file =
-      MayBeTrace(path) ? SeekableFile::Open(path) : SeekableFile{path, path};
-  if (!file.ok()) return file.status();
-  absl::StatusOr<Scan> scan = ScanFile(*file);
-  if (!scan.ok()) return scan.status();
-  const std::vector<SeekableFile> files = {*file};
+absl::Status Catalog::AddNewTraces(const SeekableFile& file,
+                                   std::vector<ChunkRef>& chunks) {
+  const std::vector<SeekableFile> files = {file};
   ChunkLoader loader(files);
   absl::Status failure;
-  std::vector<ChunkRef>& chunks = scan->chunks;
   size_t kept = 0;
   // A trace's first readable chunk provides its process and clock. Unreadable
   // chunks before that one are left out, and later count as missing.
@@ -166,6 +153,25 @@ absl::Status Catalog::AddFile(const std::string& path) {
     chunks[kept++] = chunk;
   }
   chunks.resize(kept);
+  return failure;
+}
+
+absl::Status Catalog::AddFile(const std::string& path) {
+  // Copy the recent file first. Whatever the process then removes from it is in
+  // the summary by the time that the summary is scanned.
+  if (const std::string recent = format::RecentPath(path);
+      !recent_files_.contains(recent)) {
+    absl::StatusOr<SeekableFile> copy = SeekableFile::CopyOf(recent);
+    if (!copy.ok() && !absl::IsNotFound(copy.status())) return copy.status();
+    if (copy.ok()) recent_files_[recent] = *std::move(copy);
+  }
+  const absl::StatusOr<SeekableFile> file =
+      MayBeTrace(path) ? SeekableFile::Open(path) : SeekableFile{path, path};
+  if (!file.ok()) return file.status();
+  absl::StatusOr<Scan> scan = ScanFile(*file);
+  if (!scan.ok()) return scan.status();
+  std::vector<ChunkRef>& chunks = scan->chunks;
+  const absl::Status failure = AddNewTraces(*file, chunks);
   // Add each chunk to its trace. The damage in the file cannot be assigned to a
   // particular trace, so it is added to the trace of the file's last chunk.
   Trace* trace = nullptr;
@@ -181,8 +187,9 @@ absl::Status Catalog::AddFile(const std::string& path) {
       trace->files.push_back(*file);
     }
     chunk.file = trace->files.size() - 1;
-    if (!has_one_trace || !trace->chunks.empty())
+    if (!has_one_trace || !trace->chunks.empty()) {
       trace->chunks.push_back(chunk);
+    }
   }
   if (trace == nullptr) {
     return absl::DataLossError(absl::StrCat(

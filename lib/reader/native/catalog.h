@@ -48,6 +48,11 @@ class Catalog {
   std::vector<Trace> TakeTraces() &&;
 
  private:
+  // Adds a Trace for each new trace id among the file's chunks. Removes the
+  // chunks that cannot begin their trace, and returns the error of the last.
+  absl::Status AddNewTraces(const SeekableFile& file,
+                            std::vector<ChunkRef>& chunks);
+
   std::map<uint64_t, Trace> traces_;  // By trace id.
   // Copies of the recent files that were found, by their paths.
   std::map<std::string, SeekableFile> recent_files_;

@@ -127,6 +127,7 @@ void Cut::SkipHostChunks(std::vector<format::Span> needed) {
   std::ranges::sort(needed, {}, &format::Span::start_ns);
   // latest_ends[i] is the latest end of needed[0] to needed[i].
   std::vector<int64_t> latest_ends;
+  latest_ends.reserve(needed.size());
   for (const format::Span& span : needed) {
     latest_ends.push_back(
         std::max(span.end_ns(), latest_ends.empty() ? 0 : latest_ends.back()));

@@ -203,7 +203,8 @@ def _measure_inputs(undefined_tensor: int) -> int:
     # The type follows the storage offset and the number of elements.
     dtype = _offset_of([0, pair[0].numel()], pair[0]._cdata + sizes, "a tensor's types")
     dtype += sizes + 2 * _WORD_BYTES
-    tags = (tensor_tag, list_tag, *scalar_tags)
+    int_tag, bool_tag = scalar_tags
+    tags = (tensor_tag, list_tag, int_tag, bool_tag)
     layout = (inputs, *tags, list_items, sizes, dtype, undefined_tensor)
     _core.set_input_layout(*layout, _dtype_names(dtype))
     return int(inputs)

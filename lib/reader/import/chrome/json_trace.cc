@@ -195,7 +195,7 @@ ProcessSources Open(const OpenContext& context) {
 absl::StatusOr<std::shared_ptr<const GraphCaptures>> ReadGraphCaptures(
     const std::vector<std::string>& paths, NameTable& names) {
   if (paths.empty()) return nullptr;
-  const auto captures = std::make_shared<GraphCaptures>();
+  auto captures = std::make_shared<GraphCaptures>();
   for (const std::string& path : std::set(paths.begin(), paths.end())) {
     Progress progress;
     const OpenContext context = {path, names, progress};

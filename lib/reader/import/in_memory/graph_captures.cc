@@ -46,23 +46,24 @@ class CaptureCollector final : public Visitor {
     if (names_.BeginsCapture(call.name)) {
       graph_.emplace();
     } else if (graph_ && absl::StrContains(name, "StreamEndCapture")) {
-      out_.by_tokens[TokensAround(call.tid)].push_back(*std::move(graph_));
+      auto graph = *std::move(graph_);
       graph_.reset();
+      out_.by_tokens[TokensAround(call.tid)].push_back(std::move(graph));
       ++count_;
     } else if (graph_ && launched.empty() &&
                (is_kernel || absl::StrContains(name, "Memcpy") ||
                 absl::StrContains(name, "Memset"))) {
-      AddNode(call, is_kernel);
+      AddNode(call, is_kernel, *graph_);
       busy_until_ns = call.span.end_ns();
     }
   }
 
  private:
-  void AddNode(const format::ApiCall& call, bool is_kernel) {
+  void AddNode(const format::ApiCall& call, bool is_kernel, auto& graph) {
     constexpr uint64_t kScratchNode = 1;
     open_scopes_.OnGraphNode({.tid = call.tid, .node = kScratchNode});
     const auto named = kernels_of_calls_.find(call.span.correlation);
-    graph_->push_back(
+    graph.push_back(
         {is_kernel,
          named == kernels_of_calls_.end() ? NameId(kNoId) : named->second,
          open_scopes_.OfNode(kScratchNode)});
@@ -121,9 +122,9 @@ std::vector<const Node*> Pair(const Graph& graph,
     return nodes;
   }
   absl::flat_hash_map<NameId, std::vector<const Node*>> last_first;
-  for (auto node = graph.rbegin(); node != graph.rend(); ++node) {
-    last_first[node->is_kernel ? node->kernel : NameId(kNoId)].push_back(
-        &*node);
+  for (size_t i = graph.size(); i-- > 0;) {
+    const Node* const node = &graph[i];
+    last_first[node->is_kernel ? node->kernel : NameId(kNoId)].push_back(node);
   }
   for (const Replayed& item : work) {
     std::vector<const Node*>& remaining = last_first[item.kernel];
@@ -235,11 +236,11 @@ void MatchGraphLaunches(const GraphCaptures& captures, const NameTable& names,
   for (const auto& [start_ns, correlation] : launches) {
     std::vector<Replayed>& work = work_of[correlation];
     std::ranges::stable_sort(work, {}, &Replayed::start_ns);
-    auto step = steps.upper_bound(start_ns);
+    const auto after = steps.upper_bound(start_ns);
     const bool is_in_step =
-        step != steps.begin() && start_ns < (--step)->second.end_ns;
-    const std::vector<const Node*> nodes =
-        PairInStep(captures, is_in_step ? &step->second : nullptr, work);
+        after != steps.begin() && start_ns < std::prev(after)->second.end_ns;
+    const std::vector<const Node*> nodes = PairInStep(
+        captures, is_in_step ? &std::prev(after)->second : nullptr, work);
     unmatched += nodes.size() == work.size() ? 0 : 1;
     for (size_t i = 0; i < nodes.size(); ++i) {
       const auto [id, added] = ids.try_emplace(nodes[i], ids.size() + 1);

@@ -74,8 +74,9 @@ struct Gpu {
       const uint64_t bytes = event.block.bytes;
       if (event.action == kAllocate) blocks.erase(event.address);
       if (event.action == kFree) blocks[event.address] = {bytes, unknown_line};
-      if (event.action == kReserve)
+      if (event.action == kReserve) {
         reserved_bytes -= std::min(reserved_bytes, bytes);
+      }
       if (event.action == kRelease) reserved_bytes += bytes;
     }
   }

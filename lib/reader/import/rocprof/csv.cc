@@ -84,8 +84,10 @@ class Table {
     // A row that was cut off then has no times, and counts as invalid.
     if (row_.size() < width_ || HasOpenQuote(line)) row_.clear();
     // A row of totals has no kind.
-    if (!row_.empty() && Has({"kind"}) && !absl::StrContains(Text("kind"), "_"))
+    if (!row_.empty() && Has({"kind"}) &&
+        !absl::StrContains(Text("kind"), "_")) {
       return;
+    }
     if (kind_ == Kind::kAgents) AddAgent(out);
     if (kind_ == Kind::kKernels) AddKernel(out);
     if (kind_ == Kind::kCopies) {

@@ -257,8 +257,9 @@ ProcessSources OpenJson(const OpenContext& context) {
     if (key != kRootKey) return json.Skip();
     json.ReadArray([&] {
       TraceBuilder builder = ProcessParser(json, context.names).Read();
-      if (!builder.empty())
+      if (!builder.empty()) {
         sources.push_back(std::move(builder).Finish(context));
+      }
     });
   });
   if (!sources.empty()) return sources;
