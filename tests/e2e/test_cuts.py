@@ -79,6 +79,7 @@ def assert_same(*arguments):
     [
         ([], {}),
         (["ranges", "numbers"], {"GPUPROF_TELEMETRY_INTERVAL": "30ms"}),
+        ([], {"GPUPROF_TELEMETRY": "off", "GPUPROF_SAMPLE_CPU": "on"}),
         (["windows"], {}),
         (["requests"], {}),
         (["threads"], {}),

@@ -33,7 +33,7 @@ FLUSH_OFTEN = {"GPUPROF_OUTPUT": "job", "GPUPROF_FLUSH_INTERVAL": "100ms"}
 
 
 @contextlib.contextmanager
-def job(mpi, how, ranks=3, under_run=False):
+def job(mpi, how, ranks=3, under_run=False, **settings):
     """Starts the job, and yields its launcher process once the faulty step begins.
 
     `how` is the argument of endings.cc that selects the fault. With `under_run`, the job
@@ -42,7 +42,7 @@ def job(mpi, how, ranks=3, under_run=False):
     command = [*MPIRUN[mpi], "-n", str(ranks), BIN / f"endings_{mpi}", how]
     if under_run:
         command = [BIN / "gpuprof", "run", "-q", "--", *command]
-    env = {**os.environ, **mpi_env(mpi, FLUSH_OFTEN)}
+    env = {**os.environ, **mpi_env(mpi, FLUSH_OFTEN | settings)}
     with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL) as launcher:
         try:
             wait_until(lambda: launcher.poll() is not None or Path("ready").exists())
@@ -80,6 +80,13 @@ def test_crash_names_the_rank_signal_and_scope(mpi, under_run):
     assert table(report("hang", "job"), "state", "ending")[1] == ("crashed", "SIGSEGV")
     gpuprof("export", "job", "-o", "copy.gpuprof")
     assert cause("copy.gpuprof") == ("crash", 1, "refine")
+
+
+@pytest.mark.mpi
+def test_ranks_that_are_killed_before_their_first_flush_count_as_ranks():
+    with job("mpich", "exit", GPUPROF_FLUSH_INTERVAL="60s") as launcher:
+        launcher.wait()
+    assert cause() == ("early-exit", 1, "refine")
 
 
 @pytest.mark.mpi

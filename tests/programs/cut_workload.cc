@@ -69,6 +69,7 @@ int main(int argc, char** argv) {
     connections.emplace_back("connection");
   }
   std::optional<gpuprof::Range> range;
+  GPUPROF_SCOPE("main");
   for (int step = 0; step < 60;) {
     GPUPROF_SCOPE("epoch");
     for (const int end = step + 15; step < end; ++step) {

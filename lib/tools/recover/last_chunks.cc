@@ -200,6 +200,9 @@ class QueueEncoder {
         chunk.body.bounds.last_ns - context_.clock.trace_ns;
     context_.clock = {context_.clock.trace_ns + later_ns,
                       context_.clock.unix_ns + later_ns};
+    // The checkpoint may be from before the process's first call of MPI or
+    // NCCL.
+    context_.process.communicates |= chunk.counts.exchanges != 0;
     std::string encoded;
     format::EncodeChunk(context_, chunk.body, encoded);
     const format::Header header = {
