@@ -97,7 +97,13 @@ def run_example(line, env):
 
     The server is tests/programs/server.cc, which gives `gpuprof ctl` a process to
     control. `gpuprof monitor` is limited to one sample, and gets a free port.
+    `gpuprof view` gets one too, and is ended once it has printed its address.
     """
+    if line.startswith("gpuprof view"):
+        line = (
+            f"coproc {{ exec {line.replace('8700', str(free_port()))}; }}; pid=$!; "
+            "read -r first <&$COPROC; kill $pid; wait $pid; [[ $first == Open* ]]"
+        )
     if line.startswith("gpuprof monitor"):
         line = line.replace("monitor", "monitor -n 1", 1).replace("9400", str(free_port()))
     if line.startswith(("gpuprof monitor", "gpuprof doctor")):

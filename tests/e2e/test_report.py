@@ -188,9 +188,10 @@ def test_mouse_pans_zooms_and_shows_details():
         y = box["y"] + 24 + 4.5 * 18
         x = box["x"] + 210 + (box["width"] - 210) * 560 / 5100
         page.mouse.move(x, y)
-        assert page.inner_text("#tip").splitlines()[:3] == [
+        assert page.inner_text("#tip").splitlines()[:4] == [
             "gemm",
             "kernel, 400 us at 360.000 us",
+            "in round",
             "launched by cudaLaunchKernel, 56.0 us apart",
         ]
         page.keyboard.down("Control")
